@@ -1,0 +1,55 @@
+"""Which features matter, for whom, and would we get the same answer again?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cstg.api import audit, compare, load, load_model
+    from cstg.errors import CstgError, InputError
+    from cstg.estimators import CSTGClassifier, CSTGRegressor
+    from cstg.result import AuditResult
+    from cstg.stability_selector import StabilitySelector
+    from cstg.stats import measure, stability
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AuditResult",
+    "CSTGClassifier",
+    "CSTGRegressor",
+    "CstgError",
+    "InputError",
+    "StabilitySelector",
+    "audit",
+    "compare",
+    "load",
+    "load_model",
+    "measure",
+    "stability",
+]
+
+# Names load on first use, so that `import cstg` pulls in no heavy library.
+_HOMES = {
+    "AuditResult": "result",
+    "CSTGClassifier": "estimators",
+    "CSTGRegressor": "estimators",
+    "CstgError": "errors",
+    "InputError": "errors",
+    "StabilitySelector": "stability_selector",
+    "audit": "api",
+    "compare": "api",
+    "load": "api",
+    "load_model": "api",
+    "measure": "stats",
+    "stability": "stats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cstg' has no attribute {name!r}")
+    return getattr(import_module(f"cstg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

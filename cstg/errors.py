@@ -1,0 +1,9 @@
+"""The errors that cstg raises on purpose."""
+
+
+class CstgError(Exception):
+    """Something broke, and the message says what and how to go on. The command line exits with 3."""
+
+
+class InputError(CstgError, ValueError):
+    """Bad input or settings. The message names the cause and the fix. The command line exits with 2."""
