@@ -1,0 +1,71 @@
+"""Gates, predictions and slopes of one trained model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cstg.model.layout import Architecture
+from cstg.model.network import Network, standardise
+from cstg.model.records import Inputs, context_input
+
+_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class Model:
+    """`hard` models predict from their selected features alone; others multiply by μ, as the paper does."""
+
+    architecture: Architecture
+    params: np.ndarray
+    inputs: Inputs
+    y_centre: float
+    y_scale: float
+    hard: bool
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network(self.architecture, torch.tensor(self.params)[None])
+
+    def _hyper(self, z: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        return self._network.hyper(torch.tensor(context_input(z))[None])
+
+    def gates(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """z (K, q) -> μ and the weights, each (K, D)."""
+        mu, weight, _ = self._hyper(z)
+        return mu[0].numpy(), weight[0].numpy()
+
+    def _blocks(self, x: np.ndarray, z: np.ndarray) -> Iterator[tuple[Tensor, np.ndarray]]:
+        centre, scale = torch.tensor(self.inputs.centre), torch.tensor(self.inputs.scale)
+        for start in range(0, max(len(x), 1), _BLOCK):
+            block = x[start : start + _BLOCK].take(self.inputs.columns, axis=1)
+            yield standardise(torch.from_numpy(block), centre, scale), z[start : start + _BLOCK]
+
+    def _output(self, x: Tensor, z: np.ndarray) -> Tensor:
+        """Standardised x (n, p) -> the target's values (n, 1) or the classes' probabilities (n, classes)."""
+        mu, weight, intercept = self._hyper(z)
+        factor = weight * (mu > 0.5 if self.hard else mu)
+        gate_of = torch.tensor(self.inputs.gate_of).long()[None]
+        output = self._network.predict(x[None], factor, gate_of, intercept)[0].double()
+        if self.architecture.classes == 0:
+            return output / self.y_scale + self.y_centre
+        if self.architecture.classes == 2:
+            return torch.cat([-output, output], dim=1).sigmoid()
+        return output.softmax(1)
+
+    def predict(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """The table's x (n, P) float32 and z (n, q) -> values (n, 1) or probabilities (n, classes)."""
+        return np.concatenate([self._output(*block).numpy() for block in self._blocks(x, z)])
+
+    def slopes(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """(n, outputs, p): how the value or probability moves with each standardised column."""
+        parts = []
+        with torch.enable_grad():
+            for block, contexts in self._blocks(x, z):
+                outputs = self._output(block.requires_grad_(), contexts).sum(0)[-self.architecture.outputs :]
+                slopes = [torch.autograd.grad(output, block, retain_graph=True)[0] for output in outputs]
+                parts.append(torch.stack(slopes, dim=1).numpy())
+        return np.concatenate(parts)

@@ -1,0 +1,68 @@
+"""Compile step.c for this processor, once, and load it."""
+
+import ctypes
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+_SOURCE = Path(__file__).with_name("step.c")
+_FLAGS = ("-O3", "-shared", "-fPIC", "-fno-math-errno", "-fwrapv")
+_TARGETS = (("-march=native",), ("-mcpu=native",), ())  # the first that the compiler takes
+
+
+@cache
+def library() -> ctypes.CDLL | None:
+    """The fused step, or None where there is no C compiler or CSTG_FUSED=0 turns it off."""
+    if os.environ.get("CSTG_FUSED") == "0":
+        return None
+    name = f"step-{_fingerprint()}.so"
+    try:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cstg"
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        return _load(folder / name)
+    except (OSError, RuntimeError):  # no home, or one that is full, read-only or not executable
+        pass
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            return _load(Path(scratch) / name)
+    except OSError:
+        return None
+
+
+def _fingerprint() -> str:
+    """Home folders are shared between hosts, so a build is keyed on the processor as well as the source."""
+    try:
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = sorted({line for line in lines if line.startswith(("flags", "Features"))})
+    except OSError:
+        processor = [platform.node()]
+    key = repr((platform.machine(), processor, _FLAGS, _compiler())).encode()
+    return hashlib.sha256(_SOURCE.read_bytes() + key).hexdigest()[:20]
+
+
+def _compiler() -> list[str]:
+    return shlex.split(os.environ.get("CC") or "cc")
+
+
+def _load(path: Path) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError:
+        _build(path)
+        return ctypes.CDLL(str(path))
+
+
+def _build(path: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        built = Path(scratch) / path.name
+        for target in _TARGETS:
+            command = [*_compiler(), *_FLAGS, *target, str(_SOURCE), "-o", str(built), "-lm"]
+            if subprocess.run(command, capture_output=True).returncode == 0:
+                built.replace(path)  # atomic, so that processes which start together never load half a file
+                return
+    raise OSError("step.c did not compile")

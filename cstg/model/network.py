@@ -1,0 +1,64 @@
+"""The c-STG forward pass for M stacked models: one batched product a layer."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from cstg.model.layout import SIGMA, Architecture, Role
+from cstg.model.records import CLIP
+
+
+class Network:
+    """A view of `params` (M, size) as layers."""
+
+    def __init__(self, architecture: Architecture, params: Tensor) -> None:
+        self.architecture = architecture
+        layers = architecture.layers
+        sizes = [size for one in layers for size in (one.bias_start - one.start, one.end - one.bias_start)]
+        parts = params.split(sizes, dim=1)
+        self._layers: dict[Role, list[tuple[Tensor, Tensor]]] = {}
+        for layer, matrix, bias in zip(layers, parts[::2], parts[1::2], strict=True):
+            matrix = matrix.unflatten(1, layer.shape)
+            matrix = matrix.mT if layer.narrow else matrix
+            pair = matrix[:, : layer.inputs, : layer.outputs], bias[:, None, : layer.outputs]
+            self._layers.setdefault(layer.role, []).append(pair)
+
+    def _apply(self, role: Role, values: Tensor) -> Tensor:
+        for matrix, bias in self._layers.get(role, ()):
+            values = torch.baddbmm(bias, values, matrix)
+            if role in ("trunk", "hidden"):
+                values = values.relu()
+        return values
+
+    def hyper(self, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """z (M, U, q) -> gates μ (M, U, D), weights (M, U, D) and intercepts (M, U, outputs)."""
+        shape = self.architecture
+        trunk = self._apply("trunk", z)
+        mu = self._apply("gate", trunk).sigmoid()
+        weight = self._apply("weight", trunk) if shape.weighted else torch.ones_like(mu)
+        if shape.intercept:
+            return mu, weight, self._apply("intercept", trunk)
+        return mu, weight, mu.new_zeros(*mu.shape[:2], shape.outputs)
+
+    def predict(self, x: Tensor, factor: Tensor, gate_of: Tensor, intercept: Tensor) -> Tensor:
+        """x (M, B, p), gate times weight (M, B, D), gate_of (M, p) -> values or logits (M, B, outputs)."""
+        if self.architecture.columns != self.architecture.gates:
+            factor = factor.gather(2, gate_of[:, None].expand_as(x))
+        return self._apply("output", self._apply("hidden", x * factor)) + intercept
+
+    def loss(self, output: Tensor, y: Tensor) -> Tensor:
+        """output (M, B, outputs), y (M, B) -> the loss of each row (M, B)."""
+        if self.architecture.classes == 0:
+            return (output[..., 0] - y).square()
+        if self.architecture.classes == 2:
+            return F.binary_cross_entropy_with_logits(output[..., 0], y, reduction="none")
+        return -output.log_softmax(2).gather(2, y.long()[..., None])[..., 0]
+
+
+def standardise(x: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
+    return ((x - centre) * scale).nan_to_num(0.0).clamp(-CLIP, CLIP)
+
+
+def expected_open(mu: Tensor) -> Tensor:
+    """(..., D) -> (...,) the expected number of gates that the noise leaves open."""
+    return torch.special.ndtr(mu / SIGMA).sum(-1)

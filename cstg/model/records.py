@@ -1,0 +1,65 @@
+"""What the trainer is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+CLIP = 8.0  # standardised inputs are cut here, so that one wild value cannot steer a fit
+
+
+@dataclass(frozen=True)
+class Table:
+    """The one copy of the data that all members read.
+
+    x: (n, P) float32, NaN where missing. y: (n,) float32 values or class codes.
+    contexts: (U, q) float32, the distinct contexts. context_of: (n,) int32, an index into them.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    contexts: np.ndarray
+    context_of: np.ndarray
+
+    @classmethod
+    def of(cls, x: np.ndarray, z: np.ndarray, y: np.ndarray) -> "Table":
+        contexts, context_of = np.unique(context_input(z), axis=0, return_inverse=True)
+        return cls(
+            np.ascontiguousarray(x, np.float32),
+            np.ascontiguousarray(y, np.float32),
+            np.ascontiguousarray(contexts),
+            context_of.reshape(-1).astype(np.int32),
+        )
+
+    @cached_property
+    def on_device(self) -> dict[str, tuple]:
+        """Engines keep their copy here, so that the table goes to each device once."""
+        return {}
+
+
+def context_input(z: np.ndarray) -> np.ndarray:
+    """A table without context gets a constant one, which makes c-STG the global STG."""
+    return np.asarray(z, np.float32) if z.shape[1] else np.ones((len(z), 1), np.float32)
+
+
+class Inputs(NamedTuple):
+    """How one member reads the table. Every array is (p,), an entry for each of its columns."""
+
+    columns: np.ndarray  # int32, the table's column
+    gate_of: np.ndarray  # int32, the member's gate
+    centre: np.ndarray  # float32; also what a missing value stands for
+    scale: np.ndarray  # float32 multiplier; 0 for a constant or a filler column
+
+
+@dataclass(frozen=True)
+class Member:
+    """One model of a batch. Nothing that it learns depends on the other members."""
+
+    seed: tuple[int, ...]
+    penalty: float
+    train: np.ndarray  # int32 rows, with repeats
+    validation: np.ndarray  # int32 rows that stop the training; may be empty
+    inputs: Inputs
+    y_centre: float = 0.0
+    y_scale: float = 1.0

@@ -1,0 +1,52 @@
+"""How the learning rate, the penalty and the kind of gate change over one training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cstg.model.engine import BETA1, BETA2, Stage
+from cstg.model.layout import Architecture
+
+EPSILON = 1e-8
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """`steps` in all: noisy gates choose the features, then the last `refit` of them train on hard gates.
+
+    The penalty rises from 0 over the first `warmup` of the steps.
+    """
+
+    steps: int
+    batch_size: int = 64
+    learning_rate: float = 0.01
+    warmup: float = 0.1
+    refit: float = 0.2
+    weight_decay: float = 0.0
+    early_stopping: bool = False
+    gate_rate: float = 1.0
+    gate_decay: float = 0.0
+    head_decay: float = 0.0
+    trunk_decay: float = 0.0
+
+    def stages(self, architecture: Architecture) -> list[Stage]:
+        hard_steps = min(int(self.steps * self.refit), self.steps - 1)
+        soft = np.arange(self.steps - hard_steps)
+        share = np.minimum((soft + 1) / max(self.warmup * self.steps, 1), 1) ** 2
+        roles = [layer.role for layer in architecture.layers]
+        decays = np.array([{"gate": self.gate_decay, "weight": self.head_decay, "intercept": self.trunk_decay, "trunk": self.trunk_decay}.get(role, self.weight_decay) for role in roles], np.float32)
+        rates = np.array([self.gate_rate if role == "gate" else 1 for role in roles], np.float32)
+        cooling = np.minimum(1, 0.2 + 0.8 * (1 - soft / len(soft)) / 0.3)
+        stages = [Stage(False, rates, decays, _plan(self.learning_rate * cooling, share))]
+        if hard_steps:
+            cooling = 1 - np.arange(hard_steps) / hard_steps
+            rates = np.array([role not in ("trunk", "gate") for role in roles], np.float32)
+            stages.append(Stage(True, rates, decays, _plan(self.learning_rate * cooling, 0 * cooling)))
+        return stages
+
+
+def _plan(rate: np.ndarray, share: np.ndarray) -> np.ndarray:
+    step = np.arange(1, len(rate) + 1)
+    correction = np.sqrt(1 - BETA2**step)
+    columns = rate, rate * correction / (1 - BETA1**step), EPSILON * correction, share
+    return np.stack(columns, axis=1).astype(np.float32)

@@ -1,0 +1,165 @@
+"""The torch engine: all members step at once, and on CUDA the step is replayed as a graph."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cstg.model.engine import BETA1, BETA2, Stage, State, noise_ring
+from cstg.model.layout import Architecture
+from cstg.model.network import Network, expected_open, standardise
+from cstg.model.records import Member, Table
+
+_VALIDATION_BLOCK = 256
+
+
+class StackedEngine:
+    def __init__(self, architecture: Architecture, table: Table, members: Sequence[Member], state: State) -> None:
+        self._shared = architecture, table
+        self._members = members
+        self._state = state
+        self._stack: _Stack | None = None
+        self._active: tuple[int, ...] = ()
+
+    def _stack_of(self, active: Sequence[int]) -> "_Stack":
+        if self._stack is None or tuple(active) != self._active:
+            self._stack = None  # frees the old one's memory first
+            members = [self._members[i] for i in active]
+            self._stack = _Stack(*self._shared, members, self._state.params.device)
+            self._active = tuple(active)
+        return self._stack
+
+    def run(self, active: Sequence[int], draws: Sequence[np.ndarray], stage: Stage) -> None:
+        whole = self._state.params, self._state.first, self._state.second
+        index = torch.tensor(active, device=whole[0].device)
+        stepped = self._stack_of(active).run([part[index] for part in whole], np.stack(draws, 1), stage)
+        for part, values in zip(whole, stepped, strict=True):
+            part[index] = values
+
+    def objective(self, active: Sequence[int], hard: bool) -> np.ndarray:
+        return self._stack_of(active).objective(self._state.params[list(active)], hard)
+
+
+class _Stack:
+    """A fixed set of members on a device. A step touches only tensors that keep their address."""
+
+    def __init__(
+        self, architecture: Architecture, table: Table, members: Sequence[Member], device: torch.device
+    ) -> None:
+        self.architecture, self.device = architecture, device
+        if str(device) not in table.on_device:
+            arrays = table.x, table.y, table.contexts, table.context_of.astype(np.int64)
+            table.on_device[str(device)] = tuple(map(self._put, arrays))
+        self.x, self.y, self.contexts, self.context_of = table.on_device[str(device)]
+        ring, self.mask = noise_ring(architecture.gates)
+        self.noise = self._put(ring).unfold(0, architecture.gates, 1)
+        inputs = [self._put(np.stack(part)) for part in zip(*(m.inputs for m in members), strict=True)]
+        self.columns, self.gate_of = inputs[0].long(), inputs[1].long()
+        self.centre, self.scale = inputs[2][:, None], inputs[3][:, None]
+        self.all_columns = all(np.array_equal(m.inputs.columns, np.arange(table.x.shape[1])) for m in members)
+        scalars = np.array([(m.y_centre, m.y_scale, m.penalty) for m in members], np.float32)
+        self.y_centre, self.y_scale, self.penalty = self._put(scalars).split(1, dim=1)
+        self.train, self.train_count = self._ragged([m.train for m in members])
+        self.validation, self.validation_count = self._ragged([m.validation for m in members])
+        self.state = [torch.zeros(len(members), architecture.size, device=device) for _ in range(3)]
+        self.rates, self.decays = torch.zeros(2, architecture.size, device=device)
+        self.counter = torch.zeros(1, dtype=torch.int64, device=device)
+        self.draws = self.plan = torch.zeros(0, device=device)
+        self.graphs: dict[bool, torch.cuda.CUDAGraph] = {}
+
+    def _put(self, array: np.ndarray) -> Tensor:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # read-only arrays are only read
+            return torch.from_numpy(array).to(self.device)
+
+    def _ragged(self, lists: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+        counts = np.array([[len(rows)] for rows in lists])
+        filled = np.stack([np.pad(rows, (0, counts.max() - len(rows))) for rows in lists])
+        return self._put(filled), self._put(counts)
+
+    def _losses(self, params: Tensor, rows: Tensor, windows: Tensor, share: Tensor | None) -> Tensor:
+        """rows and noise windows (M, B) -> each row's objective (M, B). No penalty share means hard gates."""
+        network = Network(self.architecture, params)
+        context = self.context_of[rows]
+        distinct = len(self.contexts) < rows.shape[1]
+        z = self.contexts.expand(len(rows), -1, -1) if distinct else self.contexts[context]
+        mu, weight, intercept = network.hyper(z)
+        heads = [mu, weight, intercept, expected_open(mu)[..., None]]
+        if distinct:
+            # A product, not a gather, whose backward pass on CUDA adds in no fixed order.
+            pick = (context[..., None] == torch.arange(len(self.contexts), device=self.device)).float()
+            heads = [pick @ head for head in heads]
+        mu, weight, intercept, opened = heads
+        gate = (mu > 0.5).float() if share is None else (mu + self.noise[windows & self.mask]).clamp(0, 1)
+        x = self.x[rows] if self.all_columns else self.x[rows[..., None], self.columns[:, None]]
+        output = network.predict(standardise(x, self.centre, self.scale), gate * weight, self.gate_of, intercept)
+        loss = network.loss(output, (self.y[rows] - self.y_centre) * self.y_scale)
+        return loss if share is None else loss + share * self.penalty * opened[..., 0]
+
+    def _step(self, hard: bool) -> None:
+        params, first, second = self.state
+        draws = self.draws.index_select(0, self.counter)[0]
+        rate, size, epsilon, share = self.plan.index_select(0, self.counter)[0]
+        rows = self.train.gather(1, (((draws >> 32) & 0xFFFFFFFF) * self.train_count) >> 32).long()
+        with torch.enable_grad():
+            leaf = params.detach().requires_grad_()
+            total = self._losses(leaf, rows, draws, None if hard else share).mean(1).sum()
+            (gradient,) = torch.autograd.grad(total, leaf)
+        first.lerp_(gradient, 1 - BETA1)
+        second.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
+        params.mul_(1 - rate * self.decays).addcdiv_(first * (size * self.rates), second.sqrt().add_(epsilon), value=-1)
+        self.counter += 1
+
+    def _capture(self, hard: bool) -> torch.cuda.CUDAGraph:
+        with torch.cuda.device(self.device):
+            side = torch.cuda.Stream()
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):  # libraries must make their workspaces before a capture
+                for _ in range(3):
+                    self.counter.zero_()
+                    self._step(hard)
+            torch.cuda.current_stream().wait_stream(side)
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+                self._step(hard)
+        return graph
+
+    def run(self, state: Sequence[Tensor], draws: np.ndarray, stage: Stage) -> Sequence[Tensor]:
+        steps = len(draws)
+        if steps > len(self.draws):
+            self.draws = torch.zeros(draws.shape, dtype=torch.int64, device=self.device)
+            self.plan = torch.zeros(steps, 4, device=self.device)
+            self.graphs.clear()
+        rates, decays = np.zeros((2, self.architecture.size), np.float32)
+        for layer, rate, decay in zip(self.architecture.layers, stage.rates, stage.decays, strict=True):
+            rates[layer.start : layer.end] = rate
+            decays[layer.start : layer.bias_start] = rate * decay
+        for buffer, values in (
+            (self.draws[:steps], draws.view(np.int64)),
+            (self.plan[:steps], stage.plan),
+            (self.rates, rates),
+            (self.decays, decays),
+        ):
+            buffer.copy_(torch.from_numpy(values))
+        if self.device.type == "cuda" and stage.hard not in self.graphs:
+            self.graphs[stage.hard] = self._capture(stage.hard)
+        # The state goes in after the capture, whose trial steps would have changed it.
+        for buffer, part in zip(self.state, state, strict=True):
+            buffer.copy_(part)
+        self.counter.zero_()
+        for _ in range(steps):
+            if self.graphs:
+                self.graphs[stage.hard].replay()
+            else:
+                self._step(stage.hard)
+        return self.state
+
+    def objective(self, params: Tensor, hard: bool) -> np.ndarray:
+        total = torch.zeros(len(params), device=self.device)
+        share = None if hard else torch.ones((), device=self.device)
+        for places in torch.arange(self.validation.shape[1], device=self.device).split(_VALIDATION_BLOCK):
+            rows = self.validation[:, places].long()
+            losses = self._losses(params, rows, (61 * places).expand_as(rows), share)
+            total += torch.where(places < self.validation_count, losses, 0).sum(1)
+        return (total / self.validation_count[:, 0]).cpu().numpy()

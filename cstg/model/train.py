@@ -1,0 +1,119 @@
+"""The one trainer. It trains many independent models as stacked weights; a single model is a batch of one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from cstg.model import native
+from cstg.model.engine import Engine, Stage, State
+from cstg.model.fused import FusedEngine
+from cstg.model.layout import Architecture
+from cstg.model.records import Member, Table
+from cstg.model.schedule import Schedule
+from cstg.model.stacked import StackedEngine
+
+CHUNK = 100  # steps drawn at once, and between two looks at the validation rows
+PATIENCE = 0.25  # of a stage's steps without a better validation loss
+_FUSED_STACK = 4  # small enough to stay in cache, and to answer Ctrl-C at once
+
+
+@dataclass(frozen=True)
+class Trained:
+    params: np.ndarray  # (size,) at the end
+    noisy_params: np.ndarray  # (size,) before the refit on hard gates; the gates are the same
+    earlier_params: np.ndarray  # (size,) at three quarters of the noisy stage, to judge convergence
+    steps: int
+
+
+def engine_for(device: str) -> type[Engine]:
+    return FusedEngine if device == "cpu" and native.library() else StackedEngine
+
+
+def stack_size(architecture: Architecture, schedule: Schedule, rows: int, device: str, memory_mb: float) -> int:
+    """How many members to train at once, so that their weights, rows and activations fit the budget."""
+    widths = sum(layer.outputs for layer in architecture.layers) + 4 * (architecture.columns + architecture.gates)
+    floats = 14 * architecture.size + 3 * max(schedule.batch_size, 256) * widths
+    size = max(int(memory_mb * 2**20 / (4 * floats + 8 * rows + 24 * CHUNK * schedule.batch_size)), 1)
+    return min(size, _FUSED_STACK) if engine_for(device) is FusedEngine else size
+
+
+def train(
+    architecture: Architecture,
+    table: Table,
+    members: Sequence[Member],
+    schedule: Schedule,
+    device: str = "cpu",
+    engine: type[Engine] | None = None,
+) -> list[Trained]:
+    """Train `members` together. A batch that runs out of memory is split, and goes on."""
+    engine = engine or engine_for(device)
+    try:
+        return _Training(architecture, table, members, schedule, device, engine).run()
+    except (torch.OutOfMemoryError, MemoryError):
+        if len(members) == 1:
+            raise
+    # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+    halves = members[: len(members) // 2], members[len(members) // 2 :]
+    return [one for half in halves for one in train(architecture, table, half, schedule, device, engine)]
+
+
+class _Training:
+    def __init__(
+        self,
+        architecture: Architecture,
+        table: Table,
+        members: Sequence[Member],
+        schedule: Schedule,
+        device: str,
+        engine: type[Engine],
+    ) -> None:
+        self.schedule = schedule
+        self.stages = schedule.stages(architecture)
+        self.streams = [np.random.default_rng(member.seed) for member in members]
+        params = torch.from_numpy(np.stack([architecture.initial(rng) for rng in self.streams])).to(device)
+        self.state = State(params, torch.zeros_like(params), torch.zeros_like(params))
+        self.engine = engine(architecture, table, members, self.state)
+        self.stoppable = np.array([schedule.early_stopping and len(m.validation) > 0 for m in members])
+        self.steps = np.zeros(len(members), int)
+        self.earlier = params.clone()
+
+    def run(self) -> list[Trained]:
+        ends = [self._stage(stage).cpu().numpy() for stage in self.stages]
+        earlier = self.earlier.cpu().numpy()
+        return [Trained(ends[-1][i], ends[0][i], earlier[i], int(steps)) for i, steps in enumerate(self.steps)]
+
+    def _stage(self, stage: Stage) -> torch.Tensor:
+        params, length = self.state.params, len(stage.plan)
+        self.state.first.zero_()
+        self.state.second.zero_()
+        active = np.arange(len(params))
+        best, best_loss, best_step = params.clone(), np.full(len(params), np.inf), np.zeros(len(params), int)
+        for start in range(0, length, CHUNK):
+            chunk = stage._replace(plan=stage.plan[start : start + CHUNK])
+            shape = len(chunk.plan), self.schedule.batch_size
+            if not stage.hard and start <= 0.75 * length < start + CHUNK:
+                self.earlier = params.clone()
+            draws = [self.streams[i].bit_generator.random_raw(shape) for i in active]
+            self.engine.run(active.tolist(), draws, chunk)
+            self.steps[active] += shape[0]
+            # Losses under a penalty that is still rising cannot be compared.
+            warming = not stage.hard and chunk.plan[-1, 3] < 1
+            if warming or not self.stoppable[active].any():
+                continue
+            loss = self.engine.objective(active.tolist(), stage.hard)
+            better = self.stoppable[active] & (loss < best_loss[active])
+            improved = active[better]
+            best_loss[improved], best_step[improved] = loss[better], start
+            best[improved] = params[improved]
+            waited = start - best_step[active] > max(PATIENCE * length, CHUNK)
+            active = active[~(waited & self.stoppable[active])]
+            if not len(active):
+                break
+        stopped = np.flatnonzero(np.isfinite(best_loss))
+        if len(stopped):
+            params[stopped] = best[stopped]
+        if not stage.hard and len(done := np.flatnonzero(self.steps < length)):
+            self.earlier[done] = params[done]  # it stopped because it had converged
+        return params.clone()

@@ -1,0 +1,47 @@
+"""Imputation and scaling, learned from the rows of one resample."""
+
+import numpy as np
+
+from cstg.model.records import CLIP
+
+MAX_ROWS = 8192  # more would not move a mean or a spread enough to matter
+
+
+def thinned(rows: np.ndarray, most: int = MAX_ROWS) -> np.ndarray:
+    """At most `most` of `rows`, evenly spread but in step with no period that the table may have."""
+    if len(rows) <= most:
+        return rows
+    places = (np.arange(most) + np.arange(most) * 0.6180339887 % 1) * (len(rows) / most)
+    return rows[places.astype(int)]
+
+
+def robust_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(n, p) with NaN -> each column's mean and variance, after wild values are pulled in.
+
+    Wild is more than twice the 5-95% range outside that range. Ordinary data is left as it is.
+    """
+    ordered = np.sort(values.T, axis=1)  # NaN goes last
+    present = ~np.isnan(ordered)
+    count = np.maximum(present.sum(1), 1)
+    tail = count // 20
+    low, high = (ordered[np.arange(len(ordered)), at].astype(float) for at in (tail, count - 1 - tail))
+    reach = np.where(high > low, 2 * (high - low), np.inf)
+    pulled = np.where(present, np.clip(ordered, (low - reach)[:, None], (high + reach)[:, None]), 0)
+    mean = pulled.sum(1) / count
+    pulled = (pulled - mean[:, None]) * present
+    return mean, np.einsum("ij,ij->i", pulled, pulled) / count
+
+
+def learn_scaling(values: np.ndarray, feature_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(n, p) -> centres and multipliers. The columns of a categorical share a variance of 1 between them."""
+    mean, variance = robust_moments(values)
+    spread = np.sqrt(np.bincount(feature_of, variance))[feature_of]
+    varies = np.sqrt(variance) > 1e-9 * np.abs(mean) + 1e-30
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+    return mean.astype(np.float32), scale.astype(np.float32)
+
+
+def standardised(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """What the network sees of `values`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.clip(np.nan_to_num((values - centre) * scale), -CLIP, CLIP)
