@@ -111,7 +111,7 @@ def _packed_subsets(n: int, size: int, subsets: int, seed: int) -> np.ndarray:
 def next_pair(sample: Sample, Z: np.ndarray, alpha: float) -> tuple[Interval, list[str]]:
     """The prediction interval for the stability of two further runs, from disjoint pairs of rows.
 
-    Z (M, K, d) holds the sample's contexts. Of complementary halves it takes one, so that runs are independent.
+    Z (M, K, d) holds the sample's contexts. Only one of two complementary halves takes part.
     """
     step = sample.rows_per_unit
     end = sample.n // 2 * 2 * step

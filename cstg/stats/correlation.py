@@ -7,7 +7,7 @@ import numpy as np
 
 from cstg.errors import InputError
 from cstg.stats import checks
-from cstg.stats.measures import SIMILARITY_THRESHOLD, sechidis
+from cstg.stats.measures import SIMILARITY_THRESHOLD, null_spread
 
 _GROUP_CORRELATION = 0.8  # links two features; a group must also be seen to take turns
 _GROUP_FREQUENCY = 0.5  # the group as a whole is selected at least this often in some context,
@@ -117,9 +117,9 @@ def correlation_structure(Z: Any, x: Any, feature_of: Any, *, weights: Any = Non
             )
             spread += 2 * weight * np.vdot(similar[:, involved] @ other.T, own.T)
 
-    share = frequency.mean(axis=1)
     background = _mean_similarity(x, feature_of, d) if count else 0.0
-    adjusted = sechidis(spread / ((rows - 1) * d), weights @ (share * (1 - share)), background)
+    expected = weights @ null_spread(selected.sum(axis=2), d, background)
+    adjusted = float(1 - spread / (rows - 1) / expected) if expected > 1e-12 else None
     groups = []
     for label in np.flatnonzero(np.bincount(labels) > 1):
         inside = labels == label
@@ -135,7 +135,7 @@ def correlation_structure(Z: Any, x: Any, feature_of: Any, *, weights: Any = Non
             }
             groups.append((gain, group))
     groups.sort(key=lambda entry: -entry[0])
-    return {"adjusted": None if np.isnan(adjusted) else float(adjusted), "groups": [g for _, g in groups]}
+    return {"adjusted": adjusted, "groups": [g for _, g in groups]}
 
 
 def _mean_similarity(x: np.ndarray, feature_of: np.ndarray, d: int) -> float:

@@ -131,7 +131,7 @@ class Guard:
         return 1 - h / g
 
     def _kind(self, listed: list[np.ndarray], others: np.ndarray) -> Unseen:
-        """Fits that select the features ever seen with the chances `listed`, and the rest with `others` (K,)."""
+        """Fits that select each feature ever seen with its `listed` chance, and any other with `others`."""
         w, d = self.sample.weights, self.sample.d
         rest = others * (1 - np.array([len(part) for part in listed]) / d)
         share = np.array([part.sum() for part in listed]) / d + rest

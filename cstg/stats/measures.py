@@ -136,20 +136,21 @@ def _similar(name: str, similarity: Any, d: int, threshold: float) -> Any:
     return kept - sparse.diags_array(kept.diagonal())
 
 
-def sechidis(spread: float, chance: float, mean_similarity: float) -> float:
-    """Sechidis' stability: 1 - tr(C S)/tr(C S0), for similarities C and the covariance S of Z's columns.
+def null_spread(sizes: np.ndarray, d: int, mean_similarity: float) -> np.ndarray:
+    """Sechidis' denominator tr(C S0), where S0 is the covariance of chance selections of these sizes (M, ...).
 
-    `spread` is tr(C S)/d, `chance` is q(1 - q) and `mean_similarity` is the mean of C off its diagonal.
+    All of S0's off-diagonal entries are equal, so only the mean of C off its diagonal matters.
     """
-    expected = chance * (1 - mean_similarity)
-    return 1 - spread / expected if expected > 1e-15 else np.nan
+    share = sizes.mean(axis=0) / d
+    return (1 - mean_similarity) * d * share * (1 - share) + mean_similarity * sizes.var(axis=0)
 
 
 def _sechidis(Z: np.ndarray, similar: Any) -> float:
-    (rows, d), share = Z.shape, Z.mean()
+    rows, d = Z.shape
     centred = Z - Z.mean(axis=0)
-    spread = np.vdot(centred + centred @ similar, centred) / ((rows - 1) * d)
-    return sechidis(spread, share * (1 - share), similar.sum() / max(d * (d - 1), 1))
+    spread = np.vdot(centred + centred @ similar, centred) / (rows - 1)
+    expected = float(null_spread(Z.sum(axis=1), d, similar.sum() / max(d * (d - 1), 1)))
+    return 1 - spread / expected if expected > 1e-12 else np.nan
 
 
 def _zucknick(Z: np.ndarray, similar: Any) -> float:

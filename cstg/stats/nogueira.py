@@ -16,7 +16,7 @@ from cstg.stats.sample import Interval, Sample
 
 
 class ZTest(NamedTuple):
-    """One of Nogueira's large-sample tests. Where it is undefined, the numbers are None and `reason` says why."""
+    """One of Nogueira's large-sample tests. If undefined, the numbers are None and `reason` says why."""
 
     statistic: float | None
     p_value: float | None
