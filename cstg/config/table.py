@@ -1,16 +1,153 @@
 """How a table is read, and what its columns are for."""
 
-from typing import Any, Literal
+import codecs
+import math
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Annotated, Any, Literal, Self
 
-from cstg.config.base import Names, Settings
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from cstg.config.base import Settings
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
-class TableSettings(Settings):
-    data: Names = []
-    target: str
-    context: Names = []
-    group: str | None = None
-    id: str | None = None
-    drop: Names = []
-    task: Literal["regression", "binary", "multiclass"] | None = None
-    reference_contexts: list[dict[str, Any]] = []
+def _as_text(value: Any) -> Any:
+    """Paths, and the numbers that frames use as column names or missing codes, are kept as text."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return str(value) if isinstance(value, Real) else value
+
+
+def _as_texts(value: Any) -> Any:
+    if value is None:
+        return []
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return [_as_text(item) for item in (value if several else [value])]
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[list[str], BeforeValidator(_as_texts)]
+
+
+class FileSettings(Settings):
+    """How files become a table. Whatever is not given is worked out from the file."""
+
+    data: Texts = Field([], description="Files, globs, folders or URLs that hold the table.")
+    id: Text | None = Field(None, description="Column that identifies a row. Several files are joined on it.")
+    sheet: Text | None = Field(None, description="Worksheet, by name or by number from 1.")
+    separator: str | None = Field(None, description='Character between cells, or "tab" or "space".')
+    decimal: Literal[".", ","] | None = Field(None, description="Decimal mark.")
+    thousands: Literal[",", ".", " ", "'"] | None = Field(None, description="Mark between thousands.")
+    encoding: str | None = Field(None, description="Text encoding, such as utf-8, cp1252 or gb18030.")
+    header: bool | None = Field(None, description="Whether a row of column names comes before the data.")
+    skip_rows: int | None = Field(None, ge=0, description="Lines above the header, such as a title.")
+    names: Texts = Field([], description="Column names, in order, for a file without a header.")
+    max_rows: int = Field(20_000_000, ge=1, description="Refuse a table with more rows.")
+    max_columns: int = Field(200_000, ge=1, description="Refuse a table with more columns.")
+    max_cells: int = Field(1_000_000_000, ge=1, description="Refuse a table with more rows times columns.")
+    max_megabytes: int | None = Field(
+        None,
+        ge=1,
+        description="Refuse a file that unpacks to more. By default 8,000, "
+        "and above 250 no more than 200 times its packed size.",
+    )
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        value = _SEPARATORS.get(value.lower(), value)
+        if len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0':
+            raise ValueError(f'{value!r} cannot separate cells. Give one mark, such as ";", or "tab".')
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            "a".encode(value)
+        except (LookupError, ValueError):
+            raise ValueError(f"{value!r} is not a text encoding. Try utf-8, cp1252 or gb18030.") from None
+        return codecs.lookup(value).name
+
+    @model_validator(mode="after")
+    def _distinct_marks(self) -> Self:
+        if self.decimal is not None and self.decimal == self.thousands:
+            raise ValueError(f'"decimal" and "thousands" are both "{self.decimal}". Change one of them.')
+        return self
+
+    @property
+    def decimal_mark(self) -> str | None:
+        """The decimal mark that the user gave, or implied by the thousands mark."""
+        return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Names that the table should hold, which help to find its header and its sheet."""
+        return [self.id] if self.id else []
+
+    @property
+    def text_columns(self) -> list[str]:
+        """Columns whose digits are labels, so that a long ID is not rounded."""
+        return [self.id] if self.id else []
+
+
+class TableSettings(FileSettings):
+    target: Text = Field(description="Column to predict.")
+    context: Texts = Field([], description="Columns that say for whom a feature matters.")
+    group: Text | None = Field(None, description="Column that names the subject, if subjects have many rows.")
+    drop: Texts = Field([], description="Columns to leave out.")
+    keep: Texts = Field([], description="Columns to use although they look like an index, ID, date or text.")
+    numeric: Texts = Field([], description="Columns to read as numbers. Words in them count as missing.")
+    categorical: Texts = Field([], description="Columns to read as categories, such as numbered codes.")
+    case_sensitive: Texts = Field([], description='Columns in which "a" and "A" are different categories.')
+    missing: Texts = Field([], description="Further codes for a missing value: -200, or COLUMN=0 for one.")
+    not_missing: Texts = Field([], description='Words that are real categories, such as "NA" or "null".')
+    task: Literal["regression", "binary", "multiclass"] | None = Field(
+        None, description="Kind of prediction. By default it follows from the target's values."
+    )
+    positive: Texts = Field([], description='Target values that form the positive class, or a rule: ">0".')
+    reference_contexts: list[dict[str, Any]] = Field(
+        [], description="Contexts to report on, each with a value for every context column."
+    )
+    extend_contexts: bool = Field(
+        False, description="Add new levels to the given reference contexts, and skip those that are gone."
+    )
+    min_level_rows: int = Field(5, ge=1, description="A feature's levels with fewer rows are pooled.")
+    max_levels: int = Field(10_000, ge=2, description="Refuse a categorical column with more levels.")
+
+    @field_validator("reference_contexts", mode="before")
+    @classmethod
+    def _plain_values(cls, contexts: Any) -> Any:
+        if not isinstance(contexts, list | tuple) or not all(isinstance(c, Mapping) for c in contexts):
+            raise ValueError(
+                'Give a list with one table for each context, such as [{age = 50, sex = "male"}].'
+            )
+        return [{str(name): _plain(name, value) for name, value in context.items()} for context in contexts]
+
+    @model_validator(mode="after")
+    def _positive_is_binary(self) -> Self:
+        if self.positive and self.task not in (None, "binary"):
+            raise ValueError(f'"positive" makes the task binary, but "task" is "{self.task}". Leave one out.')
+        return self
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [self.target, *self.context, *self.text_columns]
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name in (self.id, self.group) if name]
+
+
+def _plain(name: Any, value: Any) -> str | float:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, str) or (isinstance(value, int | float) and math.isfinite(value)):
+        return value
+    raise ValueError(f'The value {value!r} for "{name}" must be a word or a finite number.')
