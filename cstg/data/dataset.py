@@ -1,0 +1,95 @@
+"""The table as the model sees it, with an account of how it was read."""
+
+import copy
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cstg.data.cells import Numbers
+from cstg.data.contexts import ReferenceContexts
+from cstg.data.encoders import feature_encoder
+from cstg.data.schema import Encoder, Schema, Task
+from cstg.findings import Finding
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """n rows, d features in p columns, and q columns of encoded context.
+
+    x: (n, p) float32, unscaled, NaN where missing. A categorical feature is adjacent 0/1 columns.
+    feature_of: (p,) int32, each column's index into `features`.
+    z: (n, q) float32, finite and of about unit scale.
+    y: (n,) float64 for regression, else int64 codes into `classes`; 1 is a binary task's positive class.
+    groups: (n,) int64 codes, or None.
+    """
+
+    x: np.ndarray
+    feature_of: np.ndarray
+    features: tuple[str, ...]
+    columns: tuple[str, ...]
+    z: np.ndarray
+    y: np.ndarray
+    task: Task
+    classes: tuple[str, ...]
+    groups: np.ndarray | None
+    contexts: ReferenceContexts
+    schema: Schema
+    digest: str
+    findings: tuple[Finding, ...] = ()
+    account: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def describe(self) -> dict[str, Any]:
+        """The `data` object of summary.json, in strict JSON."""
+        contexts = self.contexts
+        return {
+            "rows": len(self.y),
+            "features": list(self.features),
+            "context": list(self.schema.context),
+            "target": self.schema.target,
+            "task": self.task,
+            "digest": self.digest,
+            "classes": list(self.classes),
+            "class_rows": np.bincount(self.y, minlength=len(self.classes)).tolist() if self.classes else [],
+            "positive": self.classes[1] if self.task == "binary" else None,
+            "context_kinds": self.schema.context_kinds,
+            "groups": None if self.groups is None else int(self.groups.max()) + 1,
+            "reference_contexts": [
+                {"label": label, "values": dict(values), "rows": int(rows), "weight": float(weight)}
+                for label, values, rows, weight in zip(
+                    contexts.labels, contexts.values, contexts.rows, contexts.weights, strict=True
+                )
+            ],
+            **copy.deepcopy(self.account),
+        }
+
+
+def digest(schema: Schema, x: np.ndarray, z: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> str:
+    """A hash of the values in use and their roles, to the precision at which the model sees them.
+
+    Column names are no part of it, so a table saved without its header keeps its digest.
+    """
+    outline: list[Any] = [schema.task, x.shape, z.shape, groups is not None]
+    outline += [
+        [_outline(e) for e in encoders] for encoders in (schema.feature_encoders, schema.context_encoders)
+    ]
+    if schema.task == "regression":
+        encoder = feature_encoder("", Numbers(y), 1)
+        outline.append(_outline(encoder))
+        y = encoder.encode(Numbers(y))
+    hashed = hashlib.sha256(json.dumps(outline).encode())
+    for array in (x, z, y, groups):
+        if array is not None and array.size:
+            hashed.update(np.ascontiguousarray(array).data)
+    return hashed.hexdigest()
+
+
+def _outline(encoder: Encoder) -> Any:
+    if encoder.kind == "numeric":
+        return [f"{encoder.centre:.6g}", f"{encoder.scale:.6g}"]
+    if len(encoder.levels) + len(encoder.implied) == 2 and not encoder.other:
+        # Two levels are a flag, whether it is spelt 0/1, no/yes or FALSE/TRUE.
+        return ["0", "1"]
+    return [encoder.key(level) for level in encoder.levels]

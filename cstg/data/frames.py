@@ -1,0 +1,119 @@
+"""Typed sources: DataFrames, and the Arrow tables of Parquet and Feather files."""
+
+import datetime
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cstg.data.spelling import number_text
+from cstg.data.table import Table, make_table
+from cstg.errors import InputError
+
+
+def from_frame(frame: Any, wanted: Iterable[str] = ()) -> Table:
+    """The frame's columns, and any level of its index whose name is `wanted`. The frame is not changed."""
+    if not isinstance(frame, pd.DataFrame):
+        if hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pd.Series):
+            return from_arrow("the data frame", pa.table(frame))
+        raise InputError(f"The data must be a DataFrame or a path, not {type(frame).__name__}.")
+    names = [_name(label) for label in frame.columns]
+    columns: list[Any] = [None] * len(names)
+    by_type: dict[Any, list[int]] = {}
+    for position, dtype in enumerate(frame.dtypes):
+        by_type.setdefault(dtype, []).append(position)
+    for dtype, positions in by_type.items():
+        # Taking a wide frame apart column by column costs far more than one copy of its numbers.
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and len(positions) > len(frame):
+            arrays = map(_from_numbers, np.ascontiguousarray(frame.iloc[:, positions].to_numpy().T))
+        else:
+            arrays = map(_from_series, (frame.iloc[:, position] for position in positions))
+        for position, array in zip(positions, arrays, strict=True):
+            columns[position] = array
+    for level, label in enumerate(frame.index.names):
+        if label is not None and _name(label) in wanted and _name(label) not in names:
+            names.append(_name(label))
+            columns.append(_from_series(frame.index.get_level_values(level).to_series()))
+    return make_table("the data frame", names, columns)
+
+
+def from_arrow(label: str, table: Any) -> Table:
+    return make_table(label, table.column_names, [_simplify(column) for column in table.columns])
+
+
+def from_cells(cells: Iterable[Any]) -> Any:
+    """One column of Python values of any mix of types."""
+    cells = [None if _is_blank(cell) else cell for cell in cells]
+    if all(cell is None or type(cell) is float for cell in cells):
+        return pa.array(cells, pa.float64())
+    return pa.array([None if cell is None else cell_text(cell) for cell in cells], pa.large_string())
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    if isinstance(cell, float | np.floating):
+        text = number_text(cell) if float(cell).is_integer() else str(cell)
+        # A fourth decimal says that the point of a true number is no thousands mark.
+        return text + "0" if text[-4:-3] == "." and text[-3:].isdigit() else text
+    if isinstance(cell, datetime.timedelta):
+        return cell_text(cell.total_seconds())
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return str(cell).encode(errors="backslashreplace").decode()
+
+
+def _is_blank(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell
+    return cell is None or cell is pd.NA or cell is pd.NaT
+
+
+def _name(label: Any) -> str:
+    if isinstance(label, tuple):
+        return " ".join(_name(part) for part in label)
+    return "" if label is None else str(label)
+
+
+def _from_numbers(values: np.ndarray) -> Any:
+    return pa.array(values.astype(np.float64) if values.dtype in (np.float16, np.longdouble) else values)
+
+
+def _from_series(series: pd.Series) -> Any:
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    if series.dtype.kind == "c":
+        raise InputError(f'Column "{series.name}" holds complex numbers. Complex data not supported.')
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
+        return _from_numbers(series.to_numpy())
+    try:
+        if not isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):
+            column = pa.array(series, from_pandas=True)
+            if not isinstance(column.type, pa.BaseExtensionType):
+                return _simplify(column)
+    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
+        pass  # Mixed types, which Arrow refuses, are read cell by cell.
+    return from_cells(series.astype(object))
+
+
+def _simplify(column: Any) -> Any:
+    """The column as numbers, text or dates."""
+    kind = column.type
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        return column.cast(pa.float32()) if pa.types.is_float16(kind) else column
+    if pa.types.is_dictionary(kind):
+        return _simplify(column.cast(kind.value_type))
+    if pa.types.is_null(kind):
+        return column.cast(pa.float64())
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_duration(kind):
+        return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+        return column
+    try:
+        return column.cast(pa.large_string())
+    except pa.ArrowException:
+        return from_cells(column.to_pylist())

@@ -1,0 +1,197 @@
+"""How raw columns become model input, so that new rows are encoded as the training rows were."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells
+from cstg.data.frames import from_frame
+from cstg.data.numerals import readings
+from cstg.data.spelling import fold, listing, number_text, quote, tidy
+from cstg.data.table import Table
+from cstg.errors import InputError
+
+Task = Literal["regression", "binary", "multiclass"]
+OTHER = "(other)"
+FEATURE_BOUND = 1e18
+CONTEXT_BOUND = 5.0
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """One source column.
+
+    A numeric column becomes (value - centre) / scale. A categorical one gets a 0/1 column for each of
+    `levels`, and with `other` one more for all the rest. `implied` levels are zero in every column.
+    """
+
+    name: str
+    kind: Kind
+    centre: float = 0.0
+    scale: float = 1.0
+    levels: tuple[str, ...] = ()
+    implied: tuple[str, ...] = ()
+    other: bool = False
+    numbered: bool = False
+    case_sensitive: bool = False
+    missing: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return 1 if self.kind == "numeric" else len(self.levels) + self.other
+
+    @property
+    def columns(self) -> list[str]:
+        if self.kind == "numeric":
+            return [self.name]
+        return [f"{self.name}={level}" for level in (*self.levels, *[OTHER] * self.other)]
+
+    def key(self, level: Any) -> str:
+        """The form in which `level` is compared with this column's levels."""
+        number = readings(str(level)).value(None) if self.numbered else None
+        if number is not None:
+            return number_text(number)
+        return tidy(str(level)) if self.case_sensitive else fold(str(level))
+
+    def slots(self, cells: Levels) -> np.ndarray:
+        """Each row's column: `width` for an implied level, and `width + 1` for a missing or unseen one."""
+        known = {self.key(level): self.width for level in self.implied}
+        known |= {self.key(level): slot for slot, level in enumerate(self.levels)}
+        unseen = len(self.levels) if self.other else self.width + 1
+        slots = [known.get(self.key(name), unseen) for name in cells.names]
+        return np.array([*slots, self.width + 1])[cells.codes]
+
+    def encode(self, cells: Cells, bound: float = FEATURE_BOUND) -> np.ndarray:
+        """(width, n) float32, NaN where a value is missing or a level is unseen."""
+        if isinstance(cells, Levels):
+            patterns = np.eye(self.width, self.width + 2, dtype=np.float32)
+            patterns[:, -1] = np.nan
+            return patterns[:, self.slots(cells)]
+        values = cells.values
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.centre != 0 or self.scale != 1:
+                values = (values - self.centre) / self.scale
+            out = values.astype(np.float32)
+        np.minimum(out, bound, out=out)
+        np.maximum(out, -bound, out=out)
+        out += 0  # Minus zero becomes zero, so that equal tables are equal in every bit.
+        if cells.absent.any():
+            out[cells.absent] = np.nan
+        return out[None]
+
+
+@dataclass(frozen=True)
+class Schema:
+    target: str
+    task: Task
+    classes: tuple[str, ...]
+    feature_encoders: tuple[Encoder, ...]
+    context_encoders: tuple[Encoder, ...]
+    decimal: str | None = None
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(encoder.name for encoder in self.feature_encoders)
+
+    @property
+    def context(self) -> tuple[str, ...]:
+        return tuple(encoder.name for encoder in self.context_encoders)
+
+    @property
+    def context_kinds(self) -> dict[str, Kind]:
+        return {encoder.name: encoder.kind for encoder in self.context_encoders}
+
+    def encode(self, frame: Any) -> tuple[np.ndarray, np.ndarray]:
+        """x (n, p) and z (n, q) of new raw rows. An unseen level counts as a pooled or a missing one."""
+        table = from_frame(frame, self.features + self.context)
+        blocks = self._blocks(table, self.feature_encoders, FEATURE_BOUND)
+        return side_by_side(blocks, table.rows), self._context(table)
+
+    def encode_context(self, frame: Any) -> np.ndarray:
+        """z (n, q). A missing number counts as the median, and a missing or unseen level as a blend of all."""
+        table = from_frame(frame, self.context)
+        return self._context(table) if self.context else np.zeros((len(frame), 0), np.float32)
+
+    def _context(self, table: Table) -> np.ndarray:
+        blocks = self._blocks(table, self.context_encoders, CONTEXT_BOUND)
+        for encoder, block in zip(self.context_encoders, blocks, strict=True):
+            block[np.isnan(block)] = 0 if encoder.kind == "numeric" else 1 / encoder.width
+        return side_by_side(blocks, table.rows)
+
+    def _blocks(self, table: Table, encoders: Sequence[Encoder], bound: float) -> list[np.ndarray]:
+        places = [table.match(encoder.name) for encoder in encoders]
+        lacking = [encoder.name for encoder, place in zip(encoders, places, strict=True) if place is None]
+        if lacking:
+            raise InputError(f"The new rows lack columns that the model needs: {listing(lacking)}. Add them.")
+        found = [table.columns[place] for place in places if place is not None]
+        return [e.encode(self._cells(e, column), bound) for e, column in zip(encoders, found, strict=True)]
+
+    def _cells(self, encoder: Encoder, column: Any) -> Cells:
+        known = tuple(map(fold, encoder.levels + encoder.implied))
+        rules = Rules(
+            encoder.kind, encoder.missing, known, self.decimal, case_sensitive=encoder.case_sensitive
+        )
+        cells = read_cells(encoder.name, column, rules)
+        if encoder.kind == "numeric" and (
+            isinstance(cells, Levels) or cells.stray_rows > max(len(cells.present), 0)
+        ):
+            cells = _truth_values(
+                encoder.name, read_cells(encoder.name, column, replace(rules, kind="categorical"))
+            )
+        return cells
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "target": self.target,
+            "task": self.task,
+            "classes": list(self.classes),
+            "features": [_changed_fields(encoder) for encoder in self.feature_encoders],
+            "context": [_changed_fields(encoder) for encoder in self.context_encoders],
+            "decimal": self.decimal,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        frozen: Callable[[Any], Any] = lambda value: tuple(value) if isinstance(value, list) else value  # noqa: E731
+        features, context = (
+            tuple(Encoder(**{key: frozen(value) for key, value in item.items()}) for item in stored[part])
+            for part in ("features", "context")
+        )
+        return cls(
+            stored["target"], stored["task"], tuple(stored["classes"]), features, context, stored["decimal"]
+        )
+
+
+_DEFAULTS = asdict(Encoder("", "numeric"))
+
+
+def _changed_fields(encoder: Encoder) -> dict[str, Any]:
+    changed = {
+        key: value
+        for key, value in vars(encoder).items()
+        if key in ("name", "kind") or value != _DEFAULTS[key]
+    }
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in changed.items()}
+
+
+def _truth_values(name: str, cells: Cells) -> Numbers:
+    """True and false stand for 1 and 0 in a column that was numeric. Other words cannot."""
+    levels = cells.as_levels()
+    if not set(levels.keys) <= {"true", "false"}:
+        raise InputError(
+            f"Column {quote(name)} must hold numbers, as it did in training, not {listing(levels.names)}."
+        )
+    return Numbers(np.array([*(key == "true" for key in levels.keys), np.nan], np.float64)[levels.codes])
+
+
+def side_by_side(blocks: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    """Blocks of shape (width, n) as one C-contiguous (n, total width) array."""
+    width = sum(len(block) for block in blocks)
+    out = np.empty((rows, width), np.float32)
+    # Transposing a slab of rows at a time stays in the cache, and needs no second copy of the whole.
+    step = max(256, 2**18 // max(width, 1))
+    for start in range(0, rows if width else 0, step):
+        out[start : start + step] = np.concatenate([block[:, start : start + step] for block in blocks]).T
+    return out

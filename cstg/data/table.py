@@ -1,0 +1,149 @@
+"""A table as read from any format: named Arrow columns, before types and roles are decided."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from cstg.config.table import FileSettings
+from cstg.data.spelling import fold, listing, quote, tidy
+from cstg.errors import InputError
+from cstg.findings import Finding
+
+_UNNAMED = re.compile(r"|unnamed: ?\d+(_level_\d+)?|__index_level_\d+__|\.\.\.\d+", re.IGNORECASE)
+
+
+@dataclass
+class Table:
+    """`columns` are Arrow arrays of numbers, text or dates, and `label` names the source in messages."""
+
+    label: str
+    names: list[str]
+    columns: list[Any]
+    has_header: bool = True
+    decimal: str | None = None
+    unnamed: set[str] = field(default_factory=set)
+    repeated: dict[str, str] = field(default_factory=dict)
+    files: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            found.setdefault(name_key(name), []).append(index)
+        return found
+
+    def match(self, name: str) -> int | None:
+        """The column called `name`, or else the only one that differs from it in case or spaces alone."""
+        name = tidy(name)
+        if name in self._exact:
+            return self._exact[name]
+        near = self._loose.get(name_key(name), [])
+        if not near and not self.has_header and re.fullmatch(r"-?[1-9][0-9]{0,8}", name):
+            position = int(name)
+            if abs(position) <= len(self.names):
+                return position - 1 if position > 0 else len(self.names) + position
+        return near[0] if len(near) == 1 else None
+
+    def find(self, name: str) -> int:
+        """The column that the user means. Capitals that they typed must be capitals in the table too."""
+        index = self.match(name)
+        if index is not None and _capitals_agree(tidy(name), self.names[index]):
+            return index
+        problem = f"Column {quote(name)} is not in {self.label}."
+        if not self.has_header and self.unnamed:
+            raise InputError(
+                f"{problem} It has no header row, so its columns are {quote(self.names[0])} to "
+                f"{quote(self.names[-1])}. Use those, name them with --names, or give --header if row 1 holds names."
+            )
+        keys = difflib.get_close_matches(name_key(name), self._loose, n=1)
+        if keys:
+            near = " or ".join(quote(self.names[index]) for index in self._loose[keys[0]])
+            raise InputError(f"{problem} Did you mean {near}?")
+        hint = " If cells are run together, give --separator." if len(self.names) == 1 else ""
+        raise InputError(f"{problem} Its columns are {listing(self.names, 15)}.{hint}")
+
+
+def name_key(name: str) -> str:
+    return fold(name.replace("_", " "))
+
+
+def _capitals_agree(typed: str, name: str) -> bool:
+    return all(mine == theirs or not mine.isupper() for mine, theirs in zip(typed, name, strict=False))
+
+
+def make_table(
+    label: str, header: Sequence[str], columns: Sequence[Any], *, has_header: bool = True
+) -> Table:
+    """A table in which every column has a name of its own. An exact repeat of a column is dropped."""
+    table = Table(label, [], [], has_header=has_header)
+    tidied = [tidy(name) for name in header]
+    taken = set(tidied)
+    first: dict[str, Any] = {}
+    copies = []
+    for position, (given, column) in enumerate(zip(tidied, columns, strict=True), start=1):
+        name = given
+        if _UNNAMED.fullmatch(given):
+            name = _unused(f"column_{position}", taken)
+            table.unnamed.add(name)
+        elif given in first:
+            if column.type == first[given].type and column.equals(first[given]):
+                copies.append(given)
+                continue
+            name = _unused(given, taken)
+            table.repeated[name] = given
+        first[name] = column
+        table.names.append(name)
+        table.columns.append(column)
+    if copies:
+        message = f"In {label}, a second column with the same name and values is left out: {listing(copies)}."
+        table.findings.append(Finding("duplicate_names", "info", message))
+    if table.repeated:
+        message = f"In {label}, different columns share a name. The later ones are called {listing(table.repeated)}."
+        table.findings.append(Finding("duplicate_names", "warning", message))
+    return table
+
+
+def _unused(stem: str, taken: set[str]) -> str:
+    name, number = stem, 1
+    while name in taken:
+        number += 1
+        name = f"{stem} ({number})"
+    taken.add(name)
+    return name
+
+
+def check_size(label: str, rows: int, columns: int, settings: FileSettings) -> None:
+    for size, limit, what in (
+        (columns, settings.max_columns, "columns"),
+        (rows, settings.max_rows, "rows"),
+        (rows * columns, settings.max_cells, "cells"),
+    ):
+        if size > limit:
+            raise InputError(
+                f"{label} has more than the limit of {limit:,} {what}. Use a part of it, "
+                f"or raise --max-{what} if this machine has the memory."
+            )
+
+
+def is_text(column: Any) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def as_text(column: Any) -> Any:
+    """Any column as one Arrow array of text."""
+    text = column.cast(pa.large_string())
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text

@@ -1,0 +1,149 @@
+"""The target: its task, its classes and which of them is positive."""
+
+import operator
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from cstg.config import TableSettings
+from cstg.data.cells import Cells, Levels, Numbers
+from cstg.data.numerals import readings
+from cstg.data.schema import Encoder, Task
+from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, count, listing, number_text, quote
+from cstg.errors import InputError
+from cstg.findings import Finding
+
+_MOST_NUMBERED_CLASSES = 10
+_MOST_CLASSES = 1000
+_POSITIVE = TRUE_WORDS | {
+    "positive",
+    "pos",
+    "+",
+    "present",
+    "case",
+    "disease",
+    "sick",
+    "tumor",
+    "tumour",
+    "dead",
+}
+_NEGATIVE = FALSE_WORDS | {"negative", "neg", "-", "absent", "control", "healthy", "normal", "benign", "none"}
+_RULE = re.compile(r"\s*(>=|<=|>|<)(.+)")
+_COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
+
+@dataclass(frozen=True)
+class Target:
+    y: np.ndarray
+    task: Task
+    classes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bool = False) -> Target:
+    """`cells` has no missing value."""
+    if isinstance(cells, Numbers):
+        if not trusted and cells.values.min() == cells.values.max():
+            raise _constant(name, number_text(cells.values[0]))
+        rule = _RULE.fullmatch(settings.positive[0]) if len(settings.positive) == 1 else None
+        if rule:
+            return _split_by_rule(name, cells, rule[1], rule[2])
+        if settings.task == "regression" or not (
+            settings.task or settings.positive or _looks_like_classes(cells)
+        ):
+            return Target(cells.values + 0.0, "regression")
+    levels = cells.as_levels()
+    if len(levels.names) < 2:
+        raise _constant(name, levels.names[0])
+    if settings.positive:
+        return _split_by_names(name, levels, settings.positive)
+    if len(levels.names) == 2 and settings.task != "multiclass":
+        return _binary(levels, np.arange(2) == _positive(levels))
+    if settings.task == "binary":
+        raise InputError(
+            f"The target {quote(name)} has {len(levels.names):,} values ({listing(levels.names)}), so it is not "
+            "binary. Say which are positive with --positive, or leave out --task."
+        )
+    classes, rows = len(levels.names), len(levels.codes)
+    if classes > min(_MOST_CLASSES, settings.max_levels) or (not trusted and classes > rows / 2):
+        raise InputError(
+            f"The target {quote(name)} has {classes:,} different values in {count(rows, 'row')} "
+            f"({listing(levels.names, 3)}): too many for classes. Choose another --target, merge its classes, "
+            "or give --task regression if it holds numbers."
+        )
+    findings = []
+    if isinstance(cells, Numbers) and settings.task is None:
+        message = (
+            f"The target {quote(name)} has only the whole numbers {', '.join(levels.names)}, which are read as "
+            'classes. Give --task regression if they are amounts, or a rule such as --positive ">0" for two classes.'
+        )
+        findings.append(Finding("task_guessed", "info", message))
+    return Target(levels.codes.astype(np.int64), "multiclass", tuple(levels.names), tuple(findings))
+
+
+def _constant(name: str, value: str) -> InputError:
+    return InputError(
+        f"The target {quote(name)} is {quote(value)} in every usable row, so there is nothing to predict. "
+        "Choose another --target."
+    )
+
+
+def _looks_like_classes(cells: Numbers) -> bool:
+    """Two values, or a short run of whole numbers that each recur. Counts trail off, and classes do not."""
+    if len(np.unique(cells.values[:1000])) > _MOST_NUMBERED_CLASSES:
+        return False
+    values, counts = np.unique(cells.values, return_counts=True)
+    if len(values) <= 2:
+        return True
+    run = cells.whole and values[-1] - values[0] < _MOST_NUMBERED_CLASSES
+    trails_off = len(values) > 5 and counts.min() < 0.01 * counts.sum()
+    return bool(run and not trails_off and counts.sum() >= 5 * len(values))
+
+
+def _positive(levels: Levels) -> int:
+    """The larger number, the word that means yes, or else the rarer class."""
+    if levels.numbered:
+        return 1
+    first, second = (
+        (key in _POSITIVE) - (key in _NEGATIVE or key.startswith(("no ", "not ", "non-", "no_", "not_")))
+        for key in levels.keys
+    )
+    return int(second > first) if first != second else int(levels.counts[1] <= levels.counts[0])
+
+
+def _binary(levels: Levels, positive: np.ndarray) -> Target:
+    sides = (
+        [n for n, chosen in zip(levels.names, positive, strict=True) if chosen == side] for side in (0, 1)
+    )
+    classes = tuple(" or ".join(names) if len(names) <= 6 else f"{names[0]} and others" for names in sides)
+    return Target(positive[levels.codes].astype(np.int64), "binary", classes)
+
+
+def _split_by_names(name: str, levels: Levels, chosen: list[str]) -> Target:
+    key = Encoder(name, "categorical", numbered=levels.numbered, case_sensitive=levels.case_sensitive).key
+    for value in chosen:
+        if key(value) not in levels.keys:
+            raise InputError(
+                f"--positive is {quote(value)}, but the target {quote(name)} has only {listing(levels.names, 10)}."
+            )
+    positive = np.isin(levels.keys, [key(value) for value in chosen])
+    if positive.all():
+        raise InputError(
+            f"--positive names every value of {quote(name)}. Leave out those of the other class."
+        )
+    return _binary(levels, positive)
+
+
+def _split_by_rule(name: str, cells: Numbers, sign: str, text: str) -> Target:
+    bound = readings(text).value(None)
+    if bound is None:
+        raise InputError(f'--positive is {quote(sign + text)}. A rule compares with a number, as in ">0".')
+    y = _COMPARE[sign](cells.values, bound)
+    rule = f"{sign}{number_text(bound)}"
+    if y.all() or not y.any():
+        raise InputError(
+            f'--positive "{rule}" puts every row in one class, because {quote(name)} runs from '
+            f"{cells.values.min():g} to {cells.values.max():g}. Choose a bound between them."
+        )
+    return Target(y.astype(np.int64), "binary", (f"not {rule}", rule))
