@@ -139,7 +139,7 @@ class Account:
                 "repeated_subjects", index, f"{count(distinct, 'value')} in {count(len(labels), 'row')}"
             )
         elif isinstance(cells, Levels) and distinct == len(labels) and (subjects := stems(cells.names)):
-            detail = f"{count(len(set(subjects)), 'prefix')[:-1]}es such as {quote(subjects[0])} in {distinct:,} rows"
+            detail = f"{len(set(subjects)):,} prefixes such as {quote(subjects[0])} in {distinct:,} rows"
             self._note("repeated_subjects", index, detail)
 
     def why_no_features(self) -> str:

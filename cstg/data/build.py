@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from cstg.config import TableSettings
 from cstg.data.account import Account
-from cstg.data.cells import Cells, Levels, Numbers, read_cells
+from cstg.data.cells import Cells, Levels, Numbers, read_cells, read_labels
+from cstg.data.checks import check
 from cstg.data.contexts import given_values, reference_contexts
 from cstg.data.dataset import Dataset, digest
 from cstg.data.encoders import MOST_CONTEXTS, context_encoder, feature_encoder, has_few_values
@@ -74,6 +75,8 @@ def _build(table: Table, settings: TableSettings, *, trusted: bool) -> Dataset:
             table.names[roles.group], column, roles.rules(roles.group).missing, trusted
         )
         remarks += more
+    elif roles.id is not None and not trusted:
+        account.identifier(roles.id, read_labels(table.columns[roles.id]))
 
     encoders, x = _features(table, roles, rows, settings, account, trusted)
     schema = Schema(
@@ -96,7 +99,9 @@ def _build(table: Table, settings: TableSettings, *, trusted: bool) -> Dataset:
     )
     if trusted:
         return dataset
-    return replace(dataset, findings=(*table.findings, *account.findings(), *target.findings, *remarks))
+    findings = [*check(dataset), *table.findings, *account.findings(), *target.findings, *remarks]
+    findings.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
+    return replace(dataset, findings=tuple(findings))
 
 
 def _read_given(table: Table, roles: Roles, index: int) -> Cells:
@@ -198,11 +203,12 @@ def _features(
     for index, name in enumerate(table.names):
         if index in taken:
             continue
-        cells = _read(name, table.columns[index], roles, index).take(rows)
+        every_row = _read(name, table.columns[index], roles, index)
+        cells = every_row.take(rows)
         reason = None if trusted else emptiness(cells)
         if not (reason or trusted or index in roles.keep):
             unnamed = name in table.unnamed and table.has_header
-            reason = guess_role(name, cells, unnamed=unnamed, first=index == 0)
+            reason = guess_role(name, every_row, unnamed=unnamed, first=index == 0)
             if not reason and isinstance(cells, Numbers) and cells.whole and names_id(name):
                 cells = cells.as_levels()
         if reason:

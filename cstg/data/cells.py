@@ -39,6 +39,7 @@ class Rules:
     not_missing: tuple[str, ...] = ()
     decimal: str | None = None
     strict: bool = False
+    point_in_doubt: bool = False
     case_sensitive: bool = False
 
 
@@ -133,6 +134,11 @@ def read_cells(name: str, column: Any, rules: Rules) -> Cells:
     return found.as_levels() if rules.kind == "categorical" else found
 
 
+def read_labels(column: Any) -> Levels:
+    """A column of IDs, in which digits are no numbers and case matters."""
+    return _levels(*distinct_texts(column), Rules(case_sensitive=True))
+
+
 def distinct_texts(column: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The distinct cells in order of appearance, each row's index into them, and their counts."""
     encoded = as_text(column).dictionary_encode(null_encoding="encode")
@@ -164,9 +170,10 @@ def _numbers(
     mark = None
     if len(texts) > _MANY:
         trial = texts[:: len(texts) // _MANY]
-        if not forced and not any(fold(text).lstrip("-+(.,'=\"−$€£¥ ")[:1].isdigit() for text in trial[:]):
-            if not any(map(numerals.is_number, trial)):
-                return None
+        if not forced and not any(
+            numerals.is_number(text) or text.lstrip("- ")[:1].isdigit() for text in trial
+        ):
+            return None
         if not (rules.strict and rules.decimal == ","):
             rest, mark = _read_plain(texts, values)
     blank = (MISSING_AMONG_NUMBERS - set(rules.not_missing)) | set(rules.missing)
@@ -193,12 +200,18 @@ def _numbers(
             )
         return None
     unsure = next(
-        (texts[index] for index, cell in cells.items() if cell.ambiguous and "," in texts[index]), None
+        (
+            texts[i]
+            for i, cell in cells.items()
+            if cell.ambiguous and (rules.point_in_doubt or "," in texts[i])
+        ),
+        None,
     )
     if mark is None and unsure:
+        sign = "," if "," in unsure else "."
         raise InputError(
-            f"Column {quote(name)} holds {quote(unsure)}, and nothing in the table shows whether the comma marks "
-            'decimals or thousands. Give --decimal "," or --thousands ",".'
+            f"Column {quote(name)} holds {quote(unsure)}, and nothing in the table shows whether its {quote(sign)} marks "
+            f'decimals or thousands. Give --decimal "{sign}" or --thousands "{sign}".'
         )
     numbers = _clean(values[codes], rules)
     numbers.strays, numbers.stray_rows = [tidy(texts[index]) for index in strays], stray_rows
@@ -216,7 +229,7 @@ def _read_plain(texts: list[str], values: np.ndarray) -> tuple[list[int], str | 
     mask = plain.to_numpy(zero_copy_only=False)
     values[mask] = cells.filter(plain).cast(pa.float64()).to_numpy()
     points = np.count_nonzero(values[mask] != np.rint(values[mask]))
-    return np.flatnonzero(~mask).tolist(), "." if points > len(texts) / 2 else None
+    return np.flatnonzero(~mask).tolist(), "." if points > np.count_nonzero(~mask) / 10 else None
 
 
 def _without_unit(texts: dict[int, str]) -> dict[int, numerals.Readings] | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cstg.data.spelling import fold
 
-PLAIN = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+PLAIN = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 # With one mark before exactly three digits, "1.234" may be just over one or just over a thousand.
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 

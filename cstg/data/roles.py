@@ -1,7 +1,7 @@
 """What each column is for: the roles that the user gave, and the columns that are no features."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -72,10 +72,12 @@ class Roles:
     def rules(self, index: int) -> Rules:
         if index not in self.kinds and index not in self.missing and index not in self.case_sensitive:
             return self.shared
-        shared, missing = self.shared, self.shared.missing + self.missing.get(index, ())
-        case_sensitive = index in self.case_sensitive
-        return Rules(
-            self.kinds.get(index), missing, shared.not_missing, shared.decimal, shared.strict, case_sensitive
+        missing = self.shared.missing + self.missing.get(index, ())
+        return replace(
+            self.shared,
+            kind=self.kinds.get(index),
+            missing=missing,
+            case_sensitive=index in self.case_sensitive,
         )
 
 
@@ -116,7 +118,11 @@ def given_roles(table: Table, settings: TableSettings) -> Roles:
     everywhere, by_column = _missing_codes(table, settings.missing)
     mark = settings.decimal_mark
     shared = Rules(
-        None, everywhere, tuple(map(fold, settings.not_missing)), mark or table.decimal, mark is not None
+        missing=everywhere,
+        not_missing=tuple(map(fold, settings.not_missing)),
+        decimal=mark or table.decimal,
+        strict=mark is not None,
+        point_in_doubt=table.point_in_doubt,
     )
     return Roles(
         target=named["target"][0],
@@ -161,7 +167,7 @@ def guess_role(name: str, cells: Cells, *, unnamed: bool, first: bool) -> str | 
     Numbers are taken for labels only if the name says so too, since a real feature can be unique or sorted.
     """
     if isinstance(cells, Levels):
-        return _text_role(name, cells, unnamed and first)
+        return _text_role(name, cells, unnamed)
     return _number_role(name, cells, unnamed, first) if cells.whole else None
 
 
@@ -189,10 +195,13 @@ def names_id(name: str) -> bool:
 
 def _number_role(name: str, cells: Numbers, unnamed: bool, first: bool) -> str | None:
     values = cells.present
-    counts_rows = first and len(values) >= 10 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-    index_name = fold(name) in _INDEX_NAMES or (unnamed and first)
-    if counts_rows or (index_name and len(np.unique(values)) == len(values)):
+    if first and len(values) >= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all():
         return "id" if names_id(name) else "index"
+    # The index of stacked parts starts again in each.
+    if (unnamed or fold(name) in _INDEX_NAMES) and (
+        len(np.unique(values)) == len(values) or np.mean(np.diff(values) == 1) > 0.9
+    ):
+        return "index"
     if names_id(name) or names_subject(name):
         return "id" if _many_labels(name, len(np.unique(values)), len(values)) else None
     if _DATE_WORDS.intersection(words(name)):

@@ -1,6 +1,6 @@
 """How raw columns become model input, so that new rows are encoded as the training rows were."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
@@ -134,9 +134,7 @@ class Schema:
             encoder.kind, encoder.missing, known, self.decimal, case_sensitive=encoder.case_sensitive
         )
         cells = read_cells(encoder.name, column, rules)
-        if encoder.kind == "numeric" and (
-            isinstance(cells, Levels) or cells.stray_rows > max(len(cells.present), 0)
-        ):
+        if encoder.kind == "numeric" and (isinstance(cells, Levels) or cells.stray_rows > len(cells.present)):
             cells = _truth_values(
                 encoder.name, read_cells(encoder.name, column, replace(rules, kind="categorical"))
             )
@@ -154,11 +152,7 @@ class Schema:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        frozen: Callable[[Any], Any] = lambda value: tuple(value) if isinstance(value, list) else value  # noqa: E731
-        features, context = (
-            tuple(Encoder(**{key: frozen(value) for key, value in item.items()}) for item in stored[part])
-            for part in ("features", "context")
-        )
+        features, context = (tuple(map(_encoder, stored[part])) for part in ("features", "context"))
         return cls(
             stored["target"], stored["task"], tuple(stored["classes"]), features, context, stored["decimal"]
         )
@@ -174,6 +168,13 @@ def _changed_fields(encoder: Encoder) -> dict[str, Any]:
         if key in ("name", "kind") or value != _DEFAULTS[key]
     }
     return {key: list(value) if isinstance(value, tuple) else value for key, value in changed.items()}
+
+
+def _encoder(stored: Mapping[str, Any]) -> Encoder:
+    fields: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()
+    }
+    return Encoder(**fields)
 
 
 def _truth_values(name: str, cells: Cells) -> Numbers:

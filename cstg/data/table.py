@@ -1,5 +1,6 @@
 """A table as read from any format: named Arrow columns, before types and roles are decided."""
 
+import contextlib
 import difflib
 import re
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from cstg.config.table import FileSettings
+from cstg.data.numerals import proven_mark, readings
 from cstg.data.spelling import fold, listing, quote, tidy
 from cstg.errors import InputError
 from cstg.findings import Finding
@@ -19,13 +21,18 @@ _UNNAMED = re.compile(r"|unnamed: ?\d+(_level_\d+)?|__index_level_\d+__|\.\.\.\d
 
 @dataclass
 class Table:
-    """`columns` are Arrow arrays of numbers, text or dates, and `label` names the source in messages."""
+    """`columns` are Arrow arrays of numbers, text or dates, and `label` names the source in messages.
+
+    `decimal` is the mark that the table's cells prove. `point_in_doubt` says that without such proof,
+    as in a file with semicolons, 1.234 may well be a thousand and more.
+    """
 
     label: str
     names: list[str]
     columns: list[Any]
     has_header: bool = True
     decimal: str | None = None
+    point_in_doubt: bool = False
     unnamed: set[str] = field(default_factory=set)
     repeated: dict[str, str] = field(default_factory=dict)
     files: list[dict[str, Any]] = field(default_factory=list)
@@ -108,6 +115,8 @@ def make_table(
         first[name] = column
         table.names.append(name)
         table.columns.append(column)
+    texts = [column for column in table.columns if is_text(column)][:200]
+    table.decimal = proven_mark(readings(cell or "") for column in texts for cell in column[:100].to_pylist())
     if copies:
         message = f"In {label}, a second column with the same name and values is left out: {listing(copies)}."
         table.findings.append(Finding("duplicate_names", "info", message))
@@ -126,11 +135,11 @@ def _unused(stem: str, taken: set[str]) -> str:
     return name
 
 
-def check_size(label: str, rows: int, columns: int, settings: FileSettings) -> None:
+def check_size(label: str, rows: int, columns: int, settings: FileSettings, cells: int = 0) -> None:
     for size, limit, what in (
         (columns, settings.max_columns, "columns"),
         (rows, settings.max_rows, "rows"),
-        (rows * columns, settings.max_cells, "cells"),
+        (cells or rows * columns, settings.max_cells, "cells"),
     ):
         if size > limit:
             raise InputError(
@@ -145,5 +154,8 @@ def is_text(column: Any) -> bool:
 
 def as_text(column: Any) -> Any:
     """Any column as one Arrow array of text."""
+    if pa.types.is_floating(column.type):
+        with contextlib.suppress(pa.ArrowInvalid):
+            column = column.cast(pa.int64())  # A long ID is not to become 1e+15.
     text = column.cast(pa.large_string())
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text

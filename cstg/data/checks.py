@@ -1,0 +1,126 @@
+"""What is worth knowing about an encoded table before any training."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cstg.data.dataset import Dataset
+from cstg.data.leaks import leak_findings, unexplained
+from cstg.data.points import sample_rows
+from cstg.data.spelling import count, listing, quote
+from cstg.findings import Finding
+
+_FEW_ROWS = 50
+_FEW_IN_CLASS = 20
+_FEW_IN_CONTEXT = 20
+_FEW_GROUPS = 10
+
+
+def check(dataset: Dataset) -> Iterator[Finding]:
+    yield from leak_findings(dataset)
+    yield from _context_decides(dataset)
+    yield from _duplicate_columns(dataset)
+    yield from _duplicate_rows(dataset)
+    yield from _too_few(dataset)
+
+
+def _context_decides(dataset: Dataset) -> Iterator[Finding]:
+    if not dataset.z.shape[1] or len(dataset.y) < 20:
+        return
+    rows = sample_rows(len(dataset.y), 20_000)
+    z, y = dataset.z[rows], dataset.y[rows]
+    cuts = [dataset.contexts.assignment[rows]]
+    ends = np.cumsum([encoder.width for encoder in dataset.schema.context_encoders])
+    for encoder, block in zip(dataset.schema.context_encoders, np.split(z, ends[:-1], axis=1), strict=True):
+        if encoder.kind == "numeric":
+            edges = np.quantile(block, np.linspace(0, 1, min(100, len(y) // 10) + 1)[1:-1])
+            cuts.append(np.searchsorted(edges, block[:, 0]))
+        else:
+            cuts.append(block.argmax(axis=1))
+    classes = bool(dataset.classes)
+    left = min((unexplained(codes, y, classes) for codes in cuts if codes.max() < len(y) / 4), default=1.0)
+    if left <= (0.1 if classes else 0.05) and y.min() < y.max():
+        message = (
+            f"The context ({listing(dataset.schema.context)}) all but determines the target "
+            f"{quote(dataset.schema.target)}: it removes {1 - left:.0%} of the {'errors' if classes else 'variance'}. "
+            "Little is left for features to explain, so check that it is the context you mean."
+        )
+        yield Finding("context_determines_target", "warning", message)
+
+
+def _duplicate_columns(dataset: Dataset) -> Iterator[Finding]:
+    x = dataset.x
+    starts = np.searchsorted(dataset.feature_of, np.arange(len(dataset.features) + 1))
+    sample = np.ascontiguousarray(x[sample_rows(len(x), 2000)].T)
+    alike: dict[tuple[bytes, ...], list[int]] = {}
+    for feature, (start, end) in enumerate(zip(starts, starts[1:], strict=False)):
+        alike.setdefault(tuple(sorted(column.tobytes() for column in sample[start:end])), []).append(feature)
+    sets = []
+    for features in (features for features in alike.values() if len(features) > 1):
+        same: dict[frozenset[int], list[str]] = {}
+        for feature in features:
+            whole = frozenset(hash(x[:, c].tobytes()) for c in range(starts[feature], starts[feature + 1]))
+            same.setdefault(whole, []).append(dataset.features[feature])
+        sets += [
+            " = ".join(map(quote, names[:6])) + " = …" * (len(names) > 6)
+            for names in same.values()
+            if names[1:]
+        ]
+    if sets:
+        more = f" and {len(sets) - 10:,} more sets" if len(sets) > 10 else ""
+        message = (
+            f"Some columns are identical: {'; '.join(sets[:10])}{more}. A selector takes any one of a set, "
+            "which lowers stability. Keep one of each, and --drop the duplicates."
+        )
+        yield Finding("duplicate_columns", "warning", message)
+
+
+def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
+    """Rows that agree in every value, where there are too many possible rows for that to be chance."""
+    n = len(dataset.y)
+    if dataset.groups is not None:
+        return
+    starts = np.searchsorted(dataset.feature_of, np.arange(len(dataset.features)))
+    sample = np.nan_to_num(dataset.x[sample_rows(n, 1000)][:, starts[:: len(starts) // 200 + 1]], nan=np.inf)
+    agreement = [
+        np.square(np.unique(column, return_counts=True)[1] / len(column)).sum() for column in sample.T
+    ]
+    # Half of the independent columns' information is trusted, as real columns are correlated.
+    if np.log(agreement).sum() / 2 > np.log(0.01 / n):
+        return
+    mixer = np.random.default_rng(0).integers(1, 2**62, dataset.x.shape[1], dtype=np.uint64) | np.uint64(1)
+    hashes = np.einsum("ij,j->i", dataset.x.view(np.uint32), mixer, dtype=np.uint64)
+    repeats = n - len(np.unique(hashes))
+    if repeats >= max(2, 0.02 * n):
+        message = (
+            f"{count(repeats, 'row')} of {n:,} repeat the features of another row exactly. Such duplicates make "
+            "stability and the held-out score look better than they are. Remove them, or give --group."
+        )
+        yield Finding("duplicate_rows", "warning", message)
+
+
+def _too_few(dataset: Dataset) -> Iterator[Finding]:
+    n = len(dataset.y)
+    if n < _FEW_ROWS:
+        yield Finding(
+            "few_rows", "warning", f"There are only {n} rows, too few to say much about any feature."
+        )
+    if dataset.groups is not None and dataset.groups.max() + 1 < _FEW_GROUPS:
+        message = f"There are only {dataset.groups.max() + 1} groups, so resamples will be much alike."
+        yield Finding("few_groups", "warning", message)
+    if dataset.classes and (small := _small(dataset.classes, np.bincount(dataset.y), _FEW_IN_CLASS)):
+        message = f"Some classes have too few rows to learn from: {small}. Merge them, or add rows."
+        yield Finding("small_class", "warning", message)
+    contexts = dataset.contexts
+    # Points along a continuous context borrow from their neighbours, so they can do with fewer rows.
+    fewest = _FEW_IN_CONTEXT // (2 if "numeric" in dataset.schema.context_kinds.values() else 1)
+    if dataset.schema.context and (small := _small(contexts.labels, contexts.rows, fewest)):
+        message = (
+            f"Some contexts have too few rows for a reliable selection: {small}. Merge them, or add rows."
+        )
+        yield Finding("small_context", "warning", message)
+
+
+def _small(labels: tuple[str, ...], rows: np.ndarray, fewest: int) -> str:
+    small = [f"{quote(labels[k])} ({count(int(rows[k]), 'row')})" for k in np.flatnonzero(rows < fewest)]
+    return ", ".join(small[:8]) + (f" and {len(small) - 8} more" if len(small) > 8 else "")

@@ -1,0 +1,228 @@
+"""Features that give the target away, alone or in a simple sum or product.
+
+A leak is an error, which rules out a pass, only if it is exact and looks like bookkeeping: a copy, a recoding
+or a total of counts. Anything else may be a noise-free simulation or a very good feature, and is a warning.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from cstg.data.dataset import Dataset
+from cstg.data.points import sample_rows
+from cstg.data.spelling import listing, quote, words
+from cstg.findings import Finding
+
+_SAMPLE_CELLS = 2_000_000
+_MOST_TERMS = 5
+_EXACT = 1e-9
+_NEAR = 2e-3
+_SIMULATED_NAME = re.compile(r"([a-z]|feat|feature|var|col|column|signal|input)?[ _.]?\d*", re.IGNORECASE)
+_ADVICE = "If that is not known before the outcome, leave it out with --drop."
+
+
+def leak_findings(dataset: Dataset) -> Iterator[Finding]:
+    n, p = dataset.x.shape
+    rows = sample_rows(n, max(200, min(5000, _SAMPLE_CELLS // p)))
+    x, y = dataset.x[rows].astype(np.float64), dataset.y[rows]
+    if len(y) < 20 or y.min() == y.max():
+        return
+    alone = _alone(dataset, x, y)
+    for exact in (True, False):
+        if names := [dataset.features[f] for f, copy in alone.items() if copy == exact]:
+            how = "a copy or a recoding of" if exact else "enough to all but determine"
+            message = f"{listing(names)} {'is' if len(names) == 1 else 'are each'} {how} the target"
+            yield _leak(f"{message} {quote(dataset.schema.target)}.", names, exact)
+    if dataset.task == "regression":
+        numeric = np.array([encoder.kind == "numeric" for encoder in dataset.schema.feature_encoders])
+        usable = np.flatnonzero(numeric[dataset.feature_of] & ~np.isin(dataset.feature_of, list(alone)))
+        names = [dataset.columns[column] for column in usable]
+        yield from _combined(dataset.schema.target, names, x[:, usable], y)
+        yield from _proxies(dataset.schema.target, names, x[:, usable], y)
+
+
+def _leak(message: str, names: list[str], exact: bool) -> Finding:
+    certain = exact and not all(_SIMULATED_NAME.fullmatch(name) for name in names)
+    return Finding("target_leak", "error" if certain else "warning", f"{message} {_ADVICE}")
+
+
+def _unit(x: np.ndarray) -> np.ndarray:
+    """Columns centred and of length one, with zero where a value is missing."""
+    present = np.isfinite(x)
+    x = np.where(present, x, 0)
+    x = x / np.maximum(np.abs(x).max(axis=0), 1e-300)
+    x = np.where(present, x - x.sum(axis=0) / np.maximum(present.sum(axis=0), 1), 0)
+    return x / np.maximum(np.linalg.norm(x, axis=0), 1e-300)
+
+
+def _alone(dataset: Dataset, x: np.ndarray, y: np.ndarray) -> dict[int, bool]:
+    """The features that determine the target on their own, and whether each is an exact copy or recoding."""
+    classes = bool(dataset.classes)
+    starts = np.searchsorted(dataset.feature_of, np.arange(len(dataset.features) + 1))
+    found = {}
+    suspect = _suspects(x, y, classes)
+    for feature, encoder in enumerate(dataset.schema.feature_encoders):
+        if encoder.width == 1 and not suspect[starts[feature]]:
+            continue
+        block = x[:, starts[feature] : starts[feature + 1]]
+        present = ~np.isnan(block[:, 0])
+        values, known = block[present] @ np.arange(1.0, encoder.width + 1), y[present]
+        if len(known) < max(20, len(y) / 4) or known.min() == known.max():
+            continue
+        levels, codes = np.unique(values, return_inverse=True)
+        few = len(levels) <= len(known) / 5
+        left = unexplained(codes, known, classes) if few else 1.0
+        exact = left < _EXACT and (classes or len(levels) == len(np.unique(known)))
+        if classes and encoder.kind == "numeric":
+            exact = exact and len(levels) <= 2 * len(dataset.classes)
+            left = min(left, _unexplained_by_cuts(codes, known))
+        elif encoder.kind == "numeric":
+            linear = 1 - float(_unit(values) @ _unit(known)) ** 2
+            ranked = 1 - float(_unit(codes) @ _unit(np.unique(known, return_inverse=True)[1])) ** 2
+            exact, left = linear < _EXACT and ranked < _NEAR, min(left, ranked, linear if ranked < 0.1 else 1)
+        if left < (0.05 if classes else _NEAR) and not (classes and _could_be_chance(known, x.shape[1])):
+            found[feature] = bool(exact)
+    return found
+
+
+def _suspects(x: np.ndarray, y: np.ndarray, classes: bool) -> np.ndarray:
+    """A quick screen of all columns at once: with the rows in a column's order, does the target seldom jump?"""
+    order = np.argsort(x, axis=0)
+    present = np.arange(1, len(y))[:, None] < np.count_nonzero(~np.isnan(x), axis=0)
+    level = np.unique(y, return_inverse=True)[1]
+
+    def jumps(ordered: np.ndarray) -> np.ndarray:
+        steps = np.diff(ordered, axis=0)
+        return steps != 0 if classes else np.abs(steps)
+
+    by_chance = jumps(np.random.default_rng(0).permutation(level)).mean()
+    # Ties leave rows in their own order, so a table sorted by the target passes, and is settled later.
+    return np.asarray((jumps(level[order]) * present).sum(axis=0) <= 0.35 * by_chance * present.sum(axis=0))
+
+
+def unexplained(codes: np.ndarray, y: np.ndarray, classes: bool) -> float:
+    """The share of the target's variance, or of the errors of guessing its commonest class, that `codes` leave."""
+    if classes:
+        counts = np.bincount(codes * (y.max() + 1) + y, minlength=(codes.max() + 1) * (y.max() + 1))
+        table = counts.reshape(codes.max() + 1, -1)
+        return float((len(y) - table.max(axis=1).sum()) / max(len(y) - table.sum(axis=0).max(), 1))
+    y = _unit(y)
+    means = np.bincount(codes, y) / np.maximum(np.bincount(codes), 1)
+    return float(np.square(y - means[codes]).sum())
+
+
+def _unexplained_by_cuts(ranks: np.ndarray, y: np.ndarray) -> float:
+    """The same for a number cut into one range for each class."""
+    present = np.unique(y)
+    order = sorted(present, key=lambda label: np.median(ranks[y == label]))
+    # best[r] is the most rows of rank below r that the classes so far can get right.
+    best = np.zeros(ranks.max() + 2)
+    for label in order:
+        right = np.concatenate([[0], np.cumsum(np.bincount(ranks[y == label], minlength=ranks.max() + 1))])
+        best = right + np.maximum.accumulate(best - right)
+    return float((len(y) - best[-1]) / (len(y) - np.bincount(y).max()))
+
+
+def _could_be_chance(y: np.ndarray, columns: int) -> bool:
+    """Whether one of so many noise columns might separate so few rows."""
+    log_orders = math.lgamma(len(y) + 1) - sum(math.lgamma(rows + 1) for rows in np.bincount(y))
+    return log_orders < math.log(2000 * columns)
+
+
+def _combined(target: str, names: list[str], x: np.ndarray, y: np.ndarray) -> Iterator[Finding]:
+    if found := _short_sum(x, y):
+        terms, weights, left = found
+        chosen = [names[term] for term in terms]
+        plain = bool(np.allclose(np.abs(weights), 1, atol=1e-2))
+        formula = " ".join(
+            f"{'-' if weight < 0 else '+'} {'' if plain else f'{abs(weight):.3g} × '}{quote(name)}"
+            for weight, name in zip(weights, chosen, strict=True)
+        )
+        counts = np.nan_to_num(x[:, terms])
+        exact = plain and left < _EXACT and bool((counts == np.rint(counts)).all() and (counts >= 0).all())
+        message = f"The target {quote(target)} is given away by {formula.removeprefix('+ ')}."
+        yield _leak(message, chosen, exact and len(np.unique(y)) > 10)
+    elif (y > 0).all():
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.where(x > 0, np.log(x), np.nan)
+        if found := _short_sum(logs, np.log(y)):
+            chosen = [names[term] for term in found[0]]
+            yield _leak(
+                f"The target {quote(target)} is a product or ratio of {listing(chosen)}.", chosen, False
+            )
+
+
+def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, float] | None:
+    """A few columns whose weighted sum is all but y, with their weights and the share of variance left."""
+    usable = np.flatnonzero(np.isfinite(x).mean(axis=0) >= 0.5)
+    most = min(_MOST_TERMS, len(usable), len(y) // 10)
+    if most < 2:
+        return None
+    unit, goal = _unit(x[:, usable]), _unit(y)
+    candidates = [_forward_selection(unit, goal, most)]
+    if len(usable) <= min(500, len(y) / 2):
+        # A greedy search misses the difference of two nearly equal columns, which the full fit shows at once.
+        weights = np.linalg.solve(unit.T @ unit + 1e-10 * np.eye(len(usable)), unit.T @ goal)
+        candidates.append(np.argsort(-np.abs(weights))[:most].tolist())
+    for candidate in candidates:
+        terms = sorted(usable[candidate].tolist())
+        if _fit(x[:, terms], y)[1] > _NEAR / 10:
+            continue
+        for term in list(terms):
+            fewer = [other for other in terms if other != term]
+            if fewer and _fit(x[:, fewer], y)[1] <= max(_EXACT, 2 * _fit(x[:, terms], y)[1]):
+                terms = fewer
+        if len(terms) > 1:
+            return terms, *_fit(x[:, terms], y)
+    return None
+
+
+def _forward_selection(unit: np.ndarray, goal: np.ndarray, steps: int) -> list[int]:
+    chosen = []
+    for _ in range(steps):
+        lengths = np.einsum("ij,ij->j", unit, unit)
+        gains = np.where(lengths > 1e-10, np.square(goal @ unit) / np.maximum(lengths, 1e-10), -1)
+        if gains.max() < 0:
+            break
+        chosen.append(int(gains.argmax()))
+        direction = unit[:, chosen[-1]] / math.sqrt(lengths[chosen[-1]])
+        unit = unit - np.outer(direction, direction @ unit)
+    return chosen
+
+
+def _fit(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
+    """Least-squares weights on the complete rows, and the share of variance that they leave."""
+    complete = np.isfinite(x).all(axis=1)
+    if complete.sum() < 20 or not x.shape[1]:
+        return np.zeros(x.shape[1]), 1.0
+    x, y = x[complete] - x[complete].mean(axis=0), y[complete] - y[complete].mean()
+    size = np.abs(y).max() or 1.0
+    weights = np.linalg.lstsq(x, y / size)[0]
+    residual = y / size - x @ weights
+    # Medians as well, because one huge row can carry nearly all of the variance.
+    typical = np.median(np.abs(residual - np.median(residual))) / (
+        np.median(np.abs(y - np.median(y))) / size or 1.0
+    )
+    return weights * size, max(
+        float(residual @ residual / (np.square(y / size).sum() or 1e-300)), typical**2 / 10
+    )
+
+
+def _proxies(target: str, names: list[str], x: np.ndarray, y: np.ndarray) -> Iterator[Finding]:
+    """Averages of the target itself over some group, such as a district's mean price."""
+    for column, name in enumerate(names):
+        if not {"average", "avg", "mean", "median"}.intersection(words(name)):
+            continue
+        present = ~np.isnan(x[:, column])
+        values, known = x[present, column], y[present]
+        if len(values) < 50 or len(np.unique(values)) > len(values) / 2:
+            continue
+        correlation = float(_unit(values) @ _unit(known))
+        if correlation > 0.5 and 0.5 * abs(known.mean()) < abs(values.mean()) < 2 * abs(known.mean()):
+            message = (
+                f"{quote(name)} looks like a group average of the target {quote(target)}: it has the same scale, "
+                f"its values repeat, and their correlation is {correlation:.2f}. {_ADVICE}"
+            )
+            yield Finding("target_proxy", "warning", message)
