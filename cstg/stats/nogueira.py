@@ -124,11 +124,11 @@ def stability(
         alpha=alpha,
         estimate=sample.estimate,
         variance=sample.variance,
-        interval=guard.interval(),
+        interval=guard.interval,
         conformal=published,
         asymptotic=(sample.estimate - half_width, sample.estimate + half_width),
         next_pair=prediction,
-        worst_case=guard.worst_case(),
+        worst_case=guard.worst_case,
         notes=(*notes, *more),
         _source=source,
     )

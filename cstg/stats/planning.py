@@ -27,10 +27,10 @@ def resamples_needed(
     sample = Sample(selected, weights, paired)
     if sample.reason:
         return None
-    guard, done = Guard(sample, alpha), len(selected)
+    done = len(selected)
 
     def settles(resamples: int) -> bool:
-        low, high = guard.interval(resamples / done)
+        low, high = Guard(sample, alpha, resamples / done).interval
         return low >= minimum or high < minimum
 
     if settles(done):
@@ -52,6 +52,6 @@ def accumulation(
     for size in np.unique(np.ceil(np.arange(1, 11) * units / 10)).astype(int):
         sample = Sample(selected[: size * step], weights, paired)
         if not sample.reason:
-            interval = list(Guard(sample, alpha).interval())
+            interval = list(Guard(sample, alpha).interval)
             points.append({"resamples": int(size * step), "estimate": sample.estimate, "interval": interval})
     return points
