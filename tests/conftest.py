@@ -16,7 +16,12 @@ for name in ("PREFECT_API_URL", "PREFECT_API_KEY", "MLFLOW_TRACKING_URI", "CSTG_
     os.environ.pop(name, None)
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 

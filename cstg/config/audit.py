@@ -1,30 +1,54 @@
 """Every setting of an audit."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cstg.config.model import ModelSettings
 from cstg.config.run import RunSettings
+from cstg.config.selector import Selector, written
 from cstg.config.table import TableSettings
 
 DEFAULT_MIN_STABILITY = 0.4
 
 
 class AuditConfig(RunSettings, TableSettings):
-    resamples: int = Field(100, ge=2, le=100_000)
-    seed: int = Field(0, ge=0, lt=2**63)
-    scheme: Literal["bootstrap", "halves"] = "bootstrap"
-    model: ModelSettings = ModelSettings()
-    selector: Any = None
-    threshold: float = Field(0.5, gt=0, lt=1)
-    stable_frequency: float = Field(0.8, gt=0.5, le=1)
-    alpha: float = Field(0.05, gt=0, lt=1)
-    min_stability: float | None = Field(None, ge=0, le=1)
-    kappa: int | None = Field(None, ge=2)
-    subsets: int | None = Field(None, ge=3)
-    permutations: int = Field(0, ge=0, le=10_000)
-    seed_repeats: int = Field(0, ge=0)
+    resamples: int = Field(100, ge=2, le=100_000, description="M, the number of resamples.")
+    seed: int = Field(0, ge=0, lt=2**63, description="The seed of everything random.")
+    scheme: Literal["bootstrap", "halves"] = Field("bootstrap", description="How the table is resampled.")
+    model: ModelSettings = Field(ModelSettings(), description="The network and its training.")
+    selector: Selector = Field(None, description='"lasso" or a scikit-learn selector, in place of c-STG.')
+    threshold: float = Field(0.5, gt=0, lt=1, description="A gate above this selects its feature.")
+    stable_frequency: float = Field(0.8, gt=0.5, le=1, description="A feature selected this often is stable.")
+    alpha: float = Field(0.05, gt=0, lt=1, description="Intervals have level 1 - alpha.")
+    min_stability: float | None = Field(
+        None, ge=0, le=1, description="The stability that a pass needs (0.4)."
+    )
+    kappa: int | None = Field(None, ge=2, description="Resamples in a subset of the conformal interval.")
+    subsets: int | None = Field(None, ge=3, description="Subsets of the conformal interval, at most.")
+    permutations: int = Field(0, ge=0, le=10_000, description="Shuffled targets for the permutation test.")
+    seed_repeats: int = Field(0, ge=0, description="Resamples to train again with another seed.")
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.paired and (self.resamples % 2 or self.resamples < 4):
+            raise ValueError(
+                f"Halves come in pairs, so resamples must be even and at least 4, not {self.resamples}."
+            )
+        if self.kappa is not None and self.kappa >= self.resamples:
+            raise ValueError(f"kappa is {self.kappa}. It must be under the {self.resamples} resamples.")
+        if self.seed_repeats == 1 or self.seed_repeats > self.resamples:
+            raise ValueError(f"seed_repeats is {self.seed_repeats}. Give 0, or from 2 to {self.resamples}.")
+        return self
+
+    @property
+    def paired(self) -> bool:
+        return self.scheme == "halves"
+
+    @property
+    def selector_name(self) -> str:
+        selector = written(self.selector)
+        return selector["class"].rpartition(".")[2] if isinstance(selector, dict) else selector or "c-STG"
 
     def as_dict(self) -> dict[str, Any]:
         """The settings as plain JSON and TOML values, which `parse` takes back."""

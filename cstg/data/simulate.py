@@ -26,7 +26,12 @@ def xor2(seed: int, rows: int = 1000, noise: float = 0.0, features: int = 25) ->
 
 
 def linear(
-    seed: int, slopes: list[list[float]], rows: int = 600, features: int = 20, noise: float = 0.5, shift: float = 0.0
+    seed: int,
+    slopes: list[list[float]],
+    rows: int = 600,
+    features: int = 20,
+    noise: float = 0.5,
+    shift: float = 0.0,
 ) -> pd.DataFrame:
     """For z = c, the first features have the slopes `slopes[c]`, and y is shifted by `shift`·c."""
     rng = np.random.default_rng(seed)

@@ -33,7 +33,9 @@ class _Member(Structure):
 
 
 class FusedEngine:
-    def __init__(self, architecture: Architecture, table: Table, members: Sequence[Member], state: State) -> None:
+    def __init__(
+        self, architecture: Architecture, table: Table, members: Sequence[Member], state: State
+    ) -> None:
         library = native.library()
         assert library is not None
         self._library = library

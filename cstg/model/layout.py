@@ -63,7 +63,9 @@ class Architecture:
     def layers(self) -> tuple[Layer, ...]:
         trunk = (self.context_inputs, *self.context_hidden)
         predictor = (self.columns, *self.hidden)
-        shapes: list[tuple[Role, int, int]] = [("trunk", a, b) for a, b in zip(trunk, trunk[1:], strict=False)]
+        shapes: list[tuple[Role, int, int]] = [
+            ("trunk", a, b) for a, b in zip(trunk, trunk[1:], strict=False)
+        ]
         shapes.append(("gate", trunk[-1], self.gates))
         if self.weighted:
             shapes.append(("weight", trunk[-1], self.gates))

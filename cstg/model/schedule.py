@@ -8,6 +8,10 @@ from cstg.model.engine import BETA1, BETA2, Stage
 from cstg.model.layout import Architecture
 
 EPSILON = 1e-8
+# Decay on the gate and weight heads pulls contexts towards one shared answer, and keeps the sigmoid from
+# saturating, where the penalty could no longer close a gate. The trunk and intercept must follow the
+# context freely, or gates would open to carry it.
+_DECAY = {"trunk": 0, "gate": 2, "weight": 3, "intercept": 0, "hidden": 1, "output": 1}
 
 
 @dataclass(frozen=True)
@@ -24,18 +28,14 @@ class Schedule:
     refit: float = 0.2
     weight_decay: float = 0.0
     early_stopping: bool = False
-    gate_rate: float = 1.0
-    gate_decay: float = 0.0
-    head_decay: float = 0.0
-    trunk_decay: float = 0.0
 
     def stages(self, architecture: Architecture) -> list[Stage]:
         hard_steps = min(int(self.steps * self.refit), self.steps - 1)
         soft = np.arange(self.steps - hard_steps)
         share = np.minimum((soft + 1) / max(self.warmup * self.steps, 1), 1) ** 2
         roles = [layer.role for layer in architecture.layers]
-        decays = np.array([{"gate": self.gate_decay, "weight": self.head_decay, "intercept": self.trunk_decay, "trunk": self.trunk_decay}.get(role, self.weight_decay) for role in roles], np.float32)
-        rates = np.array([self.gate_rate if role == "gate" else 1 for role in roles], np.float32)
+        decays = np.array([self.weight_decay * _DECAY[role] for role in roles], np.float32)
+        rates = np.ones(len(roles), np.float32)
         cooling = np.minimum(1, 0.2 + 0.8 * (1 - soft / len(soft)) / 0.3)
         stages = [Stage(False, rates, decays, _plan(self.learning_rate * cooling, share))]
         if hard_steps:

@@ -16,7 +16,9 @@ _VALIDATION_BLOCK = 256
 
 
 class StackedEngine:
-    def __init__(self, architecture: Architecture, table: Table, members: Sequence[Member], state: State) -> None:
+    def __init__(
+        self, architecture: Architecture, table: Table, members: Sequence[Member], state: State
+    ) -> None:
         self._shared = architecture, table
         self._members = members
         self._state = state
@@ -93,7 +95,9 @@ class _Stack:
         mu, weight, intercept, opened = heads
         gate = (mu > 0.5).float() if share is None else (mu + self.noise[windows & self.mask]).clamp(0, 1)
         x = self.x[rows] if self.all_columns else self.x[rows[..., None], self.columns[:, None]]
-        output = network.predict(standardise(x, self.centre, self.scale), gate * weight, self.gate_of, intercept)
+        output = network.predict(
+            standardise(x, self.centre, self.scale), gate * weight, self.gate_of, intercept
+        )
         loss = network.loss(output, (self.y[rows] - self.y_centre) * self.y_scale)
         return loss if share is None else loss + share * self.penalty * opened[..., 0]
 
@@ -108,7 +112,9 @@ class _Stack:
             (gradient,) = torch.autograd.grad(total, leaf)
         first.lerp_(gradient, 1 - BETA1)
         second.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
-        params.mul_(1 - rate * self.decays).addcdiv_(first * (size * self.rates), second.sqrt().add_(epsilon), value=-1)
+        params.mul_(1 - rate * self.decays).addcdiv_(
+            first * (size * self.rates), second.sqrt().add_(epsilon), value=-1
+        )
         self.counter += 1
 
     def _capture(self, hard: bool) -> torch.cuda.CUDAGraph:

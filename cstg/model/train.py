@@ -31,9 +31,13 @@ def engine_for(device: str) -> type[Engine]:
     return FusedEngine if device == "cpu" and native.library() else StackedEngine
 
 
-def stack_size(architecture: Architecture, schedule: Schedule, rows: int, device: str, memory_mb: float) -> int:
+def stack_size(
+    architecture: Architecture, schedule: Schedule, rows: int, device: str, memory_mb: float
+) -> int:
     """How many members to train at once, so that their weights, rows and activations fit the budget."""
-    widths = sum(layer.outputs for layer in architecture.layers) + 4 * (architecture.columns + architecture.gates)
+    widths = sum(layer.outputs for layer in architecture.layers) + 4 * (
+        architecture.columns + architecture.gates
+    )
     floats = 14 * architecture.size + 3 * max(schedule.batch_size, 256) * widths
     size = max(int(memory_mb * 2**20 / (4 * floats + 8 * rows + 24 * CHUNK * schedule.batch_size)), 1)
     return min(size, _FUSED_STACK) if engine_for(device) is FusedEngine else size
@@ -82,7 +86,9 @@ class _Training:
     def run(self) -> list[Trained]:
         ends = [self._stage(stage).cpu().numpy() for stage in self.stages]
         earlier = self.earlier.cpu().numpy()
-        return [Trained(ends[-1][i], ends[0][i], earlier[i], int(steps)) for i, steps in enumerate(self.steps)]
+        return [
+            Trained(ends[-1][i], ends[0][i], earlier[i], int(steps)) for i, steps in enumerate(self.steps)
+        ]
 
     def _stage(self, stage: Stage) -> torch.Tensor:
         params, length = self.state.params, len(stage.plan)

@@ -1,0 +1,244 @@
+"""What changed between two audits, and whether that is more than two samples from one source would show."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cstg.data.spelling import fold, listing
+from cstg.errors import InputError
+from cstg.result import AuditResult
+from cstg.stats.drift import Side, Slopes, differs, slope_p_value
+
+_LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line
+_NEAR = 0.5  # standard deviations of a continuous context
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    summary: dict[str, Any]
+
+    @property
+    def drifted(self) -> bool:
+        return bool(self.summary["drifted"])
+
+    def sentences(self) -> list[str]:
+        """The answer, the significant changes, a word on the others, and the notes."""
+        changes = self.summary["changes"]
+        lines = [self.summary["conclusion"]]
+        for one in (one for one in changes if one["significant"]):
+            shares = f"selected in {one['before']:.0%} of resamples before, {one['after']:.0%} now"
+            lines.append(f"{one['feature']} {one['change']} in {one['context']}: {shares}.")
+        if others := [
+            f"{one['feature']} {one['change']} in {one['context']}"
+            for one in changes
+            if not one["significant"]
+        ]:
+            more = f"; and {len(others) - 8} more" if len(others) > 8 else ""
+            lines.append(f"Within what chance explains: {'; '.join(others[:8])}{more}.")
+        return lines + self.summary["notes"]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+
+def compare(a: AuditResult, b: AuditResult) -> Comparison:
+    """Compare the later audit `b` with the earlier `a`. Columns and contexts are matched by name and value."""
+    before, after = a.summary["data"], b.summary["data"]
+    if (before["task"] == "regression") != (after["task"] == "regression"):
+        raise InputError(
+            f"One audit has a {before['task']} target and the other a {after['task']} one, so their selections "
+            "cannot be compared. Compare audits of one target."
+        )
+    pairs = _match_contexts(a, b)
+    if not pairs:
+        raise InputError(
+            f"The audits have no context in common: {listing(a.contexts)} against {listing(b.contexts)}. "
+            "Give both the same --context, or repeat the later one with --baseline."
+        )
+    names = _Names(a, b)
+    if not any(None not in places for places in names.features.values()):
+        raise InputError(
+            "The audits have no feature in common. Compare audits of tables with the same columns."
+        )
+    changes = _changes(a, b, pairs, names)
+    same_data = before["digest"] == after["digest"] and names.same_order
+    if same_data:
+        changes = [one | {"significant": False} for one in changes]
+    drifted = any(one["significant"] for one in changes)
+    summary = {
+        "format_version": 1,
+        "drifted": drifted,
+        "conclusion": _conclusion(drifted, same_data),
+        "alpha": b.config.alpha,
+        "before": _outline(a),
+        "after": _outline(b),
+        "changes": changes,
+        "contexts": {
+            "matched": [[a.contexts[k], b.contexts[m]] for k, m in pairs],
+            "added": [label for m, label in enumerate(b.contexts) if m not in dict(pairs).values()],
+            "removed": [label for k, label in enumerate(a.contexts) if k not in dict(pairs)],
+        },
+        "columns": {
+            "added": [name for name, (j, _) in names.features.items() if j is None],
+            "removed": [name for name, (_, j) in names.features.items() if j is None],
+            "reordered": names.reordered,
+        },
+    }
+    return Comparison(summary | {"notes": _notes(a, b, summary, pairs)})
+
+
+class _Names:
+    """Each feature's place in either audit, or None. Spaces and letter case do not tell names apart."""
+
+    def __init__(self, a: AuditResult, b: AuditResult) -> None:
+        earlier = _matching(a.features, b.features)
+        self.features: dict[str, tuple[int | None, int | None]] = {
+            name: (earlier.get(j), j) for j, name in enumerate(b.features)
+        }
+        gone = sorted(set(range(len(a.features))) - set(earlier.values()))
+        self.features |= {a.features[j]: (j, None) for j in gone}
+        self.reordered = list(earlier.values()) != sorted(earlier.values())
+        self.same_order = not gone and not self.reordered
+        self.earlier_column = _matching(a.summary["encoded_columns"], b.summary["encoded_columns"])
+        classes = _matching(*(one.summary["data"]["classes"] for one in (a, b)))
+        shapes = [one.selection.evidence["slopes"].shape[1] for one in (a, b)]
+        self.outputs = classes if min(shapes) > 1 else {0: 0} if max(shapes) == 1 else {}
+        self.sign = -1 if max(shapes) == 1 and classes == {0: 1, 1: 0} else 1
+
+
+def _matching(earlier: list[str], later: list[str]) -> dict[int, int]:
+    """For each later name that was there earlier, its earlier place."""
+    exact, taken = {name: j for j, name in enumerate(earlier)}, set(later)
+    loose = {fold(name): j for j, name in enumerate(earlier) if name not in taken}
+    places = {
+        j: exact[name] if name in exact else loose.pop(fold(name), None) for j, name in enumerate(later)
+    }
+    return {j: place for j, place in places.items() if place is not None}
+
+
+def _match_contexts(a: AuditResult, b: AuditResult) -> list[tuple[int, int]]:
+    """Levels must be equal. Points of a continuous context pair off, the closest first, if they are near."""
+    values = [
+        [{fold(k): v for k, v in c["values"].items()} for c in one.summary["contexts"]] for one in (a, b)
+    ]
+    if values[0][0].keys() != values[1][0].keys():
+        return []
+    kinds = [
+        {fold(name): kind for name, kind in one.summary["data"]["context_kinds"].items()} for one in (a, b)
+    ]
+    distance = np.zeros((len(values[0]), len(values[1])))
+    for name in values[0][0]:
+        first, second = ([one[name] for one in side] for side in values)
+        numbers = all(isinstance(value, int | float) for value in first + second)
+        if numbers and "numeric" in (kinds[0][name], kinds[1][name]):
+            distance += (np.subtract.outer(first, second) / (np.std(first + second) or 1)) ** 2
+        else:
+            keys = [[fold(str(value)).removesuffix(".0") for value in side] for side in (first, second)]
+            distance[np.not_equal.outer(*keys)] = np.inf
+    pairs = []
+    while distance.min() <= _NEAR**2:
+        k, m = np.unravel_index(distance.argmin(), distance.shape)
+        pairs.append((int(k), int(m)))
+        distance[k], distance[:, m] = np.inf, np.inf
+    return sorted(pairs)
+
+
+def _changes(
+    a: AuditResult, b: AuditResult, pairs: list[tuple[int, int]], names: _Names
+) -> list[dict[str, Any]]:
+    alpha, cells = b.config.alpha, len(pairs) * len(names.features)
+    changes, suspects = [], []
+    for k, m in pairs:
+        contexts = a.summary["contexts"][k], b.summary["contexts"][m]
+        shares = [[*context["frequency"].values()] for context in contexts]
+        reliable = all(context["reliable"] for context in contexts)
+        for name, (i, j) in names.features.items():
+            before, after = 0.0 if i is None else shares[0][i], 0.0 if j is None else shares[1][j]
+            stable = before >= a.config.stable_frequency, after >= b.config.stable_frequency
+            if abs(after - before) < (_LISTED_GAP if stable[0] != stable[1] else 0.5):
+                continue
+            change = {
+                "context": contexts[1]["label"],
+                "feature": name,
+                "change": "came" if after > before else "went",
+            }
+            change |= {"before": before, "after": after, "p_value": None}
+            if i is None or j is None:
+                # No sampling accident adds or removes a column, so a stable feature that did so is a change.
+                change["significant"] = reliable and any(stable)
+            else:
+                earlier, later = _slopes(a, b, k, m, j, names)
+                sides = Side(before, len(a.Z), earlier), Side(after, len(b.Z), later)
+                change["p_value"] = slope_p_value(earlier, later)
+                change["significant"] = reliable and differs(*sides, alpha, cells)
+                if reliable and abs(after - before) >= 0.5:
+                    suspects.append(change)
+            changes.append(change)
+    # Once drift is established, naming its features need only allow for the few that moved.
+    if any(one["significant"] for one in suspects):
+        for one in suspects:
+            one["significant"] = one["significant"] or one["p_value"] < alpha / len(suspects)
+    return sorted(changes, key=lambda one: (not one["significant"], -abs(one["after"] - one["before"])))
+
+
+def _slopes(
+    a: AuditResult, b: AuditResult, k: int, m: int, feature: int, names: _Names
+) -> tuple[Slopes, Slopes]:
+    """The slopes of the later audit's `feature`, in the columns and classes that both audits have."""
+    own = [
+        int(c)
+        for c in np.flatnonzero(b.selection.evidence["feature_of"] == feature)
+        if c in names.earlier_column
+    ]
+    earlier = a.selection.slopes(k, np.array([names.earlier_column[c] for c in own], int))
+    later = b.selection.slopes(m, np.array(own, int))
+    first, second = list(names.outputs.values()), list(names.outputs)
+    return Slopes(names.sign * earlier.values[first], earlier.errors[first]), Slopes(
+        *(x[second] for x in later)
+    )
+
+
+def _conclusion(drifted: bool, same_data: bool) -> str:
+    if same_data:
+        return "No drift: both audits are of the same data, so any difference comes from settings or seeds."
+    if drifted:
+        return "Drift: the selection changed by more than two samples from one source would show."
+    return "No drift found: the selections differ no more than two samples from one source can."
+
+
+def _outline(result: AuditResult) -> dict[str, Any]:
+    summary = result.summary
+    return {
+        "folder": None if result.folder is None else str(result.folder),
+        **{key: summary["data"][key] for key in ("target", "rows", "digest")},
+        **{key: summary[key] for key in ("selector", "verdict", "stability", "prediction")},
+        "selected": {context["label"]: context["selected"] for context in summary["contexts"]},
+    }
+
+
+def _notes(
+    a: AuditResult, b: AuditResult, summary: dict[str, Any], pairs: list[tuple[int, int]]
+) -> list[str]:
+    columns, contexts = summary["columns"], summary["contexts"]
+    both = [(a.summary["contexts"][k], b.summary["contexts"][m]) for k, m in pairs]
+    lists = {
+        "Columns added: {}.": columns["added"],
+        "Columns removed: {}.": columns["removed"],
+        "New contexts, with nothing to compare them with: {}.": contexts["added"],
+        "Contexts that are gone: {}.": contexts["removed"],
+        "Too few rows to judge: {}.": [y["label"] for x, y in both if not (x["reliable"] and y["reliable"])],
+        "Compared with the nearest earlier point: {}. Audit with --baseline to keep the points fixed.": [
+            y["label"] for x, y in both if fold(x["label"]) != fold(y["label"])
+        ],
+    }
+    notes = [text.format(listing(items)) for text, items in lists.items() if items]
+    if columns["reordered"]:
+        notes.append("The columns were reordered, and are matched by name.")
+    settings = [one.config.as_dict() for one in (a, b)]
+    keys = "target", "selector", "model", "scheme", "threshold"
+    if changed := [key for key in keys if settings[0].get(key) != settings[1].get(key)]:
+        notes.append(f"These settings differ, which can change the selection by itself: {listing(changed)}.")
+    if min(len(a.Z), len(b.Z)) < 20:
+        notes.append("With under 20 resamples, frequencies are rough and a real change can be missed.")
+    return notes

@@ -1,0 +1,110 @@
+"""A c-STG model that predicts from raw columns, and its two files."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load, save
+
+from cstg.data import Schema
+from cstg.errors import InputError
+
+if TYPE_CHECKING:
+    from cstg.model.inference import Model
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    schema: Schema
+    _arrays: dict[str, np.ndarray]
+
+    def __repr__(self) -> str:
+        schema = self.schema
+        return f"<FittedModel of {schema.target!r}: {len(schema.features)} features, context {list(schema.context)}>"
+
+    @cached_property
+    def _model(self) -> "Model":
+        from cstg.model.saving import model_from  # a run opens without torch; only predicting needs it
+
+        return model_from(self._arrays)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes as text, in the order of `predict_proba`'s columns; none for regression."""
+        return self.schema.classes
+
+    def predict(self, frame: Any) -> np.ndarray:
+        """The target's value or class for each row. Classes that are all numbers come back as numbers."""
+        output = self._model.predict(*self.schema.encode(frame))
+        return _typed(self.classes)[output.argmax(1)] if self.classes else output[:, 0]
+
+    def predict_proba(self, frame: Any) -> np.ndarray:
+        """(rows, classes) probabilities."""
+        if not self.classes:
+            raise InputError(
+                f'"{self.schema.target}" is continuous, so it has no probabilities. Use predict().'
+            )
+        return self._model.predict(*self.schema.encode(frame))
+
+    def gates(self, contexts: Any = None) -> pd.DataFrame:
+        """μ for each row of `contexts` and each feature; 0 for a feature that was screened out."""
+        return self._by_context(contexts, 0)
+
+    def weights(self, contexts: Any = None) -> pd.DataFrame:
+        """w(z), laid out as `gates`. Its sign and scale are only defined together with the predictor."""
+        return self._by_context(contexts, 1)
+
+    def _by_context(self, contexts: Any, part: int) -> pd.DataFrame:
+        frame = self._context_frame(contexts)
+        values = self._model.gates(self.schema.encode_context(frame))[part]
+        inputs = self._model.inputs
+        wide = np.zeros((len(frame), len(self.schema.features)), np.float32)
+        wide[:, self._arrays["features"]] = values * (np.bincount(inputs.gate_of, inputs.scale) > 0)
+        return pd.DataFrame(wide, index=frame.index, columns=list(self.schema.features))
+
+    def _context_frame(self, contexts: Any) -> pd.DataFrame:
+        names = list(self.schema.context)
+        if isinstance(contexts, pd.DataFrame):
+            return contexts
+        if contexts is None:
+            if names:
+                raise InputError(f"Gates depend on the context. Pass a DataFrame with the columns {names}.")
+            return pd.DataFrame(index=[0])
+        if isinstance(contexts, Mapping):
+            return pd.DataFrame(contexts, index=[0] if all(map(np.isscalar, contexts.values())) else None)
+        frame = pd.DataFrame(contexts)
+        return frame.set_axis(names, axis=1) if list(frame) == list(range(len(names))) else frame
+
+    def to_files(self) -> dict[str, bytes]:
+        described = {"format_version": FORMAT_VERSION, "schema": self.schema.to_dict()}
+        return {
+            "model.json": json.dumps(described, indent=1, allow_nan=False).encode(),
+            "model.safetensors": save(self._arrays),
+        }
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> "FittedModel":
+        described = json.loads(files["model.json"])
+        if described["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"The model has format version {described['format_version']}. Upgrade cstg to load it."
+            )
+        return cls(Schema.from_dict(described["schema"]), load(files["model.safetensors"]))
+
+
+def _typed(classes: tuple[str, ...]) -> np.ndarray:
+    if {name.lower() for name in classes} == {"false", "true"}:
+        return np.array([name.lower() == "true" for name in classes])
+    for kind in (int, float):
+        try:
+            if all(str(kind(name)).removesuffix(".0") == name for name in classes):
+                return np.array([kind(name) for name in classes])
+        except ValueError:
+            continue
+    return np.array(classes, object)

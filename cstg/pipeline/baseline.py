@@ -1,0 +1,47 @@
+"""The best guess from the context alone, which the features have to beat."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+_RIDGES = np.logspace(-3, 5, 17)
+
+
+class Baseline:
+    """Ridge regression on the context and on bumps around some of its values.
+
+    It has to be flexible: whatever it missed of the context's own effect would count as the features' skill.
+    """
+
+    def __init__(self, contexts: np.ndarray, context_of: np.ndarray) -> None:
+        self._contexts, self._context_of = contexts.astype(float), context_of
+        most = int(np.clip(len(context_of) // 20, 32, 160))
+        if len(contexts) > most:
+            rows = np.random.default_rng(0).choice(len(context_of), most, replace=False)
+            contexts = contexts[np.unique(context_of[rows])]
+        self._centres = contexts.astype(float)
+        neighbours = np.sort(cdist(self._centres, self._centres), axis=1)
+        self._widths = 0.7 * neighbours[:, min(3, len(contexts) - 1)] + 1e-9
+
+    def _basis(self, contexts: np.ndarray) -> np.ndarray:
+        z = self._contexts[contexts]
+        # The large factor all but frees the linear terms from the ridge, which then tames the bumps.
+        return np.hstack([5 * z, np.exp(-0.5 * np.square(cdist(z, self._centres) / self._widths))])
+
+    def predict(self, train: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Learn `targets` (train, C), with the ridge chosen by generalised cross-validation; return (rows, C)."""
+        seen, place, counts = np.unique(self._context_of[train], return_inverse=True, return_counts=True)
+        mean = targets.mean(0)
+        sums = np.stack([np.bincount(place, column) for column in (targets - mean).T], axis=1)
+        basis = self._basis(seen)
+        centre = counts @ basis / len(train)
+        basis -= centre
+        strength, directions = np.linalg.eigh((basis.T * counts) @ basis)
+        strength, projected = strength.clip(0), directions.T @ (basis.T @ sums)
+        inverse = 1 / (strength + _RIDGES[:, None])
+        explained = (2 * inverse - strength * inverse**2) @ np.square(projected).sum(1)
+        freedom = np.maximum(len(train) - 1 - 1.4 * inverse @ strength, 1e-3)  # 1.4 curbs GCV's rare overfits
+        best = np.argmin((np.square(targets - mean).sum() - explained) / freedom**2)
+        asked, place = np.unique(self._context_of[rows], return_inverse=True)
+        return (mean + (self._basis(asked) - centre) @ (directions @ (projected * inverse[best, :, None])))[
+            place
+        ]

@@ -1,0 +1,139 @@
+"""Tune, and carry out jobs. A job's result depends on the seed and the job, never on its neighbours."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from cstg.config import AuditConfig
+from cstg.data import Dataset
+from cstg.data.resample import shuffled_within
+from cstg.pipeline.jobs import Fit, Job, widened
+from cstg.pipeline.learner import Learned, Learner, Recipe
+from cstg.pipeline.problem import Problem, Resample, problem_of
+from cstg.pipeline.scoring import held_out, score_sums
+from cstg.pipeline.tuning import Tuning, choose
+from cstg.stats.sample import Sample
+
+NULL_RESAMPLES = 10
+# Each use of the seed has its own stream. The index comes before the stream, since NumPy ignores trailing zeros.
+_ROWS, _TRAINING, _AGAIN, _TUNING, _SHUFFLE, _FINAL = range(1, 7)
+_AT_ONCE = 2**26  # bytes of resample counts
+
+
+def learner_for(config: AuditConfig) -> Learner:
+    if config.selector is not None:
+        from cstg.pipeline.selectors import SelectorLearner
+
+        return SelectorLearner(config)
+    from cstg.pipeline.networks import NetworkLearner
+
+    return NetworkLearner(config.model, config)
+
+
+def tune(dataset: Dataset, config: AuditConfig) -> Tuning:
+    seed = config.seed, 0, _TUNING
+    return choose(problem_of(dataset), learner_for(config), config.model.folds, config.scheme, seed)
+
+
+def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Sequence[Job]) -> list[Fit]:
+    problem, learner = problem_of(dataset), learner_for(config)
+    jobs = [Job(*job) for job in jobs]
+    plain = [job for job in jobs if job.kind in ("resample", "repeat")]
+    step = max(_AT_ONCE // (2 * len(problem.units)), 1)
+    fits = [
+        fit
+        for start in range(0, len(plain), step)
+        for fit in _fit_resamples(problem, learner, config, tuning.recipe, plain[start : start + step])
+    ]
+    for job in jobs:
+        if job.kind == "null":
+            fits.append(_fit_null(problem, learner, config, tuning.recipe, job))
+        elif job.kind == "final":
+            fits.append(_fit_final(problem, learner, config, tuning.recipe, job))
+    by_job = {fit.job: fit for fit in fits}
+    return [by_job[job] for job in jobs]
+
+
+def _draw(problem: Problem, config: AuditConfig, job: Job) -> Resample:
+    if config.paired:
+        rng = np.random.default_rng((config.seed, job.index // 2, _ROWS))
+        counts = problem.units.folds(rng, 2) == job.index % 2
+    else:
+        counts = problem.units.bootstrap(np.random.default_rng((config.seed, job.index, _ROWS)))
+    stream = _AGAIN if job.kind == "repeat" else _TRAINING
+    return problem.resample(counts.astype(np.uint16), (config.seed, job.index, stream))
+
+
+def _fit_resamples(
+    problem: Problem, learner: Learner, config: AuditConfig, recipe: Recipe, jobs: Sequence[Job]
+) -> list[Fit]:
+    trials = []
+    for job in jobs:
+        resample = _draw(problem, config, job)
+        if config.model.tune == "each":
+            seed = config.seed, job.index, _ROWS, _TUNING
+            scheme = "whole" if config.paired else config.scheme
+            recipe = choose(problem, learner, config.model.folds, scheme, seed, resample.counts > 0).recipe
+        trials.append((recipe, resample))
+    results = learner.fit(problem, trials, lambda fit, resample: _read(problem, fit, resample))
+    return [Fit(job, *result) for job, result in zip(jobs, results, strict=True)]
+
+
+def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str, np.ndarray], str | None]:
+    if fit.failure:
+        return {}, fit.failure
+    rows = resample.held_out
+    predictions = fit.predict(rows), problem.baseline(problem.distinct_rows(resample), rows)
+    effects = fit.effects()
+    moving = np.flatnonzero(effects.slopes.any((0, 1)))
+    with np.errstate(over="ignore", invalid="ignore"):
+        arrays = fit.checks(rows) | {
+            "features": fit.features.astype(np.int32),
+            "gates": fit.gates.astype(np.float32),
+            "weights": fit.weights.astype(np.float32),
+            "effects": effects.sizes.astype(np.float32),
+            "columns": fit.columns[moving].astype(np.int32),
+            "slopes": effects.slopes[:, :, moving],
+            "held_out": rows,
+            "losses": np.array([problem.losses(rows, one) for one in predictions]),
+            "score_sums": np.array([score_sums(problem, rows, one) for one in predictions]),
+        }
+    model_loss, baseline_loss = arrays["losses"].sum(1)
+    wild = model_loss > 1e3 * max(baseline_loss, len(rows) * problem.targets(problem.scored).var())
+    if wild or not all(np.isfinite(array).all() for array in arrays.values()):
+        return {}, "The predictions diverged. Lower model.learning_rate."
+    return arrays, None
+
+
+def _fit_null(problem: Problem, learner: Learner, config: AuditConfig, recipe: Recipe, job: Job) -> Fit:
+    """The true target gets the same small audit as the shuffled ones, so that their results are exchangeable."""
+    if job.index:
+        rng = np.random.default_rng((config.seed, job.index, _SHUFFLE))
+        problem = problem.with_target(shuffled_within(problem.table.y, problem.blocks, problem.units, rng))
+        if config.model.tune == "each":
+            recipe = choose(
+                problem, learner, config.model.folds, config.scheme, (config.seed, 0, _TUNING)
+            ).recipe
+    once = config.model_copy(update={"model": config.model.model_copy(update={"tune": "once"})})
+    jobs = [Job("resample", index) for index in range(NULL_RESAMPLES)]
+    fits = [fit for fit in _fit_resamples(problem, learner, once, recipe, jobs) if not fit.failure]
+    if len(fits) < 2:
+        return Fit(job, {}, "Its fits failed.")
+    Z = widened(fits, "gates", len(problem.reference), problem.features) > config.threshold
+    sample, skill = Sample(Z, problem.weights, False), held_out(problem, fits, config.alpha)["skill"]
+    return Fit(
+        job, {"stability_and_skill": np.array([None if sample.reason else sample.estimate, skill], float)}
+    )
+
+
+def _fit_final(problem: Problem, learner: Learner, config: AuditConfig, recipe: Recipe, job: Job) -> Fit:
+    from cstg.pipeline.networks import LearnedNetwork
+
+    def read(fit: Learned, _: Resample) -> Fit:
+        if fit.failure:
+            return Fit(job, {}, fit.failure)
+        return Fit(job, cast(LearnedNetwork, fit).to_arrays())
+
+    whole = problem.resample(np.ones(len(problem.units), np.uint16), (config.seed, 0, _FINAL))
+    return learner.fit(problem, [(recipe, whole)], read)[0]

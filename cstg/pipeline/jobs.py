@@ -1,0 +1,62 @@
+"""The units of work in an audit, and their results as plain arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cstg.config import AuditConfig
+
+
+class Job(NamedTuple):
+    """resample: one fit. repeat: that resample under another training seed. final: the fit on all rows.
+
+    null: a small audit of its own, on the true target for index 0 and on a shuffled one otherwise.
+    """
+
+    kind: str
+    index: int  # type: ignore[assignment]
+
+
+@dataclass(frozen=True)
+class Fit:
+    job: Job
+    arrays: dict[str, np.ndarray]
+    failure: str | None = None
+
+
+def plan(config: AuditConfig) -> list[Job]:
+    counts = {
+        "resample": config.resamples,
+        "repeat": config.seed_repeats,
+        "null": config.permutations + 1 if config.permutations else 0,
+        "final": int(config.selector is None),
+    }
+    return [Job(kind, index) for kind, count in counts.items() for index in range(count)]
+
+
+def pack_fits(fits: Sequence[Fit]) -> dict[str, np.ndarray]:
+    packed = {}
+    for fit in fits:
+        failure = np.frombuffer((fit.failure or "").encode(), np.uint8)
+        for name, array in (fit.arrays | {"failure": failure}).items():
+            packed[f"{fit.job.kind}/{fit.job.index}/{name}"] = np.ascontiguousarray(array)
+    return packed
+
+
+def unpack_fits(packed: Mapping[str, np.ndarray]) -> list[Fit]:
+    by_job: dict[Job, dict[str, np.ndarray]] = {}
+    for key, array in packed.items():
+        kind, index, name = key.split("/")
+        by_job.setdefault(Job(kind, int(index)), {})[name] = array
+    failures = {job: arrays.pop("failure").tobytes().decode() for job, arrays in by_job.items()}
+    return [Fit(job, by_job[job], failures[job] or None) for job in sorted(by_job)]
+
+
+def widened(fits: Sequence[Fit], name: str, contexts: int, features: int) -> np.ndarray:
+    """(M, K, d) the array `name` of each fit, with 0 for the features that it screened out."""
+    values = np.zeros((len(fits), contexts, features), np.float32)
+    for row, fit in zip(values, fits, strict=True):
+        row[:, fit.arrays["features"]] = fit.arrays[name]
+    return values

@@ -1,0 +1,240 @@
+"""scikit-learn selectors and sparse models as learners, fitted within each context's rows."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+
+from cstg.config import AuditConfig
+from cstg.config.selector import build
+from cstg.errors import InputError
+from cstg.pipeline.learner import Effects, Learned, Recipe, T, effect_sizes
+from cstg.pipeline.problem import Problem, Resample
+from cstg.pipeline.scaling import learn_scaling, standardised, thinned
+from cstg.pipeline.threads import serial_libraries
+
+_LASSO_PATH = 0.01 * 1.5 ** np.arange(12)
+_FEWEST_ROWS = 5
+
+
+class SelectorLearner:
+    def __init__(self, config: AuditConfig) -> None:
+        self.selector, self.penalty = build(config.selector), config.model.penalty
+        self.is_lasso = isinstance(self.selector, str)
+
+    def candidates(self, problem: Problem, unexplained: float) -> list[Recipe]:
+        if not self.is_lasso:
+            return [Recipe()]
+        if self.penalty != "auto":
+            return [Recipe(self.penalty)]
+        return [
+            Recipe(float(f"{p * unexplained**0.5 / (2 if problem.classes else 1):.3g}")) for p in _LASSO_PATH
+        ]
+
+    def follow_ups(self, best: Recipe, skilled: bool, tried: Sequence[Recipe]) -> list[Recipe]:
+        return []
+
+    def fit(
+        self,
+        problem: Problem,
+        trials: Sequence[tuple[Recipe, Resample]],
+        read: Callable[[Learned, Resample], T],
+    ) -> list[T]:
+        # One at a time: liblinear and many selectors draw from a global generator.
+        with serial_libraries(), warnings.catch_warnings(action="ignore"):
+            return [
+                read(LearnedSelector(problem, resample, self, recipe), resample)
+                for recipe, resample in trials
+            ]
+
+    def check(self, problem: Problem) -> None:
+        """Raise InputError for a selector that cannot work on this table, before anything is trained."""
+        if self.is_lasso:
+            return
+        name, rows = type(self.selector).__name__, thinned(problem.scored, 200)
+        if not problem.classes and is_classifier(self.selector):
+            raise InputError(
+                f"{name} is a classifier, but the target is continuous. Use a regressor, or set task."
+            )
+        if problem.classes > 2 and is_regressor(self.selector):
+            raise InputError(
+                f"{name} is a regressor, but the target has {problem.classes} classes. Use a classifier."
+            )
+        params = self.selector.get_params()
+        if not problem.classes and any(
+            getattr(one, "__name__", "") == "f_classif" for one in params.values()
+        ):
+            raise InputError(
+                f"{name} scores with f_classif, but the target is continuous. Give it f_regression."
+            )
+        x = problem.table.x[rows]
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                x = standardised(x, *learn_scaling(x, problem.feature_of))
+                fitted = self.made(problem, Recipe(), rows, np.random.default_rng(0)).fit(
+                    x, _target(problem, rows)
+                )
+        except (TypeError, AttributeError) as error:
+            raise InputError(
+                f"{name} cannot be fitted: {error}. Correct the selector's parameters."
+            ) from None
+        except ValueError:
+            return  # may be down to these few rows; if not, every fit fails and says why
+        _support(fitted, x.shape[1])
+
+    def made(self, problem: Problem, recipe: Recipe, rows: np.ndarray, rng: np.random.Generator) -> Any:
+        seed = int(rng.integers(2**31))
+        if self.is_lasso:
+            penalty = max(recipe.penalty or 0.0, 1e-6)
+            if not problem.classes:
+                return Lasso(alpha=penalty * problem.table.y[problem.scored].std())
+            sparse = LogisticRegression(
+                l1_ratio=1,
+                C=1 / (penalty * len(rows)),
+                solver="liblinear",
+                intercept_scaling=20,
+                random_state=seed,
+            )
+            return OneVsRestClassifier(sparse) if problem.classes > 2 else sparse
+        made = clone(self.selector)
+        for name, value in made.get_params().items():
+            short = name.rpartition("__")[2]
+            if short == "random_state" and value is None:
+                made.set_params(**{name: seed})
+            elif short == "cv" and (
+                isinstance(value, int) or value is None and _has_default_folds(made, name)
+            ):
+                # Plain folds would put copies of a row on both sides, and reward overfitting.
+                among = np.bincount(problem.units.of_row[rows], minlength=len(problem.units)) > 0
+                fold = problem.units.folds(rng, value or 5, among)[problem.units.of_row[rows]]
+                made.set_params(
+                    **{name: [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in set(fold)]}
+                )
+        return made
+
+
+def _has_default_folds(selector: Any, name: str) -> bool:
+    """For scikit-learn's ridge models, cv=None means leave-one-out in closed form, not five folds."""
+    owner = selector.get_params().get(name.rpartition("__")[0], selector)
+    return not type(owner).__name__.startswith("Ridge")
+
+
+def _target(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    y = problem.table.y[rows]
+    return y.astype(int) if problem.classes else y.astype(float)
+
+
+def _support(fitted: Any, columns: int) -> np.ndarray:
+    """(p,) which columns a fitted selector, sparse model or pipeline of them uses."""
+    if hasattr(fitted, "get_support"):
+        return np.asarray(fitted.get_support(), bool)
+    if hasattr(fitted, "best_estimator_"):
+        return _support(fitted.best_estimator_, columns)
+    if isinstance(fitted, OneVsRestClassifier):
+        return np.any([_support(one, columns) for one in fitted.estimators_], axis=0)
+    if isinstance(fitted, Pipeline):
+        kept = np.arange(columns)
+        for _, step in fitted.steps:
+            if getattr(step, "n_features_in_", len(kept)) != len(kept) or hasattr(step, "components_"):
+                raise InputError(
+                    "A step of the selector makes new columns, so its choice names no feature. Remove it."
+                )
+            if any(hasattr(step, name) for name in ("get_support", "coef_", "feature_importances_")):
+                kept = kept[_support(step, len(kept))]
+        return np.isin(np.arange(columns), kept)
+    if hasattr(fitted, "coef_"):
+        return (np.abs(np.reshape(fitted.coef_, (-1, columns))) > 1e-10).any(0)
+    if hasattr(fitted, "feature_importances_"):
+        return fitted.feature_importances_ > 0
+    raise InputError(
+        f"{type(fitted).__name__} has no get_support(), coef_ or feature_importances_, so its selection "
+        "cannot be read. Use a selector or a sparse model."
+    )
+
+
+class LearnedSelector:
+    """A context with too few rows, or with one value of the target, selects nothing."""
+
+    def __init__(
+        self, problem: Problem, resample: Resample, learner: SelectorLearner, recipe: Recipe
+    ) -> None:
+        self.problem, self.failure = problem, None
+        self.features, self.columns = np.arange(problem.features), np.arange(len(problem.feature_of))
+        self.gates = np.zeros((len(problem.reference), problem.features), np.float32)
+        self.weights = np.ones_like(self.gates)
+        self._distinct = problem.distinct_rows(resample)
+        self._scaling = learn_scaling(problem.table.x[thinned(self._distinct)], problem.feature_of)
+        self._predictors: dict[int, tuple[Any, np.ndarray, np.ndarray]] = {}
+        rows, rng = problem.units.rows(resample.counts), np.random.default_rng(resample.seed)
+        for k in range(len(problem.reference)):
+            own = rows[problem.assignment[rows] == k]
+            y = _target(problem, own)
+            if len(np.unique(own)) < _FEWEST_ROWS or len(np.unique(y)) < 2:
+                continue
+            try:
+                self._fit_context(k, learner.made(problem, recipe, own, rng), self._x(own), y)
+            except InputError:
+                raise
+            except (ValueError, ArithmeticError, RuntimeError) as error:
+                self.failure = f"The selector failed: {str(error).strip().rstrip('.')}."
+                return
+
+    def _x(self, rows: np.ndarray) -> np.ndarray:
+        return standardised(self.problem.table.x[rows], *self._scaling)
+
+    def _fit_context(self, k: int, selector: Any, x: np.ndarray, y: np.ndarray) -> None:
+        used = _support(selector.fit(x, y), x.shape[1])
+        self.gates[k, self.problem.feature_of[used]] = 1
+        if not used.any():
+            return
+        # The score should be the selector's own where it can predict, and a plain linear one otherwise.
+        method = "predict_proba" if self.problem.classes else "predict"
+        if hasattr(selector, method):
+            self._predictors[k] = selector, self.columns, used
+            return
+        inner = selector.estimator_ if isinstance(selector, SelectFromModel) else None
+        if hasattr(inner, method):
+            predictor = clone(inner)
+        else:
+            predictor = LogisticRegression(max_iter=200) if self.problem.classes else Ridge()
+        self._predictors[k] = predictor.fit(x[:, used], y), np.flatnonzero(used), used
+
+    def _predict(self, k: int, x: np.ndarray) -> np.ndarray:
+        predictor, columns, _ = self._predictors[k]
+        if not self.problem.classes:
+            return np.reshape(predictor.predict(x[:, columns]), (-1, 1))
+        probabilities = np.zeros((len(x), self.problem.classes))
+        probabilities[:, predictor.classes_] = predictor.predict_proba(x[:, columns])
+        return probabilities
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        prediction = self.problem.baseline(self._distinct, rows)
+        for k in self._predictors:
+            if (own := self.problem.assignment[rows] == k).any():
+                prediction[own] = self._predict(k, self._x(rows[own]))
+        return prediction
+
+    def effects(self) -> Effects:
+        """Slopes from a line through the predictor's answers to small random nudges."""
+        problem = self.problem
+        outputs = problem.classes if problem.classes > 2 else 1
+        slopes = np.zeros((len(self.gates), outputs, len(self.columns)), np.float32)
+        sizes, rng = np.zeros_like(self.gates), np.random.default_rng(0)
+        for k, (_, _, used) in self._predictors.items():
+            x, chosen = self._x(thinned(problem.context_rows[k], 96)), np.flatnonzero(used)[:300]
+            around = x[np.arange(max(len(x), 3 * len(chosen))) % len(x)]
+            nudge = np.zeros_like(around)
+            nudge[:, chosen] = rng.normal(0, 0.2, (len(around), len(chosen)))
+            change = (self._predict(k, around + nudge) - self._predict(k, around - nudge))[:, -outputs:] / 2
+            slopes[k][:, chosen] = np.linalg.lstsq(nudge[:, chosen], change)[0].T
+            sizes[k] = effect_sizes(slopes[k], x, problem.feature_of, problem.features)
+        return Effects(slopes, sizes)
+
+    def checks(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {}

@@ -1,0 +1,81 @@
+"""Pass, fail or inconclusive, and why."""
+
+from typing import Any
+
+MOST_FAILED = 0.05
+
+Judgement = tuple[str, str]
+
+
+def judge(summary: dict[str, Any]) -> tuple[str, list[str]]:
+    """The worst of the checks decides. The reasons are the checks that did not pass, or else all of them."""
+    checks = [_skill(summary), _stability(summary), *_permutation(summary), *_soundness(summary)]
+    for verdict in ("fail", "inconclusive"):
+        if any(outcome == verdict for outcome, _ in checks):
+            ordered = sorted(checks, key=lambda check: check[0] != verdict)
+            return verdict, [reason for outcome, reason in ordered if outcome != "pass"]
+    return "pass", [reason for _, reason in reversed(checks)]
+
+
+def _skill(summary: dict[str, Any]) -> Judgement:
+    prediction = summary["prediction"]
+    if prediction["skill_interval"] is None:
+        return "inconclusive", "Too few rows were held out to tell whether the features predict the target."
+    metric = {"r2": "R²", "roc_auc": "AUC"}.get(prediction["metric"], prediction["metric"])
+    rival = "the context alone" if summary["data"]["context"] else "guessing the average"
+    scores = f"held-out {metric} {prediction['held_out']:.2f} against {prediction['baseline']:.2f}"
+    low, high = prediction["skill_interval"]
+    if low > 0 and prediction["held_out"] >= prediction["baseline"]:
+        return "pass", f"The selected features predict clearly better than {rival} ({scores})."
+    return "fail", (
+        f"The selected features do not predict clearly better than {rival} ({scores}; skill {low:.2f} to "
+        f"{high:.2f}), so even a stable selection may be an accident of this table. More rows can help; "
+        "more resamples cannot."
+    )
+
+
+def _stability(summary: dict[str, Any]) -> Judgement:
+    stability, minimum = summary["stability"], summary["criteria"]["min_stability"]
+    if stability["estimate"] is None:
+        if not any(any(context["frequency"].values()) for context in summary["contexts"]):
+            return "fail", "No feature was selected in any resample, so the stability is undefined."
+        return "inconclusive", f"The stability is undefined. {stability['reason']}"
+    low, high = stability["interval"]
+    # Enough digits that an end never looks equal to a minimum that it misses.
+    digits = 2 if min(abs(low - minimum), abs(high - minimum)) >= 0.005 else 4
+    measured = (
+        f"The stability is {stability['estimate']:.{digits}f} "
+        f"({100 * (1 - stability['alpha']):g}% interval {low:.{digits}f} to {high:.{digits}f})"
+    )
+    if low >= minimum:
+        return "pass", f"{measured}, clear of the minimum of {minimum:g}."
+    if high < minimum:
+        return "fail", f"{measured}, under the minimum of {minimum:g}."
+    needed = summary["resamples"]["needed"]
+    advice = (
+        f"About {needed} resamples would settle it."
+        if needed
+        else "It is too close for more resamples to settle."
+    )
+    return "inconclusive", f"{measured}, which spans the minimum of {minimum:g}. {advice}"
+
+
+def _permutation(summary: dict[str, Any]) -> list[Judgement]:
+    test, alpha = summary["permutation"], summary["stability"]["alpha"]
+    if test is None or 1 / (test["permutations"] + 1) > alpha:  # too few shuffles to reach significance
+        return []
+    if test["p_value"] <= alpha:
+        return [("pass", f"The held-out skill beats that on shuffled targets (p = {test['p_value']:.3g}).")]
+    return [("fail", f"Shuffled targets give about as much held-out skill (p = {test['p_value']:.3g}).")]
+
+
+def _soundness(summary: dict[str, Any]) -> list[Judgement]:
+    checks = [("fail", one["message"]) for one in summary["findings"] if one["severity"] == "error"]
+    failed, requested = summary["resamples"]["failed"], summary["resamples"]["requested"]
+    if failed > MOST_FAILED * requested:
+        checks.append(
+            ("inconclusive", f"{failed} of {requested} fits failed, and the rest may not be typical.")
+        )
+    if sum(context["weight"] for context in summary["contexts"] if context["reliable"]) < 0.5:
+        checks.append(("inconclusive", "Most rows are in contexts that are too small for a confident claim."))
+    return checks
