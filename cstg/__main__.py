@@ -1,0 +1,3 @@
+from cstg.cli import main
+
+main()

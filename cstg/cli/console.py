@@ -1,0 +1,135 @@
+"""The terminal. Results go to stdout and all else to stderr, and nobody's text is read as markup."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from cstg.runner.progress import Progress
+from cstg.runner.text import printable
+from cstg.store.secrets import redact
+
+
+def _console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")
+    return Console(
+        stderr=stderr, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 120
+    )
+
+
+def say(words: str, style: str = "") -> None:
+    _console(stderr=True).print(Text(printable(redact(" ".join(words.splitlines()))), style), soft_wrap=True)
+
+
+def show(words: str = "", style: str = "") -> None:
+    """Lines are left for the terminal to wrap, so that a path or an address can be copied whole."""
+    _console().print(Text(printable(words), style), soft_wrap=True)
+
+
+def show_list(title: str, items: Sequence[str], style: str = "bold", limit: int = 12) -> None:
+    if items:
+        show()
+        show(title, style)
+        for item in items[:limit]:
+            show(f"  - {item}")
+        if len(items) > limit:
+            show(f"  and {len(items) - limit:,} more")
+
+
+def show_pairs(pairs: Iterable[tuple[str, str]]) -> None:
+    show()
+    for name, value in pairs:
+        show(f"{name:<11} {value}")
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    show()
+    terminal = _console()
+    with terminal.capture() as captured:
+        terminal.print(table)
+    terminal.file.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False), flush=True)
+
+
+def restore_cursor() -> None:
+    _console(stderr=True).show_cursor(True)
+
+
+class _Lines(Progress):
+    """For a log file: a line for each step and for each quarter of the fits."""
+
+    _quarter = -1
+
+    def stage(self, text: str) -> None:
+        say(text, "dim")
+
+    def fitted(self, done: int, total: int) -> None:
+        if 4 * done // total > self._quarter:
+            self._quarter = 4 * done // total
+            self.stage(f"Fitting: {done} of {total}")
+
+    def note(self, text: str) -> None:
+        say(text)
+
+    def warn(self, text: str) -> None:
+        say(f"Warning: {text}", "yellow")
+
+
+class _Bar(_Lines):
+    def __init__(self, bar: bars.Progress) -> None:
+        self._bar = bar
+        self._fitting = False
+
+    def stage(self, text: str) -> None:
+        self._fitting = False
+        for task in self._bar.task_ids:
+            self._bar.remove_task(task)
+        self._bar.add_task(printable(text), total=None)
+
+    def fitted(self, done: int, total: int) -> None:
+        if not self._fitting:
+            self.stage("Fitting")
+            self._fitting = True
+        self._bar.update(
+            self._bar.task_ids[0], description=f"Fitting {done} of {total}", completed=done, total=total
+        )
+
+
+@contextmanager
+def working() -> Iterator[Progress]:
+    """Show progress. Meanwhile, whatever a library or a selector prints is kept out of stdout."""
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        if sys.stderr.isatty():
+            columns = (
+                bars.TextColumn("{task.description}", markup=False),
+                bars.BarColumn(),
+                bars.TimeElapsedColumn(),
+            )
+            with bars.Progress(*columns, console=_console(stderr=True), transient=True) as bar:
+                yield _Bar(bar)
+        else:
+            yield _Lines()
+    finally:
+        sys.stdout.flush()
+        os.dup2(stdout, 1)
+        os.close(stdout)

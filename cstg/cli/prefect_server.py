@@ -1,0 +1,103 @@
+"""The Prefect server that a command talks to: the team's, or one that lasts as long as the command."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cstg.cli.children import LOOPBACK, Child
+from cstg.errors import CstgError
+from cstg.store.atomic import disk_errors
+
+USUAL_PORT = 4200
+NO_TELEMETRY = {
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "DO_NOT_TRACK": "1",
+}
+# Meant for some other server.
+_FOREIGN = ("PROFILE", "DATABASE", "API_KEY", "AUTH_STRING", "API_URL", "BASE_PATH")
+
+
+class TeamServer:
+    own = False
+
+    def __init__(self) -> None:
+        self.address = os.environ["PREFECT_API_URL"].rstrip("/").removesuffix("/api")
+
+    def start(self) -> None:
+        """Fail now, and not after the tuning, if it does not answer."""
+        import httpx
+        from prefect import get_client
+        from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+
+        try:
+            with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+                get_client(sync_client=True, httpx_settings={"timeout": 10}).read_flows(limit=1)
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+            cause = error.response.reason_phrase if isinstance(error, httpx.HTTPStatusError) else error
+            raise CstgError(
+                f"The Prefect server at {os.environ['PREFECT_API_URL']} cannot be used ({cause}). "
+                "Check PREFECT_API_URL and the credentials for it. An audit with --direct needs no server."
+            ) from error
+
+    def wait(self) -> None:
+        """It has answered already."""
+
+
+class OwnServer:
+    """Until `start`, it only loads its code, which takes longest: it writes nothing and serves nobody."""
+
+    own = True
+
+    def __init__(self, child: Child, home: Path, lasting: bool) -> None:
+        self.child, self._home = child, home
+        self.address = f"http://{LOOPBACK}:{child.hear()}"
+        proxy_free = ",".join(
+            filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK])
+        )
+        os.environ.update(
+            CSTG_OWN_PREFECT="1",
+            PREFECT_HOME=str(home / "prefect"),
+            PREFECT_API_URL=f"{self.address}/api",
+            # Links must outlast a passing server, so they lead to where `cstg ui --prefect` listens.
+            PREFECT_UI_URL=self.address if lasting else f"http://{LOOPBACK}:{USUAL_PORT}",
+            no_proxy=proxy_free,
+            NO_PROXY=proxy_free,
+        )
+
+    def start(self) -> None:
+        with disk_errors(self._home):
+            (self._home / "prefect").mkdir(parents=True, exist_ok=True)
+        self.child.release()
+
+    def wait(self) -> None:
+        self.child.hear()
+
+
+@contextmanager
+def prefect_server(home: Path, lasting_port: int | None = None) -> Iterator[TeamServer | OwnServer]:
+    """Enter before Prefect is imported. With `lasting_port`, our server has its UI and its scheduler."""
+    for name, value in NO_TELEMETRY.items():
+        os.environ.setdefault(name, value)
+    if os.environ.get("PREFECT_API_URL"):
+        yield TeamServer()
+        return
+    for name in list(os.environ):
+        if name.startswith("PREFECT_") and any(word in name for word in _FOREIGN):
+            del os.environ[name]
+    arguments = [str(home / "prefect"), *([] if lasting_port is None else [str(lasting_port)])]
+    with Child("The local Prefect server", "cstg.cli.prefect_child", arguments, NO_TELEMETRY) as child:
+        yield OwnServer(child, home, lasting_port is not None)
+        if "prefect" in sys.modules:
+            _drain()
+
+
+def _drain() -> None:
+    """Task runs, events and logs are sent in the background, and must arrive before the server goes."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(timeout=10)
+    APILogWorker.drain_all(timeout=10)

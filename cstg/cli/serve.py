@@ -1,0 +1,88 @@
+"""`cstg serve`."""
+
+import json
+import os
+from argparse import Namespace
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+from cstg.cli import console, flags, summary
+from cstg.cli.children import Child, free_port
+from cstg.cli.prefect_server import USUAL_PORT, prefect_server
+from cstg.cli.trigger import conclude, shareable
+from cstg.config import AuditConfig
+from cstg.errors import InputError
+from cstg.runner.outcome import PASSED
+from cstg.runner.settings import anchored, configure
+from cstg.store.home import home
+
+
+def serve(options: Namespace) -> int:
+    file = Path(options.config).expanduser().absolute()
+    parameters: dict[str, Any] = {
+        "config": str(file),
+        "settings": shareable(anchored(flags.settings(options), Path())),
+    }
+    config = configure(file, parameters["settings"])
+    if not config.data:
+        raise InputError(f'{options.config} needs the setting "data": a file, a glob, a folder or a URL.')
+    # The flow would otherwise keep its state beside the settings file, where `cstg ui` does not look.
+    os.environ["CSTG_HOME"] = str(home())
+    if options.once:
+        return _once(parameters)
+    with suppress(KeyboardInterrupt):
+        _on_schedule(config, parameters, options)
+    return PASSED
+
+
+def _once(parameters: dict[str, Any]) -> int:
+    with console.working() as progress, prefect_server(home()) as server:
+        progress.stage("Looking at the source")
+        server.start()
+        from cstg.flows.remote import ending
+        from cstg.flows.watch import watch
+
+        server.wait()
+        state = watch(**parameters, return_state=True)
+        ended = ending(state.state_details.flow_run_id, state)
+    return conclude(ended)
+
+
+def _on_schedule(config: AuditConfig, parameters: dict[str, Any], options: Namespace) -> None:
+    from cstg.runner.series import HISTORY, series_folder
+
+    _check_schedule(options)
+    folder = series_folder(config, parameters["config"], home())
+    with prefect_server(home(), free_port(options.port, USUAL_PORT)) as server:
+        console.say("Starting Prefect", "dim")
+        server.start()
+        order = {"name": folder.name, "parameters": parameters, "cron": options.cron}
+        order |= {"interval": options.interval, "timezone": options.timezone}
+        with Child("The schedule", "cstg.cli.schedule_child", [json.dumps(order)], {}) as child:
+            server.wait()
+            child.release()
+            places = {"Results": summary.near(folder), "History": summary.near(folder / HISTORY)}
+            console.show_pairs([*places.items(), ("Prefect", server.address)])
+            console.show()
+            while True:
+                console.show(child.hear())
+
+
+def _check_schedule(options: Namespace) -> None:
+    try:
+        zone = ZoneInfo(options.timezone or "UTC")
+    except (KeyError, ValueError, OSError):
+        raise InputError(f'"{options.timezone}" is not a time zone. Give one such as Europe/Paris.') from None
+    if options.cron is not None:
+        try:
+            next(CronSim(options.cron, datetime.now(zone)))
+        except (CronSimError, StopIteration):
+            raise InputError(
+                f'--cron "{options.cron}" is not a schedule. '
+                'Give five fields, such as "0 6 * * *" for 06:00 daily.'
+            ) from None

@@ -1,0 +1,74 @@
+"""An audit in a screenful."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cstg.cli import console
+from cstg.runner import text
+
+if TYPE_CHECKING:
+    from cstg.result import AuditResult
+    from cstg.tasks.tracking.log import Logged
+
+_COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+
+
+def show_audit(summary: Mapping[str, Any], truth: Mapping[str, list[str]] | None = None) -> None:
+    data = summary["data"]
+    console.show()
+    console.show(f"Verdict: {summary['verdict']}", _COLOURS[summary["verdict"]])
+    for reason in summary["reasons"]:
+        console.show(f"  - {reason}")
+    console.show_pairs(
+        [
+            *stability_pairs(summary["stability"]),
+            ("Held out", text.score(summary["prediction"])),
+            ("Data", f"{data['rows']:,} rows, {len(data['features']):,} features, {data['task']}"),
+            ("Resamples", text.resamples(summary)),
+        ]
+    )
+    header = ["Context", "Stability", "Stable features", *(["Planted", "Found"] if truth else [])]
+    console.show_table(header, [_context_row(context, truth) for context in summary["contexts"]])
+    if drift := summary.get("drift"):
+        show_drift(drift["drifted"], drift["sentences"])
+    console.show_list("Warnings", text.warnings_of(summary), "bold yellow")
+
+
+def stability_pairs(stability: Mapping[str, Any]) -> list[tuple[str, str]]:
+    if stability["estimate"] is None:
+        return [("Stability", f"undefined. {stability.get('reason') or ''}".rstrip())]
+    interval = f"{text.level(stability)} guarded interval {text.span(stability['interval'])}"
+    others = f"conformal {text.span(stability['conformal'])}, asymptotic {text.span(stability['asymptotic'])}"
+    return [("Stability", f"{text.number(stability['estimate'])}, {interval}"), ("", f"({others})")]
+
+
+def show_drift(drifted: bool, sentences: list[str]) -> None:
+    console.show_list(
+        f"Drift: {'yes' if drifted else 'no'}", sentences, _COLOURS["fail" if drifted else "pass"], 24
+    )
+
+
+def show_places(result: "AuditResult", logged: "Logged | None") -> None:
+    assert result.folder is not None
+    pages = [("Report", result.folder / "report.html"), ("Comparison", result.folder / "comparison.html")]
+    places = [
+        ("Results", near(result.folder)),
+        *((name, near(page)) for name, page in pages if page.exists()),
+    ]
+    if logged:
+        places.append(("MLflow", logged.url or "cstg ui"))
+    console.show_pairs(places)
+
+
+def near(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _context_row(context: Mapping[str, Any], truth: Mapping[str, list[str]] | None) -> list[str]:
+    row = [context["label"], text.estimate(context["stability"]), text.listing(context["selected"])]
+    if not truth:
+        return row
+    planted, found = truth.get(context["label"], []), set(context["selected"])
+    hits, extra = len(found.intersection(planted)), len(found.difference(planted))
+    return [*row, text.listing(planted), f"{hits} of {len(planted)}, {extra or 'none'} false"]

@@ -1,0 +1,61 @@
+"""`cstg trigger`."""
+
+import os
+from argparse import Namespace
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from cstg.cli import ci, console, flags
+from cstg.cli.prefect_server import prefect_server
+from cstg.errors import CstgError, InputError
+from cstg.runner import exports
+from cstg.runner.outcome import BAD_INPUT, BROKEN
+from cstg.store.home import home
+from cstg.store.secrets import redact
+
+if TYPE_CHECKING:
+    from cstg.flows.remote import Ending
+
+
+def trigger(options: Namespace) -> int:
+    with ci.reporting_errors(options):
+        if not os.environ.get("PREFECT_API_URL"):
+            raise InputError(
+                "Set PREFECT_API_URL to the server that has the deployment, such as http://host:4200/api."
+            )
+        parameters: dict[str, Any] = {"settings": shareable(flags.settings(options))}
+        if options.config:
+            parameters["config"] = options.config
+        with console.working() as progress, prefect_server(home()) as server:
+            server.start()
+            from cstg.flows import remote
+
+            ended = remote.trigger(options.deployment, parameters, options.timeout, progress)
+        if options.json:
+            console.show_json(asdict(ended))
+        code = conclude(ended, quietly=options.json)
+        ci.write(options, ended.checks, ended.markdown or f"{exports.escaped(ended.message)}\n")
+        return code
+
+
+def shareable(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings that become a flow run's parameters, which all users of the Prefect server can read."""
+    if redact(settings) != settings:
+        raise InputError(
+            "A URL with credentials would be on show in Prefect. Put it in the settings file, "
+            "or give the credentials in the environment of the process that runs the audit."
+        )
+    return settings
+
+
+def conclude(ended: "Ending", quietly: bool = False) -> int:
+    """Say how a flow run ended, and return its exit code or raise its error."""
+    if ended.exit_code == BAD_INPUT:
+        raise InputError(ended.message)
+    if ended.exit_code == BROKEN:
+        raise CstgError(f"Flow run {ended.flow_run} ended as {ended.state}: {ended.message}")
+    if not quietly:
+        console.show(f"{ended.state}: {ended.message}")
+        for check in ended.checks if ended.state == "Skipped" else ():
+            console.show(f"The last audit stands. {check.message}")
+    return ended.exit_code

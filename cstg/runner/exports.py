@@ -1,0 +1,80 @@
+"""An audit as Markdown, for a pull request, Prefect and MLflow, and as JUnit XML."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+from xml.etree import ElementTree
+
+from cstg.runner import text
+from cstg.runner.outcome import Check
+
+# A comment on a pull request holds 65,536 characters.
+_MOST_LINES = 24
+_LONGEST_TEXT = 600
+
+
+def escaped(words: str) -> str:
+    """Text that Markdown shows as it is: no markup, no maths, and nobody is notified by an @name."""
+    words = text.printable(words if len(words) <= _LONGEST_TEXT else f"{words[:_LONGEST_TEXT]}…")
+    words = re.sub(r"[\\`*\[\]|#$~]|(?<![^\W_])_|_(?![^\W_])|^[-+]", r"\\\g<0>", words)
+    return words.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@\u200b")
+
+
+def markdown(summary: Mapping[str, Any]) -> str:
+    stability, drift = summary["stability"], summary.get("drift")
+    headline = summary["verdict"] + (", drifted" if drift and drift["drifted"] else "")
+    lines = [
+        f"## {escaped(summary['run']['name'])}",
+        "",
+        f"**Verdict: {headline}**",
+        *_bullets(summary["reasons"]),
+        "",
+        f"| Stability ({text.level(stability)} interval) | Held-out score | Rows | Resamples |",
+        "|---|---|---|---|",
+        f"| {text.estimate(stability)} | {text.score(summary['prediction'])} "
+        f"| {summary['data']['rows']:,} | {text.resamples(summary)} |",
+        "",
+        "| Context | Stability | Stable features |",
+        "|---|---|---|",
+    ]
+    for context in summary["contexts"][:_MOST_LINES]:
+        label, names = escaped(context["label"]), escaped(text.listing(context["selected"]))
+        lines.append(f"| {label} | {text.estimate(context['stability'])} | {names} |")
+    if (more := len(summary["contexts"]) - _MOST_LINES) > 0:
+        lines.append(f"| and {more} more | | |")
+    if drift:
+        lines += ["", "### Against the baseline", *_bullets(drift["sentences"])]
+    if warnings := text.warnings_of(summary):
+        lines += ["", "### Warnings", *_bullets(warnings)]
+    return "\n".join(lines) + "\n"
+
+
+def markdown_of_error(message: str) -> str:
+    return f"## The audit did not finish\n\n{escaped(message)}\n"
+
+
+def _bullets(items: Sequence[str]) -> list[str]:
+    more = [f"- and {len(items) - _MOST_LINES:,} more"] if len(items) > _MOST_LINES else []
+    return ["", *(f"- {escaped(item)}" for item in items[:_MOST_LINES]), *more]
+
+
+def junit(checks: Sequence[Check], error: str | None = None) -> str:
+    """A test case for each check. A "failure" goes with exit code 1, and an "error" with 2 or 3."""
+    cases = [
+        (check.name, None if check.passed else "failure" if check.required else "skipped", check.message)
+        for check in checks
+    ]
+    if error:
+        cases.append(("audit", "error", error))
+    marks = [mark for _, mark, _ in cases]
+    counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    totals = {"name": "cstg", "tests": str(len(cases))} | {k: str(marks.count(v)) for k, v in counts.items()}
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals)
+    for name, mark, message in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname="cstg", name=name)
+        if mark:
+            ElementTree.SubElement(case, mark, message=text.printable(message))
+        ElementTree.SubElement(case, "system-out").text = text.printable(message)
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"

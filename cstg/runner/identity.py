@@ -1,0 +1,81 @@
+"""What makes two audits the same one, and what an audit is called."""
+
+import hashlib
+import json
+import platform
+import re
+from importlib.metadata import version
+from typing import Any
+
+import cstg
+from cstg.config import AuditConfig, RunSettings
+from cstg.data import Dataset
+from cstg.errors import InputError
+from cstg.result import AuditResult
+from cstg.runner.inputs import Inputs
+from cstg.store.secrets import redact
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def numeric_settings(config: AuditConfig) -> dict[str, Any]:
+    """The settings that can change a number. The table and the device are keyed apart."""
+    return {k: v for k, v in config.as_dict().items() if k not in RunSettings.model_fields and k != "data"}
+
+
+def table_key(dataset: Dataset) -> str:
+    """The data's digest leaves out names, but a result holds only under the names that it was made with."""
+    return digest([dataset.digest, dataset.columns, dataset.classes, dataset.contexts.labels])
+
+
+def run_key(inputs: Inputs, engine: str) -> str:
+    """Stored work is reused only under the same key. `engine` includes the version of the algorithm."""
+    baseline = inputs.baseline.summary["run"].get("key") if inputs.baseline else None
+    return digest([table_key(inputs.dataset), numeric_settings(inputs.config), engine, baseline])
+
+
+def require_same(stored: AuditResult, inputs: Inputs, key: str) -> None:
+    """Raise unless `stored` is the very audit that is asked for."""
+    if stored.summary["run"].get("key") == key:
+        return
+    old, new = numeric_settings(stored.config), numeric_settings(inputs.config)
+    if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):
+        difference = f"other settings ({', '.join(changed)})"
+    elif stored.summary["run"].get("table") != table_key(inputs.dataset):
+        difference = "other data"
+    else:
+        difference = "another baseline, device or release of cstg"
+    raise InputError(
+        f"{stored.folder} holds a finished audit with {difference}. "
+        "Choose another --out, or add --overwrite to replace it."
+    )
+
+
+def table_name(config: AuditConfig) -> str:
+    if not config.data:
+        return "table"
+    file = re.split(r"[/\\]", redact(config.data[0]).partition("?")[0].rstrip("/\\"))[-1]
+    return re.sub(r"(\.[A-Za-z]\w*){1,2}$", "", file) or "table"
+
+
+def run_name(config: AuditConfig) -> str:
+    """Such as "heart: disease by age, sex"."""
+    context = f" by {', '.join(config.context)}" if config.context else ""
+    selector = f" ({config.selector_name})" if config.selector else ""
+    return f"{table_name(config)}: {config.target}{context}"[:120] + selector
+
+
+def folder_name(config: AuditConfig, key: str) -> str:
+    """The same for the same command, so that it resumes without --out."""
+    return f"{slug(table_name(config))}-{slug(config.target)}-{key[:10]}"
+
+
+def slug(text: str) -> str:
+    return re.sub(r"\W+", "-", text)[:30].strip("-") or "x"
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "pandas", "scikit-learn", "scipy", "torch")}
+    return {"cstg": cstg.__version__, "python": platform.python_version(), **libraries}

@@ -1,0 +1,58 @@
+"""What an audit starts from. All bad input surfaces here, before anything is written or started."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from cstg import pipeline
+from cstg.config import AuditConfig
+from cstg.data import Dataset
+from cstg.errors import InputError
+from cstg.result import AuditResult
+from cstg.store.read import read_run
+
+
+@dataclass(frozen=True)
+class Inputs:
+    config: AuditConfig
+    dataset: Dataset
+    baseline: AuditResult | None
+
+
+def read_inputs(config: AuditConfig, frame: pd.DataFrame | None = None) -> Inputs:
+    """Read the table. With a baseline, the audit is made at the baseline's reference contexts."""
+    baseline = read_run(config.baseline) if config.baseline else None
+    if (
+        baseline
+        and baseline.folder
+        and config.out
+        and baseline.folder.resolve() == Path(config.out).resolve()
+    ):
+        raise InputError("--out is the baseline's own folder. Choose another, so that the baseline is kept.")
+    if baseline:
+        _require_comparable(baseline, config)
+        if config.context and not config.reference_contexts:
+            contexts = [context["values"] for context in baseline.summary["contexts"]]
+            config = config.model_copy(update={"reference_contexts": contexts, "extend_contexts": True})
+    return Inputs(config, pipeline.prepare(config, frame), baseline)
+
+
+def asks_the_same(baseline: AuditConfig, config: AuditConfig) -> bool:
+    """Whether two audits have one target and the same context columns, in any order or letter case."""
+
+    def question(settings: AuditConfig) -> tuple[str, list[str]]:
+        return settings.target.strip().casefold(), sorted(
+            name.strip().casefold() for name in settings.context
+        )
+
+    return question(baseline) == question(config)
+
+
+def _require_comparable(baseline: AuditResult, config: AuditConfig) -> None:
+    if not asks_the_same(baseline.config, config):
+        flags = "".join(f' --context "{name}"' for name in baseline.config.context)
+        raise InputError(
+            f'The baseline {baseline.folder} was audited with --target "{baseline.config.target}"'
+            f"{flags or ' and no --context'}. Use the same, or choose another baseline."
+        )

@@ -1,0 +1,42 @@
+"""Checks and exit codes: what an audit means to the program that asked for it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cstg.errors import CstgError, InputError
+from cstg.store.secrets import redact
+
+PASSED, DID_NOT_PASS, BAD_INPUT, BROKEN = 0, 1, 2, 3
+
+
+@dataclass(frozen=True)
+class Check:
+    """Only a check that was `required` can change the exit code."""
+
+    name: str
+    passed: bool
+    required: bool
+    message: str
+
+
+def checks_of(summary: Mapping[str, Any], *, stability: bool, drift: bool) -> list[Check]:
+    """The verdict, and the comparison if there was one. The keywords say which were asked for."""
+    verdict = " ".join([f"Verdict: {summary['verdict']}.", *summary["reasons"]])
+    checks = [Check("stability", summary["verdict"] == "pass", stability, verdict)]
+    if compared := summary.get("drift"):
+        checks.append(Check("drift", not compared["drifted"], drift, " ".join(compared["sentences"])))
+    return checks
+
+
+def exit_code(checks: Iterable[Check]) -> int:
+    return DID_NOT_PASS if any(check.required and not check.passed for check in checks) else PASSED
+
+
+def explain(error: BaseException) -> tuple[int, str]:
+    """The exit code for `error`, and a message without credentials."""
+    if isinstance(error, CstgError):
+        return BAD_INPUT if isinstance(error, InputError) else BROKEN, redact(str(error))
+    if isinstance(error, MemoryError):
+        return BROKEN, "Out of memory. Lower --memory-mb and run the same command, which resumes."
+    return BROKEN, redact(f"Unexpected {type(error).__name__}: {error}")

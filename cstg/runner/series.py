@@ -1,0 +1,119 @@
+"""Repeated audits of one source, each in a numbered folder and compared with the one before."""
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from cstg.config import AuditConfig
+from cstg.errors import InputError
+from cstg.runner import identity
+from cstg.runner.inputs import Inputs, asks_the_same, read_inputs
+from cstg.runner.pages import draw
+from cstg.runner.progress import Progress
+from cstg.runner.source import Snapshot, look
+from cstg.store.atomic import write_json
+from cstg.store.read import read_run, read_summary
+from cstg.store.secrets import redact
+from cstg.store.write import SUMMARY
+
+STATE, HISTORY = "series.json", "history.html"
+
+
+class NothingNew(Exception):
+    """There is nothing to audit now. The message says why."""
+
+
+def series_folder(config: AuditConfig, file: str | None, home: Path) -> Path:
+    """`out`, or else a folder of its own for each settings file, which stays when the project is moved."""
+    if config.out:
+        return Path(config.out)
+    if file:
+        name, origin = Path(file).stem, [os.path.relpath(Path(file).expanduser(), home)]
+    else:
+        name, origin = identity.table_name(config), [*redact(config.data), config.target]
+    return home / "series" / f"{identity.slug(name)}-{identity.digest(origin)[:6]}"
+
+
+class Series:
+    """Hold `lock` while using it. series.json only saves work: without it, no audit is lost or repeated."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lock = path / ".cstg.lock"
+
+    def runs(self) -> list[Path]:
+        """The finished audits, oldest first."""
+        folders = [file.parent for file in self.path.glob(f"*/{SUMMARY}") if file.parent.name.isdecimal()]
+        return sorted(folders, key=lambda folder: int(folder.name))
+
+    def state(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.path / STATE).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def remember(self, **facts: Any) -> None:
+        write_json(self.path / STATE, self.state() | facts)
+
+    def next_inputs(self, config: AuditConfig, progress: Progress) -> Inputs:
+        """Read the source for the next audit, or raise NothingNew."""
+        if not config.data:
+            raise InputError('A scheduled audit needs the setting "data": a file, a glob, a folder or a URL.')
+        runs = self.runs()
+        snapshot = look(config)
+        if snapshot is None:
+            raise NothingNew(f"Waiting for data: nothing is at {', '.join(config.data)}.")
+        settings = identity.digest([identity.numeric_settings(config), config.baseline])
+        seen = [snapshot.fingerprint, settings, runs[-1].name if runs else None]
+        if snapshot.fingerprint and self.state().get("seen") == seen:
+            raise NothingNew(f"The data is unchanged since audit {seen[-1]}.")
+        time.sleep(max(0, config.settle_seconds - snapshot.seconds_still()))
+        _require_complete(snapshot, config)
+
+        last = read_run(runs[-1]) if runs else None
+        if last and not asks_the_same(last.config, config):
+            progress.note("The target or the context has changed, so there is nothing to compare with.")
+            last = None
+        out = self.path / f"{int(runs[-1].name) + 1 if runs else 1:04d}"
+        baseline = config.baseline or (last and str(last.folder))
+        try:
+            inputs = read_inputs(
+                config.model_copy(update={"data": snapshot.data, "out": str(out), "baseline": baseline})
+            )
+        finally:
+            # A file that changed under the reader is not bad input, whatever the reader made of it.
+            _require_complete(snapshot, config)
+        if last and _same_audit(last.summary, last.config, inputs):
+            self.remember(seen=seen)
+            raise NothingNew(f"The data is unchanged since audit {seen[-1]}.")
+        # This only matches once `out` is the last finished run, so an audit that breaks is tried again.
+        self.remember(seen=[*seen[:2], out.name])
+        return inputs
+
+    def draw_history(self, progress: Progress) -> None:
+        from cstg import report
+
+        draw(
+            self.path / HISTORY, lambda: report.render_history(list(map(read_summary, self.runs()))), progress
+        )
+
+
+def _require_complete(snapshot: Snapshot, config: AuditConfig) -> None:
+    now = look(config)
+    if now is None or _sizes(now) != _sizes(snapshot) or now.being_written():
+        raise NothingNew(f"{', '.join(snapshot.data)} is still being written.")
+
+
+def _sizes(snapshot: Snapshot) -> tuple[Any, ...]:
+    return snapshot.fingerprint, [(file["name"], file["size"]) for file in snapshot.files]
+
+
+def _same_audit(summary: dict[str, Any], config: AuditConfig, inputs: Inputs) -> bool:
+    old, new = identity.numeric_settings(config), identity.numeric_settings(inputs.config)
+    if new.get("extend_contexts"):
+        # These were taken from the baseline, and were not set by the user.
+        for name in ("reference_contexts", "extend_contexts"):
+            old[name] = new[name]
+    return summary["run"].get("table") == identity.table_key(inputs.dataset) and old == new

@@ -1,0 +1,57 @@
+"""Settings from a TOML file and from the caller, with every path made absolute."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cstg.config import AuditConfig
+from cstg.errors import InputError
+from cstg.store.secrets import MASK
+
+
+def configure(
+    file: str | os.PathLike[str] | None, overrides: Mapping[str, Any], base: Path | None = None
+) -> AuditConfig:
+    """`overrides` win over `file`. Their paths start at `base`, and the file's at its own folder."""
+    settings = anchored(_read(Path(file).expanduser()), Path(file).expanduser().parent) if file else {}
+    config = AuditConfig.parse(_merged(settings, anchored(overrides, base or Path())))
+    for source in config.data:
+        if "://" in source and (f"{MASK}@" in source or f"={MASK}" in source):
+            raise InputError(
+                f"Credentials are never stored, so {source} has none. Give the full URL as DATA."
+            )
+    return config
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        content = file.read_bytes()
+        # Windows editors and shells save with a byte-order mark, or as UTF-16.
+        return tomllib.loads(content.decode("utf-16" if content[:1] in b"\xff\xfe" else "utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"The settings file {file} cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise InputError(f"The settings file {file} is not valid TOML in UTF-8: {error}.") from error
+
+
+def _merged(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**settings, **overrides}
+    if isinstance(settings.get("model"), Mapping) and isinstance(overrides.get("model"), Mapping):
+        merged["model"] = {**settings["model"], **overrides["model"]}
+    return merged
+
+
+def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    def anchor(path: Any) -> Any:
+        if isinstance(path, list | tuple):
+            return [anchor(each) for each in path]
+        if not isinstance(path, str | os.PathLike) or path == "" or "://" in str(path):
+            return path
+        return os.path.abspath(base / os.path.expanduser(path))
+
+    for name in ("out", "baseline"):
+        if "://" in str(settings.get(name)):
+            raise InputError(f'Setting "{name}" must be a folder on this machine, not a URL.')
+    return {name: anchor(v) if name in ("data", "out", "baseline") else v for name, v in settings.items()}

@@ -1,0 +1,52 @@
+"""Phrases that the terminal, Markdown and MLflow share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+# Control characters drive terminals and are illegal in XML. The overrides reorder the text around them.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return "undefined" if value is None else f"{round(value, digits) + 0:.{digits}f}"
+
+
+def span(ends: Sequence[float | None] | None) -> str:
+    return "undefined" if not ends or None in ends else f"{number(ends[0])} to {number(ends[1])}"
+
+
+def level(stability: Mapping[str, Any]) -> str:
+    return f"{100 * (1 - stability['alpha']):g}%"
+
+
+def estimate(stability: Mapping[str, Any]) -> str:
+    """Such as "0.82 (0.74 to 0.88)"."""
+    if stability["estimate"] is None:
+        return "undefined"
+    return f"{number(stability['estimate'])} ({span(stability['interval'])})"
+
+
+def score(prediction: Mapping[str, Any]) -> str:
+    held_out, baseline = number(prediction["held_out"], 3), number(prediction["baseline"], 3)
+    return f"{prediction['metric']} {held_out}, against {baseline} without the features"
+
+
+def resamples(summary: Mapping[str, Any]) -> str:
+    counts = summary["resamples"]
+    return f"{counts['used']} used" + (f", {counts['failed']} failed" if counts["failed"] else "")
+
+
+def listing(names: Sequence[str], limit: int = 12) -> str:
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest if names else "none"
+
+
+def warnings_of(summary: Mapping[str, Any]) -> list[str]:
+    """The findings that deserve attention, unless the verdict's reasons have said the same."""
+    serious = [finding["message"] for finding in summary["findings"] if finding["severity"] != "info"]
+    return [message for message in serious if not any(message in reason for reason in summary["reasons"])]

@@ -1,0 +1,116 @@
+"""Open a finished run. Stored files are data: nothing that they name is imported or run."""
+
+import json
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from cstg.config import AuditConfig
+from cstg.errors import InputError
+from cstg.fitted import FittedModel
+from cstg.result import AuditResult, Selection
+from cstg.store.gates import read_gates
+from cstg.store.write import ARRAYS, CONFIG, FORMAT_VERSION, GATES, MODEL_FILES, SUMMARY
+
+_REQUIRED = {
+    "verdict": str,
+    "reasons": list,
+    "data": dict,
+    "resamples": dict,
+    "stability": dict,
+    "prediction": dict,
+    "contexts": list,
+    "findings": list,
+    "run": dict,
+}
+
+
+def read_run(run: str | os.PathLike[str]) -> AuditResult:
+    folder = _locate(run)
+    summary = read_summary(folder)
+    with _reading(folder / SUMMARY):
+        contexts, features = [each["label"] for each in summary["contexts"]], summary["data"]["features"]
+        has_model = summary["run"]["model"]
+    with _reading(folder / CONFIG):
+        config = AuditConfig.parse(tomllib.loads((folder / CONFIG).read_text("utf-8")))
+    with _reading(folder / ARRAYS):
+        arrays = load((folder / ARRAYS).read_bytes())
+        resamples = arrays.pop("resamples")
+    with _reading(folder / GATES):
+        gates, weights, effects = read_gates(folder / GATES, resamples, contexts, features)
+    evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
+    selection = Selection(resamples, gates, weights, effects, evidence)
+    return AuditResult(summary, config, selection, read_model(folder) if has_model else None, folder)
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    with _reading(folder / SUMMARY):
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        version = summary["format_version"]
+        newer = version > FORMAT_VERSION
+    if newer:
+        raise InputError(
+            f"{folder} has format version {version}, and this release of cstg reads up to {FORMAT_VERSION}. "
+            "Upgrade cstg to open it."
+        )
+    with _reading(folder / SUMMARY):
+        for key, kind in _REQUIRED.items():
+            if not isinstance(summary[key], kind):
+                raise ValueError(f'"{key}" has the wrong type')
+    return summary
+
+
+def read_model(run: str | os.PathLike[str]) -> FittedModel:
+    """The final model, from a run folder or any folder that holds its two files."""
+    folder = Path(run).expanduser()
+    if not any((folder / name).exists() for name in MODEL_FILES):
+        folder = _locate(folder)
+        if not read_summary(folder)["run"].get("model"):
+            raise InputError(
+                f"The run in {folder} has no final model: it audited another selector, or that fit failed."
+            )
+    files = {}
+    for name in MODEL_FILES:
+        with _reading(folder / name):
+            files[name] = (folder / name).read_bytes()
+    with _reading(folder / "model.*"):
+        return FittedModel.from_files(files)
+
+
+def _locate(run: str | os.PathLike[str]) -> Path:
+    folder = Path(run).expanduser().absolute()
+    if folder.name == SUMMARY and folder.is_file():
+        return folder.parent
+    if not folder.is_dir():
+        raise InputError(f"{run} is not a run folder. Give the folder that an audit named under Results.")
+    if (folder / SUMMARY).exists():
+        return folder
+    if any(folder.glob("checkpoints/cstg-*")):
+        raise InputError(f"The audit in {run} has not finished. Repeat its command, which resumes it.")
+    inner = sorted(folder.glob(f"*/{SUMMARY}"))
+    hint = f" It holds {len(inner)}, such as {inner[-1].parent}." if inner else ""
+    raise InputError(f"{run} is not a run folder: it has no {SUMMARY}.{hint}")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError, SafetensorError, pa.ArrowException) as error:
+        if isinstance(error, FileNotFoundError):
+            problem = "is missing"
+        elif isinstance(error, KeyError):
+            problem = f"lacks {error}"
+        else:
+            problem = f"cannot be read ({str(error).strip().rstrip('.')})"
+        raise InputError(
+            f"The run in {path.parent} is damaged: {path.name} {problem}. "
+            "Restore it from a copy, or repeat the audit with --overwrite."
+        ) from error

@@ -1,0 +1,83 @@
+"""The files of a finished run."""
+
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+from safetensors.numpy import save
+
+from cstg.config import AuditConfig
+from cstg.result import AuditResult
+from cstg.store.atomic import replacing, write_bytes, write_json, write_text
+from cstg.store.gates import write_gates
+from cstg.store.secrets import redact
+
+FORMAT_VERSION = 1
+SUMMARY, CONFIG, GATES, ARRAYS = "summary.json", "config.toml", "gates.parquet", "evidence.safetensors"
+MATRIX, FREQUENCIES = "Z.csv", "frequencies.csv"
+MODEL_FILES = ("model.json", "model.safetensors")
+REPORT, COMPARISON = "report.html", "comparison.html"
+RUN_FILES = (SUMMARY, CONFIG, GATES, ARRAYS, MATRIX, FREQUENCIES, *MODEL_FILES, REPORT, COMPARISON)
+
+# A repeat of the run should neither land on the original nor need the cluster of that day.
+_TRANSIENT = ("out", "overwrite", "dask", "settle_seconds", "newest")
+
+
+def stored_settings(config: AuditConfig) -> dict[str, Any]:
+    """The settings as they are written down: enough to repeat the run, and no credentials."""
+    settings = {name: value for name, value in config.as_dict().items() if name not in _TRANSIENT}
+    return settings | {"data": redact(settings.get("data", []))}
+
+
+def write_run(folder: Path, result: AuditResult) -> None:
+    summary, selection = result.summary, result.selection
+    contexts, features = [context["label"] for context in summary["contexts"]], summary["data"]["features"]
+    hint = "cstg audit --config config.toml" + ("" if result.config.data else " TABLE")
+    write_text(folder / CONFIG, f"# To repeat: {hint}\n{tomli_w.dumps(stored_settings(result.config))}")
+    with replacing(folder / GATES) as partial:
+        write_gates(partial, selection, contexts, features, result.config.threshold)
+    arrays = {"resamples": selection.resamples} | {f"evidence.{k}": v for k, v in selection.evidence.items()}
+    write_bytes(folder / ARRAYS, save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
+    _write_matrix(folder / MATRIX, result, contexts, features)
+    _write_frequencies(folder / FREQUENCIES, summary)
+    for name, content in result.model.to_files().items() if result.model else ():
+        write_bytes(folder / name, content)
+    write_json(folder / SUMMARY, summary)
+
+
+def _write_matrix(path: Path, result: AuditResult, contexts: list[str], features: list[str]) -> None:
+    """With one context the file is a bare 0/1 matrix, as `cstg stability` and other tools take it."""
+    labelled = len(contexts) > 1
+    cells = np.full(2 * len(features) - 1, ord(","), np.uint8)
+    with replacing(path) as partial, partial.open("wb") as stream:
+        stream.write(_csv([["resample", "context"] * labelled + [_inert(name) for name in features]]))
+        for resample, rows in zip(result.selection.resamples, result.Z, strict=True):
+            for label, row in zip(contexts, rows, strict=True):
+                cells[::2] = row + ord("0")
+                lead = _csv([[resample, _inert(label), ""]]).removesuffix(b"\r\n") if labelled else b""
+                stream.write(lead + cells.tobytes() + b"\r\n")
+
+
+def _write_frequencies(path: Path, summary: dict[str, Any]) -> None:
+    rows: list[list[Any]] = [["context", "feature", "frequency", "stable"]]
+    for context in summary["contexts"]:
+        label, stable = _inert(context["label"]), set(context["selected"])
+        for name, share in context["frequency"].items():
+            rows.append([label, _inert(name), share, int(name in stable)])
+    # Without the byte-order mark, Excel garbles names that are not ASCII.
+    write_bytes(path, "\ufeff".encode() + _csv(rows))
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode()
+
+
+def _inert(text: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe marks it as text."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,120 @@
+"""Log a stored audit as one MLflow run."""
+
+import json
+import tempfile
+import time
+import warnings
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import mlflow
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+
+import cstg
+from cstg.errors import CstgError
+from cstg.result import AuditResult
+from cstg.runner.identity import table_name
+from cstg.store.secrets import redact
+from cstg.store.write import MODEL_FILES, RUN_FILES
+from cstg.tasks.tracking import fields, server
+
+
+@dataclass(frozen=True)
+class Logged:
+    """`url` is the run's page, where there is a server to show it."""
+
+    run_id: str
+    url: str | None
+
+
+def log_audit(result: AuditResult, home: Path, experiment: str) -> Logged:
+    """Log `result` unless it is there already. Any failure is a CstgError that says how to log it later."""
+    uri = server.tracking_uri(home)
+    try:
+        # Some of MLflow's warnings override the filters, so they are caught instead.
+        with warnings.catch_warnings(record=True):
+            client = server.connect(uri)
+            experiment = server.experiment_id(client, experiment, home)
+            run_id = _earlier_run(client, experiment, result) or _new_run(client, experiment, result)
+    except Exception as error:
+        raise CstgError(
+            redact(f"MLflow at {uri} did not take the run ({server.cause(error)}). ")
+            + f"The results are safe on disk. To log them later: cstg log {result.folder}"
+        ) from None
+    return Logged(run_id, redact(server.page(uri, experiment, run_id)) if server.is_remote(uri) else None)
+
+
+def _earlier_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) -> str | None:
+    """A finished MLflow run of this audit. One that a crash left half logged is closed and put in the bin."""
+    # The ID comes from a stored file and goes into a query.
+    audit_id = f"{int(result.summary['run']['id'], 16):032x}"
+    finished = None
+    for run in client.search_runs([experiment], f"tags.`{fields.AUDIT_ID}` = '{audit_id}'"):
+        if run.info.status == "FINISHED":
+            finished = run.info.run_id
+        else:
+            client.set_terminated(run.info.run_id, "KILLED")
+            client.delete_run(run.info.run_id)
+    return finished
+
+
+def _new_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) -> str:
+    assert result.folder is not None
+    summary, now = result.summary, int(time.time() * 1000)
+    started = int(datetime.fromisoformat(summary["run"]["started"]).timestamp() * 1000)
+    tags = fields.tags(summary, str(result.folder))
+    name = f"{summary['run']['name']} #{summary['run']['id'][:4]}"
+    run_id = client.create_run(experiment, started, tags, name).info.run_id
+    client.log_batch(
+        run_id,
+        metrics=[Metric(key, value, now, 0) for key, value in fields.metrics(summary).items()],
+        params=[Param(key, value) for key, value in fields.parameters(result).items()],
+    )
+    client.log_inputs(run_id, [DatasetInput(_dataset(result), [InputTag("mlflow.data.context", "audit")])])
+    for file in RUN_FILES:
+        if file not in MODEL_FILES and (result.folder / file).exists():
+            client.log_artifact(run_id, str(result.folder / file))
+    with tempfile.TemporaryDirectory(prefix="cstg-") as scratch:
+        _log_heat_map(client, run_id, result, Path(scratch))
+        if result.model:
+            _log_model(client, run_id, result.model.to_files(), Path(scratch))
+    client.set_terminated(run_id, end_time=started + int(summary["run"]["seconds"] * 1000))
+    return run_id
+
+
+def _dataset(result: AuditResult) -> Dataset:
+    """With our own digest, because MLflow's reads only the first 10,000 rows."""
+    data, sources = result.summary["data"], redact(result.config.data)
+    return Dataset(
+        name=table_name(result.config),
+        digest=data["digest"][:16],
+        source_type="http" if sources and "://" in sources[0] else "local",
+        source=json.dumps({"url" if sources and "://" in sources[0] else "uri": ", ".join(sources)}),
+        profile=json.dumps({"num_rows": data["rows"], "num_features": len(data["features"])}),
+    )
+
+
+def _log_heat_map(client: mlflow.MlflowClient, run_id: str, result: AuditResult, scratch: Path) -> None:
+    try:
+        from cstg import report
+
+        (scratch / "gates.png").write_bytes(report.heatmap_png(result))
+    except Exception as error:
+        client.set_tag(run_id, "cstg.warning", f"gates.png could not be drawn: {error!r}"[:500])
+    else:
+        client.log_artifact(run_id, str(scratch / "gates.png"))
+
+
+def _log_model(client: mlflow.MlflowClient, run_id: str, files: dict[str, bytes], scratch: Path) -> None:
+    (scratch / "model").mkdir()
+    for name, content in files.items():
+        (scratch / "model" / name).write_bytes(content)
+    mlflow.pyfunc.save_model(
+        scratch / "saved",
+        python_model=str(Path(__file__).with_name("model.py")),
+        artifacts={"model": str(scratch / "model")},
+        # Left to find them itself, MLflow loads the model in a second process.
+        pip_requirements=[f"cstg=={cstg.__version__}"],
+    )
+    client.log_artifacts(run_id, str(scratch / "saved"), "model")
