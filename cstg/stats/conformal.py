@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import combinations, count
+from itertools import combinations
 from math import ceil, comb
 
 import numpy as np
@@ -39,7 +39,8 @@ def conformal(
         low, high = np.clip(ends, *everything)
         return (float(low), float(high)), notes
     wanted = max(2, ceil(1 / alpha - 1 - 1e-9))
-    rows = step * next(m for m in count(3) if comb(m, max(2, m // 2) if kappa is None else size) >= wanted)
+    enough = (m for m in range(3, 100_000) if comb(m, max(2, m // 2) if kappa is None else size) >= wanted)
+    rows = step * next(enough, 100_000)
     fixes = [f"run at least {rows} resamples"] if rows > n * step else []
     fixes += [f"set subsets to at least {wanted}"] if subsets < wanted else []
     notes.append(

@@ -12,6 +12,7 @@ from cstg.stats.measures import SIMILARITY_THRESHOLD, null_spread
 _GROUP_CORRELATION = 0.8  # links two features; a group must also be seen to take turns
 _GROUP_FREQUENCY = 0.5  # the group as a whole is selected at least this often in some context,
 _GROUP_GAIN = 0.1  # and this much more often than any of its members
+_MOST_VARYING = 4000  # features compared with each other; any that vary less count as unrelated
 _BACKGROUND = 2000  # features sampled to estimate the mean similarity of a wider table
 _LEAST_SHARED_ROWS = 10
 _CELLS = 2**22  # correlations held at a time
@@ -91,8 +92,10 @@ def correlation_structure(Z: Any, x: Any, feature_of: Any, *, weights: Any = Non
         return {"adjusted": None, "groups": []}
     frequency = selected.mean(axis=0)
     # Only a feature that comes and goes adds to the instability, or can stand in for another.
-    varying = np.flatnonzero(((frequency > 0) & (frequency < 1)).any(axis=0))
-    spread = weights @ (frequency * (1 - frequency)).sum(axis=1) * rows
+    variance = frequency * (1 - frequency)
+    busiest = np.sort(np.argsort(-variance.max(axis=0), kind="stable")[:_MOST_VARYING])
+    varying = busiest[variance[:, busiest].any(axis=0)]
+    spread = weights @ variance.sum(axis=1) * rows
     count = len(varying)
     labels, link_sums, link_counts = np.arange(count), np.zeros(count), np.zeros(count)
     for first, block in _Correlations(x, feature_of, varying).batches() if count > 1 else ():

@@ -50,7 +50,7 @@ def half_agreement(Z: Any, alpha: float = 0.05, *, weights: Any = None) -> dict[
     high = quantile(1 - seen_h / (seen_g + unseen * g.max()), 1 - alpha / 2)
     return result | {
         "estimate": 1 - ratio,
-        "interval": [min(max(low, -1.0), 1 - ratio), max(high, 1 - ratio)],
+        "interval": [min(max(low, -1.0), 1 - ratio), min(max(high, 1 - ratio), 1.0)],
     }
 
 

@@ -73,7 +73,10 @@ def failure_share(sample: Sample, scale: float = 1) -> np.ndarray:
 
 
 def quantile(values: np.ndarray, share: float) -> float:
-    index = min(int(share * len(values)), len(values) - 1)
+    """The quantile of the draws, or infinite if it lies further out than they can tell."""
+    if min(share, 1 - share) * len(values) < 2:
+        return -np.inf if share < 0.5 else np.inf
+    index = int(share * len(values))
     return float(np.partition(values, index)[index])
 
 
@@ -85,6 +88,7 @@ class Guard:
 
     def __init__(self, sample: Sample, alpha: float, scale: float = 1) -> None:
         self.sample, self.alpha, self.scale = sample, alpha, scale
+        self.level = max(sample.estimate, 0)
         members = group(sample.influence)
         self.counts = members.sum(axis=1, dtype=float)
         self.sums = [(members @ block).astype(float) for block in sample.blocks]
@@ -106,7 +110,7 @@ class Guard:
         # unit's pair with itself. That would slight a solution found only a few times, so for the upper end
         # another fit of the unit's kind stands in: one of its group or, for a lone unit, its best match.
         own = np.arange(len(h))
-        best = np.where(pairs > 0, h - (1 - sample.estimate) * g, np.inf).round(12).argmin(axis=1)
+        best = np.where(pairs > 0, h - (1 - self.level) * g, np.inf).round(12).argmin(axis=1)
         match = np.where(self.counts > 1, own, best)
         left_out = np.where(self.counts > 1, 2 / (self.counts * scale + 1), 1)
         squares = self.weights**2
@@ -133,7 +137,7 @@ class Guard:
     @cached_property
     def _cuts(self) -> np.ndarray:
         """(K,) a further row raises the stability by holding a feature more frequent than this."""
-        return self.sample.share + max(self.sample.estimate, 0) * (0.5 - self.sample.share)
+        return self.sample.share + self.level * (0.5 - self.sample.share)
 
     def _lower(self, *kinds: Unseen) -> float:
         low = min(quantile(self._stabilities(self.cautious, kind), self.alpha / 2) for kind in kinds)
@@ -168,7 +172,7 @@ class Guard:
         With few features to choose from it does more harm than chance, which often hits the usual ones.
         """
         sample = self.sample
-        firmness = max(sample.estimate, 0) ** 2
+        firmness = self.level**2
         pairs = zip(sample.frequencies, sample.share, strict=True)
         listed = [np.clip(q - firmness * (p - q), 0, 1) for p, q in pairs]
         return self._kind(listed, np.minimum(sample.share * (1 + firmness), 1))

@@ -137,7 +137,7 @@ def _similar(name: str, similarity: Any, d: int, threshold: float) -> Any:
 
 
 def null_spread(sizes: np.ndarray, d: int, mean_similarity: float) -> np.ndarray:
-    """Sechidis' denominator tr(C S0), where S0 is the covariance of chance selections of these sizes (M, ...).
+    """Sechidis' denominator tr(C S0), for the covariance S0 of chance selections of these sizes (M, ...).
 
     All of S0's off-diagonal entries are equal, so only the mean of C off its diagonal matters.
     """
