@@ -41,7 +41,7 @@ _REMARKS: dict[str, tuple[Severity, str]] = {
     "mostly_missing": ("warning", "More than half of the values are missing, and will be imputed: {}."),
     "spellings_merged": (
         "info",
-        "Spellings that differ only in case are one level: {}. Give --case-sensitive to keep them apart.",
+        "Spellings that differ only in case or a full stop are one level: {}. Give --case-sensitive to keep them apart.",
     ),
     "na_is_a_level": (
         "info",
@@ -132,7 +132,7 @@ class Account:
         if self._roles.group is not None:
             return
         labels = cells.codes[~cells.absent] if isinstance(cells, Levels) else cells.present
-        distinct = len(np.unique(labels))
+        distinct = len(np.unique_counts(labels).values)
         share = 0.95 if names_subject(self._table.names[index]) or index == self._roles.id else 0.5
         if distinct <= share * len(labels):
             self._note(

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from cstg.config import TableSettings
 from cstg.data.account import Account
-from cstg.data.cells import Cells, Levels, Numbers, read_cells, read_labels
+from cstg.data.cells import Cells, Levels, Numbers, Rules, read_cells, read_labels
 from cstg.data.checks import check
 from cstg.data.contexts import given_values, reference_contexts
 from cstg.data.dataset import Dataset, digest
@@ -17,7 +17,7 @@ from cstg.data.frames import from_frame
 from cstg.data.groups import read_groups
 from cstg.data.numerals import readings
 from cstg.data.read import read_table
-from cstg.data.roles import Roles, emptiness, given_roles, guess_role, names_id
+from cstg.data.roles import Roles, emptiness, given_roles, guess_role, names_id, names_subject
 from cstg.data.schema import CONTEXT_BOUND, Encoder, Schema, side_by_side
 from cstg.data.spelling import count, listing, quote
 from cstg.data.table import Table, check_size
@@ -75,8 +75,10 @@ def _build(table: Table, settings: TableSettings, *, trusted: bool) -> Dataset:
             table.names[roles.group], column, roles.rules(roles.group).missing, trusted
         )
         remarks += more
-    elif roles.id is not None and not trusted:
-        account.identifier(roles.id, read_labels(table.columns[roles.id]))
+    elif not trusted:
+        for index, label in enumerate(table.names):
+            if index == roles.id or (index in roles.drop and names_subject(label)):
+                account.identifier(index, read_labels(table.columns[index], Rules(case_sensitive=True)))
 
     encoders, x = _features(table, roles, rows, settings, account, trusted)
     schema = Schema(

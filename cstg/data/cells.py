@@ -16,6 +16,7 @@ from cstg.data.spelling import (
     MISSING_AMONG_NUMBERS,
     are_places,
     fold,
+    level_key,
     number_text,
     plain_number,
     quote,
@@ -26,6 +27,7 @@ from cstg.errors import InputError
 
 Kind = Literal["numeric", "categorical"]
 _MANY = 64
+_GENOTYPE = re.compile(r"(([a-z])\2){1,4}")
 _UNIT = re.compile(r"(.*[0-9]) ?([^\W\d_][^\d]{0,11}[23]?|°[cf]?)")
 _readings = lru_cache(maxsize=4096)(numerals.readings)
 
@@ -134,9 +136,9 @@ def read_cells(name: str, column: Any, rules: Rules) -> Cells:
     return found.as_levels() if rules.kind == "categorical" else found
 
 
-def read_labels(column: Any) -> Levels:
-    """A column of IDs, in which digits are no numbers and case matters."""
-    return _levels(*distinct_texts(column), Rules(case_sensitive=True))
+def read_labels(column: Any, rules: Rules) -> Levels:
+    """A column in which digits are labels like any other, and no numbers."""
+    return _levels(*distinct_texts(column), rules)
 
 
 def distinct_texts(column: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -151,6 +153,11 @@ def distinct_texts(column: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
 def _missing_numbers(codes: tuple[str, ...], decimal: str | None) -> list[float]:
     values = (numerals.readings(code).value(decimal) for code in codes)
     return [value for value in values if value is not None]
+
+
+@lru_cache(maxsize=64)
+def _missing_levels(missing: tuple[str, ...], not_missing: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(level_key, (ALWAYS_MISSING - set(not_missing)) | {*missing, ""}))
 
 
 def _clean(values: np.ndarray, rules: Rules) -> Numbers:
@@ -178,7 +185,7 @@ def _numbers(
             rest, mark = _read_plain(texts, values)
     blank = (MISSING_AMONG_NUMBERS - set(rules.not_missing)) | set(rules.missing)
     cells = {index: _readings(texts[index]) for index in rest if fold(texts[index]) not in blank}
-    if len(cells) > 10 and all(cell == numerals.NOT_A_NUMBER for cell in cells.values()):
+    if (forced or len(cells) > 10) and all(cell == numerals.NOT_A_NUMBER for cell in cells.values()):
         cells = _without_unit({index: texts[index] for index in cells}) or cells
     mark = rules.decimal if rules.strict else mark or numerals.proven_mark(cells.values()) or rules.decimal
     strays = []
@@ -244,18 +251,14 @@ def _without_unit(texts: dict[int, str]) -> dict[int, numerals.Readings] | None:
 
 
 def _levels(texts: list[str], codes: np.ndarray, counts: np.ndarray, rules: Rules) -> Levels:
-    keys = [fold(text) for text in texts]
-    blank = (ALWAYS_MISSING - set(rules.not_missing)) | set(rules.missing) | {""}
+    keys = [level_key(text) for text in texts]
+    blank = _missing_levels(rules.missing, rules.not_missing)
     distinct = set(keys) - blank
     if "na" in distinct and "na" not in rules.not_missing and not are_places(sorted(distinct - {"na"})):
         distinct.remove("na")
     real = [index for index, key in enumerate(keys) if key in distinct]
     # Where case is all that varies, as in the genotypes AA, Aa and aa, case is the information.
-    only_case = (
-        len(distinct) == 1
-        and len(keys[real[0]]) in (2, 4)
-        and len(set(keys[real[0]])) <= len(keys[real[0]]) / 2
-    )
+    only_case = len(distinct) == 1 and _GENOTYPE.fullmatch(min(distinct)) is not None
     case_sensitive = rules.case_sensitive or only_case
     if case_sensitive:
         keys = [tidy(text) for text in texts]

@@ -20,7 +20,9 @@ def check(dataset: Dataset) -> Iterator[Finding]:
     yield from leak_findings(dataset)
     yield from _context_decides(dataset)
     yield from _duplicate_columns(dataset)
-    yield from _duplicate_rows(dataset)
+    if dataset.groups is None:
+        yield from _duplicate_rows(dataset)
+        yield from _hidden_subjects(dataset)
     yield from _too_few(dataset)
 
 
@@ -78,8 +80,6 @@ def _duplicate_columns(dataset: Dataset) -> Iterator[Finding]:
 def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
     """Rows that agree in every value, where there are too many possible rows for that to be chance."""
     n = len(dataset.y)
-    if dataset.groups is not None:
-        return
     starts = np.searchsorted(dataset.feature_of, np.arange(len(dataset.features)))
     sample = np.nan_to_num(dataset.x[sample_rows(n, 1000)][:, starts[:: len(starts) // 200 + 1]], nan=np.inf)
     agreement = [
@@ -90,13 +90,36 @@ def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
         return
     mixer = np.random.default_rng(0).integers(1, 2**62, dataset.x.shape[1], dtype=np.uint64) | np.uint64(1)
     hashes = np.einsum("ij,j->i", dataset.x.view(np.uint32), mixer, dtype=np.uint64)
-    repeats = n - len(np.unique(hashes))
+    repeats = int(np.count_nonzero(np.diff(np.sort(hashes)) == 0))
     if repeats >= max(2, 0.02 * n):
         message = (
             f"{count(repeats, 'row')} of {n:,} repeat the features of another row exactly. Such duplicates make "
             "stability and the held-out score look better than they are. Remove them, or give --group."
         )
         yield Finding("duplicate_rows", "warning", message)
+
+
+def _hidden_subjects(dataset: Dataset) -> Iterator[Finding]:
+    """A feature with many levels, within each of which the measurements hardly vary, names a subject."""
+    encoders = dataset.schema.feature_encoders
+    starts = np.searchsorted(dataset.feature_of, np.arange(len(encoders)))
+    numeric = [start for start, encoder in zip(starts, encoders, strict=True) if encoder.kind == "numeric"][:30]
+    many = [(start, encoder) for start, encoder in zip(starts, encoders, strict=True) if encoder.width >= 20]
+    for start, encoder in many[:10] if len(numeric) >= 2 else []:
+        x = dataset.x[sample_rows(len(dataset.x), 5000)]
+        block = x[:, start : start + len(encoder.levels)]
+        known = block.sum(axis=1) == 1
+        codes, rows = block[known].argmax(axis=1), np.count_nonzero(known)
+        if rows < 1.5 * encoder.width:
+            continue
+        by_chance = 1 - encoder.width / rows
+        left = [unexplained(codes, column, False) for column in x[known][:, numeric].T.astype(np.float64)]
+        if np.median(left) < by_chance / 2:
+            message = (
+                f"Rows with the same {quote(encoder.name)} are much alike, so it may name a subject with repeated "
+                "rows. If so, give it as --group, or stability and the held-out score will look better than they are."
+            )
+            yield Finding("repeated_subjects", "warning", message)
 
 
 def _too_few(dataset: Dataset) -> Iterator[Finding]:

@@ -44,6 +44,7 @@ def _merged(table: Table, parts: list[Table]) -> Table:
         table,
         decimal=min(marks) if len(marks) == 1 else None,
         point_in_doubt=len(marks) > 1 or any(part.point_in_doubt for part in parts),
+        categorical={name for part in parts for name in part.categorical},
         files=[file for part in parts for file in part.files],
     )
 

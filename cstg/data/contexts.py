@@ -117,7 +117,7 @@ def reference_contexts(
     places = (
         _given_places(space, given, extend, findings)
         if given
-        else _choose(space, np.arange(len(space.sizes)))
+        else _choose(space)
     )
     assignment, alike = space.assign(places)
     counts = np.bincount(assignment[alike], minlength=len(places))
@@ -143,16 +143,19 @@ def _label(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
-def _choose(space: _Space, cells: np.ndarray) -> np.ndarray:
-    """Places in the commonest of `cells`: one each, or several along the continuous columns."""
-    cells = cells[np.argsort(-space.sizes[cells], kind="stable")[:MOST_CONTEXTS]]
+def _choose(space: _Space) -> np.ndarray:
+    """Places in the commonest cells: one each, or several along the continuous columns."""
+    cells = np.argsort(-space.sizes, kind="stable")[:MOST_CONTEXTS]
     if np.count_nonzero(~space.smooth) > 1:
         cells = cells[space.sizes[cells] >= min(_FEWEST_ROWS, np.median(space.sizes[cells]))]
     cells = np.sort(cells)
     rows = len(space.places)
     budget = int(min(MOST_CONTEXTS, max(2, rows / _ROWS_PER_POINT), max(2, math.sqrt(rows) / 2)))
-    each = max(1, budget // len(cells))
-    if 2 * len(cells) <= min(MOST_CONTEXTS, rows / (2 * _FEWEST_ROWS)):
+    # A cell too small to be divided takes one place, and the others share the rest.
+    large = max(1, np.count_nonzero(space.sizes[cells] >= 2 * _FEWEST_ROWS))
+    small = len(cells) - large
+    each = max(1, (budget - small) // large)
+    if 2 * large + small <= min(MOST_CONTEXTS, rows / (2 * _FEWEST_ROWS)):
         each = max(each, 2)
     shared = _along_a_line(space, each) if np.count_nonzero(space.smooth) == 1 else None
     found = []
@@ -244,7 +247,7 @@ def _given_places(space: _Space, given: list[list[Any]], extend: bool, findings:
             )
             findings.append(Finding("context_vanished", "warning", message))
         # Only what would have earned a reference context in a first audit counts as new.
-        usual = _choose(space, np.arange(len(space.sizes)))
+        usual = _choose(space)
         known = set(map(tuple, space.cell_levels[covered].tolist()))
         new = [tuple(levels) not in known for levels in usual[:, ~space.smooth].tolist()]
         places = np.concatenate([places, usual[new]])

@@ -16,6 +16,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1e]")
+_TWO_ACCENTS = re.compile(rb"[A-Za-z][\xdf-\xff]{2}[a-z]")
 _LIKELY = ("gb18030", "cp1252", "big5", "cp932", "cp949", "cp1251", "cp1250")
 
 
@@ -105,7 +106,8 @@ def _guess(path: Path, wanted: list[str]) -> str:
     # Detectors need sentences. A table's few short words are better told by how their bytes cluster.
     runs = re.findall(rb"[\x80-\xff]+", sample)
     hanzi = sum(re.fullmatch(rb"([\xa1\xa3\xb0-\xd7][\xa1-\xfe])+", run) is not None for run in runs)
-    if "cp1252" in texts and sum(len(run) == 1 for run in runs) > len(runs) / 2:
+    latin = sum(len(run) == 1 for run in runs) + len(_TWO_ACCENTS.findall(sample))
+    if "cp1252" in texts and latin > len(runs) / 2:
         return "cp1252"
     import chardet  # Its models take a while to load, and most files never need them.
 

@@ -62,9 +62,6 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     if hint:
         skip, lines = skip + 1, lines[1:]
     separator = settings.separator or (hint[1] if hint and hint[1].isascii() else find_separator(lines))
-    check_size(
-        label, 0, max((line.count(separator) for line in lines if separator != " "), default=0), settings
-    )
     numbered = list(split(lines, separator, label))
     rows = [row for _, row in numbered]
     layout = find_layout(label, rows, settings)
@@ -72,7 +69,9 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     body = [row for row in rows[layout.start :] if filled(row)]
     width = usual_width(body) if body else len(header or ())
     if header is not None:
-        header, width = _align(header, body, width)
+        # R writes row names without a name for their column. A split decimal comma must not pass for that.
+        header, width = _align(header, body, width, separator != "," or lines[-1].startswith('"'))
+    check_size(label, 0, width, settings)
     body = [row for row in body if len(row) == width]
     skip += numbered[layout.start - 1][0] if layout.start else 0
 
@@ -85,7 +84,8 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     numeric = _plain_columns(header, body, mark, settings)
     # Each block makes a chunk in every column, so a wide table needs large blocks.
     block = min(1 << 30, max(4 << 20, 4000 * width, 4 * max(map(len, lines))))
-    plan = _Plan(path, _offset(path, skip), separator, width, numeric, mark or ".", _has_quotes(path), block)
+    offset = _offset(path, skip)
+    plan = _Plan(path, offset, separator, width, numeric, mark or ".", _has_quotes(path, offset), block)
 
     columns, remarks = None, []
     if separator != " " and not any(f'{separator} "' in line for line in lines):
@@ -106,7 +106,7 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     return table
 
 
-def _align(header: list[str], body: list[list[str]], width: int) -> tuple[list[str], int]:
+def _align(header: list[str], body: list[list[str]], width: int, row_names: bool) -> tuple[list[str], int]:
     """The header as wide as the rows."""
     if len(header) > width and not filled(header[width:]):
         return header[:width], width
@@ -114,11 +114,8 @@ def _align(header: list[str], body: list[list[str]], width: int) -> tuple[list[s
         regular = [row for row in body if len(row) == width]
         if not any(filled(row[len(header) :]) for row in regular):
             return header + [""] * (width - len(header)), width
-        # R writes row names without a name for their column. A split decimal comma must not pass for that.
-        firsts = [row[0] for row in regular]
-        counted = firsts == [str(number + 1) for number in range(len(firsts))]
-        labelled = counted or not all(map(numerals.is_number, firsts)) or len(regular) == len(body) >= 20
-        if len(header) == width - 1 and len(set(firsts)) == len(firsts) and labelled:
+        firsts = {row[0] for row in regular if row[0].isdigit() or not numerals.is_number(row[0])}
+        if row_names and len(header) == width - 1 and len(firsts) == len(regular):
             return ["", *header], width
     return header, len(header)
 
@@ -203,8 +200,9 @@ def _offset(path: Path, lines: int) -> int:
         return sum(len(stream.readline()) for _ in range(lines))
 
 
-def _has_quotes(path: Path) -> bool:
+def _has_quotes(path: Path, offset: int) -> bool:
     with path.open("rb") as stream:
+        stream.seek(offset)
         return any(b'"' in block for block in iter(lambda: stream.read(BLOCK), b""))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cstg.data.spelling import number_text
+from cstg.data.spelling import number_text, quote, tidy
 from cstg.data.table import Table, make_table
 from cstg.errors import InputError
 
@@ -36,11 +36,16 @@ def from_frame(frame: Any, wanted: Iterable[str] = ()) -> Table:
         if label is not None and _name(label) in wanted and _name(label) not in names:
             names.append(_name(label))
             columns.append(_from_series(frame.index.get_level_values(level).to_series()))
-    return make_table("the data frame", names, columns)
+    table = make_table("the data frame", names, columns)
+    declared = (positions for dtype, positions in by_type.items() if isinstance(dtype, pd.CategoricalDtype))
+    table.categorical = {tidy(names[position]) for positions in declared for position in positions}
+    return table
 
 
-def from_arrow(label: str, table: Any) -> Table:
-    return make_table(label, table.column_names, [_simplify(column) for column in table.columns])
+def from_arrow(label: str, arrow: Any) -> Table:
+    table = make_table(label, arrow.column_names, [_simplify(column) for column in arrow.columns])
+    table.categorical = {tidy(field.name) for field in arrow.schema if pa.types.is_dictionary(field.type)}
+    return table
 
 
 def from_cells(cells: Iterable[Any]) -> Any:
@@ -85,7 +90,7 @@ def _from_series(series: pd.Series) -> Any:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if series.dtype.kind == "c":
-        raise InputError(f'Column "{series.name}" holds complex numbers. Complex data not supported.')
+        raise InputError(f"Column {quote(series.name)} holds complex numbers. Split it into two real columns.")
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
         return _from_numbers(series.to_numpy())
     try:

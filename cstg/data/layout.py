@@ -42,7 +42,7 @@ def find_layout(label: str, rows: Sequence[Row], settings: FileSettings) -> Layo
         raise InputError(
             f"{label} is empty" + (" below --skip-rows." if settings.skip_rows else ". Save it again.")
         )
-    body = [rows[index] for index in used[len(used) // 2 :]]
+    body = [rows[index] for index in used[len(used) // 2 :][:100]]
     typical = int(np.median([filled(row) for row in body]))
     full = [
         i for i in used if sizes[i] >= max(min(2, typical), typical / 2) and not _is_comment(rows[i], typical)
@@ -73,6 +73,11 @@ def _leading(indices: list[int], test: Callable[[int], bool]) -> list[int]:
 
 def _is_comment(row: Row, typical: int) -> bool:
     return row[0].startswith(("#", "//", "%", "@")) and len(row) < typical
+
+
+def _is_position(name: str, width: int) -> bool:
+    match = re.fullmatch(r"(?:column_|-)?([0-9]{1,9})", name)
+    return match is not None and int(match[1]) <= width
 
 
 def _is_word(cell: str) -> bool:
@@ -125,9 +130,10 @@ def _find_header(rows: Sequence[Row], full: list[int], shape: _Shape, settings: 
     # A frame without names is saved with 0, 1, 2 as its header.
     numbered = len(cells) > 2 and any(cells == [str(i + one) for i in range(len(cells))] for one in (0, 1))
     distinct = len(set(cells)) == len(cells) and not shape.recurs(first)
-    by_position = settings.names or any(
-        re.fullmatch(r"column_\d+|-?\d+", name) for name in settings.named_columns
-    )
+    positions = {name for name in settings.named_columns if _is_position(name, len(first))}
+    if distinct and set(cells) & (set(settings.named_columns) - positions):
+        return full[0]
+    by_position = settings.names or positions
     named_once = distinct and not by_position and (shape.words(first) > 0 or not shape.numeric)
     return full[0] if settings.header or numbered or named_once else None
 

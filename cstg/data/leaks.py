@@ -18,7 +18,8 @@ from cstg.findings import Finding
 _SAMPLE_CELLS = 2_000_000
 _MOST_TERMS = 5
 _EXACT = 1e-9
-_NEAR = 2e-3
+_NEAR = 5e-3
+_NEAR_SUM = 2e-4
 _SIMULATED_NAME = re.compile(r"([a-z]|feat|feature|var|col|column|signal|input)?[ _.]?\d*", re.IGNORECASE)
 _ADVICE = "If that is not known before the outcome, leave it out with --drop."
 
@@ -168,7 +169,7 @@ def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, flo
         candidates.append(np.argsort(-np.abs(weights))[:most].tolist())
     for candidate in candidates:
         terms = sorted(usable[candidate].tolist())
-        if _fit(x[:, terms], y)[1] > _NEAR / 10:
+        if _fit(x[:, terms], y)[1] > _NEAR_SUM:
             continue
         for term in list(terms):
             fewer = [other for other in terms if other != term]

@@ -10,6 +10,7 @@ PLAIN = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 # With one mark before exactly three digits, "1.234" may be just over one or just over a thousand.
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
+_SIMPLE = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")
 _CURRENCY = r"(?:[$€£¥₹₩₽元]|us\$|r\$|usd|eur|gbp|chf|cny|rmb)"
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])? ?{_CURRENCY}? ?(?P<late_sign>[+-])?"
@@ -55,6 +56,9 @@ NOT_A_NUMBER = Readings(None, None)
 
 
 def readings(cell: str) -> Readings:
+    if _SIMPLE.fullmatch(cell):
+        value = float(cell)
+        return Readings(value, None if "." in cell else value)
     text = fold(cell)
     if not text.isascii():
         text = text.translate(_TYPOGRAPHY)

@@ -54,7 +54,8 @@ def _read_file(source: Source, settings: FileSettings) -> Table:
 
 
 def _read_columnar(path: Path, kind: str, label: str, settings: FileSettings) -> Table:
-    import pyarrow.dataset  # These two are slow to import, and CSV files do not need them.
+    # These are slow to import, and CSV files do not need them.
+    import pyarrow.dataset
     import pyarrow.feather
     import pyarrow.parquet
 
@@ -95,7 +96,7 @@ def read_matrix(
         wrong = np.flatnonzero((values != 0) & (values != 1))
         unnamed = table.has_header and name in table.unnamed
         if (index == 0 and len(wrong)) or unnamed:
-            labels = not isinstance(cells, Numbers) or cells.whole
+            labels = not isinstance(cells, Numbers) or (cells.whole and (unnamed or (np.diff(values) > 0).all()))
             if labels and not cells.absent.any() and len(cells.as_levels().keys) == table.rows:
                 continue
         if len(wrong):

@@ -44,6 +44,8 @@ _DATE_WORDS = {
     "updated",
     "ts",
 }
+_MEASURE_WORDS = {"x", "t", "f", "feature", "time", "hour", "day", "week", "month", "year", "age", "dose", "rank"}
+_MEASURE_WORDS |= {"hours", "days", "weeks", "months", "years", "count", "score", "size", "depth", "distance"}
 _TEXT_WORDS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "text", "备注"}
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d{2}:?(\d{2})?)?"
@@ -111,7 +113,8 @@ def given_roles(table: Table, settings: TableSettings) -> Roles:
                     f"{table.label} has different columns called {quote(name)}. For the first, add "
                     f"--drop {quote(later)}. For the later one, use the name {quote(later)}."
                 )
-    kinds: dict[int, Kind] = dict.fromkeys(named["numeric"], "numeric")
+    kinds: dict[int, Kind] = {i: "categorical" for i, name in enumerate(table.names) if name in table.categorical}
+    kinds |= dict.fromkeys(named["numeric"], "numeric")
     kinds |= dict.fromkeys(named["categorical"], "categorical")
     if settings.task == "regression":
         kinds[named["target"][0]] = "numeric"
@@ -164,7 +167,8 @@ def emptiness(cells: Cells) -> str | None:
 def guess_role(name: str, cells: Cells, *, unnamed: bool, first: bool) -> str | None:
     """Why a column is no feature: "index", "id", "date" or "text". None for a feature.
 
-    Numbers are taken for labels only if the name says so too, since a real feature can be unique or sorted.
+    A real feature can be unique or sorted, so numbers are labels only if their name says so too,
+    or if they merely count the rows in the first column.
     """
     if isinstance(cells, Levels):
         return _text_role(name, cells, unnamed)
@@ -195,7 +199,8 @@ def names_id(name: str) -> bool:
 
 def _number_role(name: str, cells: Numbers, unnamed: bool, first: bool) -> str | None:
     values = cells.present
-    if first and len(values) >= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all():
+    counts_rows = first and len(values) >= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    if counts_rows and not _MEASURE_WORDS.intersection(words(name)):
         return "id" if names_id(name) else "index"
     # The index of stacked parts starts again in each.
     if (unnamed or fold(name) in _INDEX_NAMES) and (

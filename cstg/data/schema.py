@@ -1,15 +1,15 @@
 """How raw columns become model input, so that new rows are encoded as the training rows were."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells
+from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells, read_labels
 from cstg.data.frames import from_frame
 from cstg.data.numerals import readings
-from cstg.data.spelling import fold, listing, number_text, quote, tidy
+from cstg.data.spelling import fold, level_key, listing, number_text, quote, tidy
 from cstg.data.table import Table
 from cstg.errors import InputError
 
@@ -53,7 +53,7 @@ class Encoder:
         number = readings(str(level)).value(None) if self.numbered else None
         if number is not None:
             return number_text(number)
-        return tidy(str(level)) if self.case_sensitive else fold(str(level))
+        return tidy(str(level)) if self.case_sensitive else level_key(str(level))
 
     def slots(self, cells: Levels) -> np.ndarray:
         """Each row's column: `width` for an implied level, and `width + 1` for a missing or unseen one."""
@@ -133,11 +133,11 @@ class Schema:
         rules = Rules(
             encoder.kind, encoder.missing, known, self.decimal, case_sensitive=encoder.case_sensitive
         )
+        if encoder.kind == "categorical" and not encoder.numbered:
+            return read_labels(column, rules)
         cells = read_cells(encoder.name, column, rules)
         if encoder.kind == "numeric" and (isinstance(cells, Levels) or cells.stray_rows > len(cells.present)):
-            cells = _truth_values(
-                encoder.name, read_cells(encoder.name, column, replace(rules, kind="categorical"))
-            )
+            return _truth_values(encoder.name, read_labels(column, rules))
         return cells
 
     def to_dict(self) -> dict[str, Any]:
@@ -177,9 +177,8 @@ def _encoder(stored: Mapping[str, Any]) -> Encoder:
     return Encoder(**fields)
 
 
-def _truth_values(name: str, cells: Cells) -> Numbers:
+def _truth_values(name: str, levels: Levels) -> Numbers:
     """True and false stand for 1 and 0 in a column that was numeric. Other words cannot."""
-    levels = cells.as_levels()
     if not set(levels.keys) <= {"true", "false"}:
         raise InputError(
             f"Column {quote(name)} must hold numbers, as it did in training, not {listing(levels.names)}."

@@ -60,6 +60,12 @@ def fold(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
+def level_key(text: str) -> str:
+    """`fold`, and without the full stop that some files put after a category."""
+    key = fold(text)
+    return key[:-1] if len(key) > 1 and key[-1] == "." and key[-2].isalpha() else key
+
+
 def words(name: str) -> list[str]:
     """The words of a column name: "MouseID" and "mouse_id" both give mouse, id."""
     return [word.lower() for word in _WORDS.findall(name)]

@@ -25,6 +25,7 @@ class Table:
 
     `decimal` is the mark that the table's cells prove. `point_in_doubt` says that without such proof,
     as in a file with semicolons, 1.234 may well be a thousand and more.
+    `categorical` names the columns that a typed source declares to be categories.
     """
 
     label: str
@@ -34,6 +35,7 @@ class Table:
     decimal: str | None = None
     point_in_doubt: bool = False
     unnamed: set[str] = field(default_factory=set)
+    categorical: set[str] = field(default_factory=set)
     repeated: dict[str, str] = field(default_factory=dict)
     files: list[dict[str, Any]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
