@@ -36,6 +36,9 @@ class ModelSettings(Settings):
     context_intercept: bool = Field(True, description="Let the context shift the prediction directly.")
     hidden: Widths = Field("auto", description="The predictor's layer widths; [] is linear.")
     context_hidden: Widths = Field("auto", description="The hypernetwork's layer widths.")
+    pooled: Annotated[bool | Auto, _or_auto("true, false")] = Field(
+        "auto", description="Pull the contexts hard towards one shared selection."
+    )
     steps: Count = Field("auto", description="Training steps, the refit included.")
     batch_size: Count = Field("auto", description="Rows in a step.")
     early_stopping: bool = Field(False, description="Keep 15% of each resample to stop its training.")

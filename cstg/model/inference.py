@@ -28,28 +28,29 @@ class Model:
 
     @cached_property
     def _network(self) -> Network:
-        return Network(self.architecture, torch.tensor(self.params)[None])
+        # In double precision, a row's prediction does not depend on the rows that come with it.
+        return Network(self.architecture, torch.tensor(self.params).double()[None])
 
     def _hyper(self, z: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-        return self._network.hyper(torch.tensor(context_input(z))[None])
+        return self._network.hyper(torch.tensor(context_input(z)).double()[None])
 
     def gates(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """z (K, q) -> μ and the weights, each (K, D)."""
         mu, weight, _ = self._hyper(z)
-        return mu[0].numpy(), weight[0].numpy()
+        return mu[0].float().numpy(), weight[0].float().numpy()
 
     def _blocks(self, x: np.ndarray, z: np.ndarray) -> Iterator[tuple[Tensor, np.ndarray]]:
         centre, scale = torch.tensor(self.inputs.centre), torch.tensor(self.inputs.scale)
         for start in range(0, max(len(x), 1), _BLOCK):
             block = x[start : start + _BLOCK].take(self.inputs.columns, axis=1)
-            yield standardise(torch.from_numpy(block), centre, scale), z[start : start + _BLOCK]
+            yield standardise(torch.from_numpy(block), centre, scale).double(), z[start : start + _BLOCK]
 
     def _output(self, x: Tensor, z: np.ndarray) -> Tensor:
         """Standardised x (n, p) -> the target's values (n, 1) or the classes' probabilities (n, classes)."""
         mu, weight, intercept = self._hyper(z)
         factor = weight * (mu > 0.5 if self.hard else mu)
         gate_of = torch.tensor(self.inputs.gate_of).long()[None]
-        output = self._network.predict(x[None], factor, gate_of, intercept)[0].double()
+        output = self._network.predict(x[None], factor, gate_of, intercept)[0]
         if self.architecture.classes == 0:
             return output / self.y_scale + self.y_centre
         if self.architecture.classes == 2:
@@ -67,5 +68,5 @@ class Model:
             for block, contexts in self._blocks(x, z):
                 outputs = self._output(block.requires_grad_(), contexts).sum(0)[-self.architecture.outputs :]
                 slopes = [torch.autograd.grad(output, block, retain_graph=True)[0] for output in outputs]
-                parts.append(torch.stack(slopes, dim=1).numpy())
+                parts.append(torch.stack(slopes, dim=1).float().numpy())
         return np.concatenate(parts)

@@ -12,6 +12,8 @@ EPSILON = 1e-8
 # saturating, where the penalty could no longer close a gate. The trunk and intercept must follow the
 # context freely, or gates would open to carry it.
 _DECAY = {"trunk": 0, "gate": 2, "weight": 3, "intercept": 0, "hidden": 1, "output": 1}
+# Pooled, a feature's gate and weight are shared by all contexts unless the data insist.
+_POOLED_DECAY = {"trunk": 2, "gate": 60, "weight": 60, "intercept": 1, "hidden": 1, "output": 3}
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,15 @@ class Schedule:
     refit: float = 0.2
     weight_decay: float = 0.0
     early_stopping: bool = False
+    pooled: bool = False
 
     def stages(self, architecture: Architecture) -> list[Stage]:
         hard_steps = min(int(self.steps * self.refit), self.steps - 1)
         soft = np.arange(self.steps - hard_steps)
         share = np.minimum((soft + 1) / max(self.warmup * self.steps, 1), 1) ** 2
         roles = [layer.role for layer in architecture.layers]
-        decays = np.array([self.weight_decay * _DECAY[role] for role in roles], np.float32)
+        decays = np.array([(_POOLED_DECAY if self.pooled else _DECAY)[role] for role in roles], np.float32)
+        decays = np.minimum(self.weight_decay * decays, 0.5 / self.learning_rate)  # never past half in a step
         rates = np.ones(len(roles), np.float32)
         cooling = np.minimum(1, 0.2 + 0.8 * (1 - soft / len(soft)) / 0.3)
         stages = [Stage(False, rates, decays, _plan(self.learning_rate * cooling, share))]

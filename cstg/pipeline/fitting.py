@@ -12,7 +12,7 @@ from cstg.pipeline.jobs import Fit, Job, widened
 from cstg.pipeline.learner import Learned, Learner, Recipe
 from cstg.pipeline.problem import Problem, Resample, problem_of
 from cstg.pipeline.scoring import held_out, score_sums
-from cstg.pipeline.tuning import Tuning, choose
+from cstg.pipeline.tuning import Scheme, Tuning, choose
 from cstg.stats.sample import Sample
 
 NULL_RESAMPLES = 10
@@ -31,9 +31,10 @@ def learner_for(config: AuditConfig) -> Learner:
     return NetworkLearner(config.model, config)
 
 
-def tune(dataset: Dataset, config: AuditConfig) -> Tuning:
+def tune(dataset: Dataset, config: AuditConfig, scheme: Scheme | None = None) -> Tuning:
+    """Tune for the audit's resamples, or with the scheme "whole" for one fit on all rows."""
     seed = config.seed, 0, _TUNING
-    return choose(problem_of(dataset), learner_for(config), config.model.folds, config.scheme, seed)
+    return choose(problem_of(dataset), learner_for(config), config.model.folds, scheme or config.scheme, seed)
 
 
 def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Sequence[Job]) -> list[Fit]:

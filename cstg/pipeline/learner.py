@@ -18,6 +18,7 @@ class Recipe:
     penalty: float | None = None
     hidden: tuple[int, ...] | None = None
     steps: int | None = None
+    pooled: bool | None = None
 
 
 class Effects(NamedTuple):

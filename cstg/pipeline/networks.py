@@ -53,28 +53,40 @@ class NetworkLearner:
         predictors = [(), _MLP] if given.hidden == "auto" else [tuple(given.hidden)]
         steps = 100 * round(10 * np.clip(np.sqrt(len(problem.z) / 2000), 1, 4))
         steps = steps if given.steps == "auto" else given.steps
-        return [Recipe(penalty, hidden, steps) for hidden in predictors for penalty in penalties]
+        choices = [False, True] if given.pooled == "auto" else [given.pooled]
+        return [
+            Recipe(penalty, hidden, steps, pooled)
+            for pooled in (choices if problem.z.shape[1] else [False])
+            for hidden in predictors
+            for penalty in penalties
+            # A pooled MLP is tried only if an MLP wins.
+            if not (pooled and len(choices) > 1 and hidden != predictors[0])
+        ]
 
     def follow_ups(self, best: Recipe, skilled: bool, tried: Sequence[Recipe]) -> list[Recipe]:
-        """Longer training, which also makes a longer warm-up, and smaller penalties if the path was too short."""
+        """Longer training, which also makes a longer warm-up; smaller penalties; and a pooled MLP."""
         assert best.penalty is not None and best.steps is not None
         # Without skill the choice so far says nothing, and what may yet be found is an interaction.
-        path = [one for one in tried if one.hidden == (best if skilled else tried[-1]).hidden]
+        model = best if skilled else max(tried, key=lambda one: len(one.hidden or ()))
+        path = [one for one in tried if (one.hidden, one.pooled) == (model.hidden, model.pooled)]
         at = path.index(best) if skilled else len(path) // 2
         more = []
         if self.settings.steps == "auto":
             more += [replace(one, steps=_LONGER * best.steps) for one in path[max(at - 1, 0) : at + 2]]
         if self.settings.penalty == "auto" and skilled and at == 0:
             more += [replace(best, penalty=best.penalty / factor) for factor in (2, 4, 8)]
-        return more
+        if any(one.pooled for one in tried):
+            more += [replace(one, pooled=True) for one in path[max(at - 2, 0) : at + 2]]
+        return [one for one in more if one not in tried]
 
     def architecture(self, problem: Problem, recipe: Recipe) -> Architecture:
         given, inputs = self.settings, problem.z.shape[1]
         gates = features_kept(problem, given.screen)
         trunk = given.context_hidden
         if trunk == "auto":
-            levels, rows = len(problem.table.contexts), len(problem.z)
-            trunk = [16] if levels <= 8 or rows < 500 else [32] if rows < 5000 else [32, 32]
+            # One layer can tell levels apart. Following a curve or a map takes two.
+            levels = len(problem.table.contexts)
+            trunk = [16] if levels <= 8 else [32] if levels <= inputs else [32, 32]
         return Architecture(
             gates=gates,
             # Room for the widest features that a resample could keep.
@@ -100,6 +112,7 @@ class NetworkLearner:
             if given.weight_decay == "auto"
             else given.weight_decay,
             early_stopping=given.early_stopping,
+            pooled=bool(recipe.pooled),
         )
 
     def fit(

@@ -12,6 +12,11 @@ FEWEST_UNITS = 4
 
 def prepare(config: AuditConfig, source: pd.DataFrame | None = None) -> Dataset:
     dataset = load_dataset(config, source)
+    check(dataset, config)
+    return dataset
+
+
+def check(dataset: Dataset, config: AuditConfig) -> None:
     problem = problem_of(dataset)
     if len(problem.units) < FEWEST_UNITS:
         raise InputError(
@@ -22,7 +27,6 @@ def prepare(config: AuditConfig, source: pd.DataFrame | None = None) -> Dataset:
         from cstg.pipeline.selectors import SelectorLearner
 
         SelectorLearner(config).check(problem)
-    return dataset
 
 
 def engine_name(config: AuditConfig) -> str:

@@ -29,7 +29,9 @@ class Tuning:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Tuning":
         hidden = None if values["hidden"] is None else tuple(values["hidden"])
-        return cls(Recipe(values["penalty"], hidden, values["steps"]), tuple(values["path"]))
+        return cls(
+            Recipe(values["penalty"], hidden, values["steps"], values["pooled"]), tuple(values["path"])
+        )
 
 
 def _plain(recipe: Recipe) -> dict[str, Any]:
@@ -63,16 +65,18 @@ def choose(
     if len(recipes) == 1:
         return Tuning(recipes[0])
     units = problem.units.of_row[rows]
+    # A model that is fitted to predict gives up less of its score for sparsity than an audit does.
+    errors = 0.5 if scheme == "whole" else 1.0
     trials = _cross_validate(problem, learner, recipes, splits)
     if not trials:
         raise CstgError(
             "Every fit made for tuning diverged or failed. Lower model.learning_rate, or check the data."
         )
-    best = _pick(trials, baseline, units)
+    best = _pick(trials, baseline, units, errors)
     gain, error = mean_and_error(baseline - best.losses, units)
     more = learner.follow_ups(best.recipe, gain > 2 * error and best.features > 0, recipes)
     trials += _cross_validate(problem, learner, more, splits)
-    best = _pick(trials, baseline, units)
+    best = _pick(trials, baseline, units, errors)
     path = [
         _plain(trial.recipe)
         | {
@@ -133,17 +137,34 @@ def _cross_validate(
     return trials
 
 
-def _pick(trials: Sequence[_Trial], baseline: np.ndarray, units: np.ndarray) -> _Trial:
-    """Of the recipes within a standard error of the best loss, the sparsest, then the simplest.
+def _negligible(best: _Trial, baseline: np.ndarray) -> float:
+    return float(0.005 * best.losses.mean() + 0.0005 * baseline.mean())
+
+
+def _pick(trials: Sequence[_Trial], baseline: np.ndarray, units: np.ndarray, errors: float) -> _Trial:
+    """Whether contexts are pooled is settled first, by loss.
+
+    Left to sparsity, it would go to free contexts, which look sparser when each keeps its own accidents.
+    """
+    best = min(trials, key=lambda trial: trial.losses.mean())
+    limit = best.losses.mean() + _negligible(best, baseline)
+    kinds = {trial.recipe.pooled for trial in trials if trial.losses.mean() <= limit}
+    picks = [
+        _sparsest([t for t in trials if t.recipe.pooled == kind], baseline, units, errors) for kind in kinds
+    ]
+    return min(picks, key=lambda trial: trial.features - 0.3 * bool(trial.recipe.pooled))
+
+
+def _sparsest(trials: Sequence[_Trial], baseline: np.ndarray, units: np.ndarray, errors: float) -> _Trial:
+    """Of the recipes within `errors` standard errors of the best loss, the sparsest, then the simplest.
 
     Where several penalties give that sparsity, the middle one is furthest from both a lost feature and a false one.
     """
     best = min(trials, key=lambda trial: trial.losses.mean())
-    negligible = 0.005 * best.losses.mean() + 0.0005 * baseline.mean()
 
     def is_close(trial: _Trial) -> bool:
         gap, error = mean_and_error(trial.losses - best.losses, units)
-        return gap <= max(error, negligible)
+        return gap <= max(errors * error, _negligible(best, baseline))
 
     close = [trial for trial in trials if is_close(trial)]
     fewest = min(trial.features for trial in close)

@@ -1,0 +1,85 @@
+"""An audit as a scikit-learn feature selector."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from cstg import pipeline
+from cstg.estimator_input import checked_target, dataset_of, named_frame
+from cstg.pipeline.preparing import check
+
+
+class StabilitySelector(SelectorMixin, BaseEstimator):
+    """Keeps the context columns, and the features that are stable in at least one context.
+
+    The parameters are an audit's settings. `result_` is the audit, whose verdict says whether to believe it.
+    """
+
+    def __init__(
+        self,
+        selector: Any = None,
+        *,
+        context: Sequence[str | int] | str | int | None = None,
+        resamples: int = 100,
+        stable_frequency: float = 0.8,
+        scheme: str = "bootstrap",
+        task: str | None = None,
+        model: dict[str, Any] | None = None,
+        device: str = "cpu",
+        threads: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.selector = selector
+        self.context = context
+        self.resamples = resamples
+        self.stable_frequency = stable_frequency
+        self.scheme = scheme
+        self.task = task
+        self.model = model
+        self.device = device
+        self.threads = threads
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` makes resamples take the rows of one subject together."""
+        frame, y = named_frame(self, X, fitting=True), checked_target(self, y)
+        settings = {
+            name: getattr(self, name)
+            for name in ("selector", "resamples", "stable_frequency", "scheme", "task")
+        }
+        dataset, config = dataset_of(self, frame, y, groups, settings | {"model": self.model or {}})
+        check(dataset, config)
+        tuning = pipeline.tune(dataset, config)
+        fits = pipeline.fit_batch(dataset, config, tuning, pipeline.plan(config))
+        self.result_ = pipeline.summarise(dataset, config, tuning, fits)
+        self.stability_ = self.result_.summary["stability"]["estimate"]
+        self.frequencies_ = pd.DataFrame(self.result_.Z.mean(0), self.result_.contexts, self.result_.features)
+        stable = {name for context in self.result_.summary["contexts"] for name in context["selected"]}
+        self.support_ = frame.columns.isin(config.context)
+        self.support_[~self.support_] = [name in stable for name in dataset.features]
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def transform(self, X: Any) -> Any:
+        """A DataFrame stays one, so that a later step can find its context by name."""
+        if not isinstance(X, pd.DataFrame):
+            return super().transform(X)
+        support = self.get_support()
+        named_frame(self, X, fitting=False)
+        return X.loc[:, support]
