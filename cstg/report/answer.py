@@ -1,0 +1,162 @@
+"""The verdict in plain words, how far the lists can be relied on, and what to do next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cstg.report.text import rival, short
+
+# Warnings that narrow what an audit covers without putting its lists in doubt. Any other, also a new one, does.
+_NARROWING = {
+    "constant_context",
+    "context_levels_pooled",
+    "context_vanished",
+    "contexts_not_covered",
+    "duplicate_names",
+    "failed_fits",
+    "few_rows_for_claims",
+    "no_final_model",
+    "small_context",
+}
+_LEAKS = {"target_leak", "target_proxy"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`caveat` heads the feature lists, and is empty only when they can be reported as they stand."""
+
+    tone: str
+    badge: str
+    headline: str
+    caveat: str
+    warnings: list[dict[str, str]]
+    steps: list[str]
+
+
+def doubts(summary: dict[str, Any]) -> list[dict[str, str]]:
+    return [one for one in summary["findings"] if one["severity"] != "info" and one["code"] not in _NARROWING]
+
+
+def standing(summary: dict[str, Any]) -> tuple[str, str]:
+    """The tone and the words of the verdict's badge."""
+    if summary["verdict"] == "pass" and doubts(summary):
+        return "inconclusive", "Pass, with warnings"
+    return summary["verdict"], summary["verdict"].capitalize()
+
+
+def answer(summary: dict[str, Any]) -> Answer:
+    doubtful = doubts(summary)
+    caveat = {
+        "pass": "Provisional: not confirmed until the warnings above are dealt with." if doubtful else "",
+        "inconclusive": "Provisional: the audit is inconclusive, so none of these features is confirmed.",
+        "fail": "Not confirmed: the audit failed, so these lists are no finding, however often a feature recurs.",
+    }[summary["verdict"]]
+    warnings = [
+        one
+        for one in summary["findings"]
+        if one["severity"] != "info" and one["message"] not in summary["reasons"]
+    ]
+    warnings.sort(key=lambda one: (one["code"] not in _LEAKS, one not in doubtful))
+    return Answer(*standing(summary), _headline(summary), caveat, warnings, list(_steps(summary)))
+
+
+def _errors(summary: dict[str, Any]) -> set[str]:
+    return {one["code"] for one in summary["findings"] if one["severity"] == "error"}
+
+
+def _unskilled(summary: dict[str, Any]) -> bool:
+    prediction = summary["prediction"]
+    interval = prediction["skill_interval"]
+    return interval is not None and (interval[0] <= 0 or prediction["held_out"] < prediction["baseline"])
+
+
+def _unstable(summary: dict[str, Any]) -> bool:
+    interval = summary["stability"]["interval"]
+    return interval is not None and interval[1] < summary["criteria"]["min_stability"]
+
+
+def _nothing_selected(summary: dict[str, Any]) -> bool:
+    return not any(any(one["frequency"].values()) for one in summary["contexts"])
+
+
+def _stable(summary: dict[str, Any]) -> int:
+    return len(summary["features"]["everywhere"]) + len(summary["features"]["somewhere"])
+
+
+def _headline(summary: dict[str, Any]) -> str:
+    target, stable = f"“{short(summary['data']['target'])}”", _stable(summary)
+    if summary["verdict"] == "fail":
+        if errors := _errors(summary):
+            flaw = f"The table gives {target} away" if "target_leak" in errors else "The table has a flaw"
+            return f"{flaw}, so this audit cannot say which features matter."
+        if _nothing_selected(summary):
+            return f"No feature was found to predict {target}."
+        if _unskilled(summary):
+            return f"The features do not clearly predict {target}, so there is no list to report."
+        if _unstable(summary):
+            return f"Another sample would give a different list of features for {target}."
+        return f"The selection for {target} cannot be told from chance."
+    if summary["verdict"] == "inconclusive":
+        return f"This audit cannot yet say whether the selection for {target} can be trusted."
+    if any(one["code"] in _LEAKS for one in doubts(summary)):
+        return f"The checks pass, but a feature may be giving {target} away."
+    if doubts(summary):
+        return f"The checks pass, but a warning puts the selection for {target} in doubt."
+    if not stable:
+        return f"The selection predicts {target} and partly repeats, but no single feature is stable."
+    count = "1 feature is" if stable == 1 else f"{stable:,} features are"
+    return f"{count} selected again and again, and the selection predicts {target}."
+
+
+def _steps(summary: dict[str, Any]) -> Iterator[str]:
+    """Backticks mark what the reader would type. No user's text gets in here."""
+    codes = {one["code"] for one in doubts(summary)}
+    if codes & _LEAKS:
+        yield "Check that the flagged columns are known before the target is. If not, audit again with `--drop COLUMN`."
+    if "repeated_subjects" in codes:
+        yield "Audit again with `--group COLUMN`, so that each subject's rows stay together."
+    if codes - _LEAKS - {"repeated_subjects"}:
+        yield "Deal with each warning above, or satisfy yourself that it is harmless here."
+    if summary["verdict"] == "pass":
+        yield from _after_a_pass(summary, bool(codes))
+    elif not _errors(summary):
+        yield from _after_a_miss(summary)
+
+
+def _after_a_pass(summary: dict[str, Any], doubtful: bool) -> Iterator[str]:
+    if _stable(summary):
+        report = "Then report" if doubtful else "Report"
+        where = ", each with the contexts where it is stable" if summary["features"]["somewhere"] else ""
+        yield f"{report} the stable features{where}. The methods paragraph below is ready to paste."
+    else:
+        yield "Name no single feature. More rows may make some stable."
+    if summary["features"]["somewhere"]:
+        yield "Say that a feature's role depends on the context only where it is marked “differs”."
+    if summary["interchangeable"]:
+        yield "Report each group of interchangeable features as one."
+    yield "These are associations in one table. Confirm them on new data: `cstg audit NEW.csv --baseline RUN`."
+
+
+def _after_a_miss(summary: dict[str, Any]) -> Iterator[str]:
+    stability, needed = summary["stability"], summary["resamples"]["needed"]
+    if summary["verdict"] == "fail":
+        yield "Do not publish or build on these lists."
+        if _unstable(summary) and not _unskilled(summary):
+            yield f"The features do predict better than {rival(summary['data'])}; which ones is what stays open."
+            yield "Add rows, or merge or drop features that say the same. More resamples will not help."
+        else:
+            yield "Check the target and the columns under “How the table was read”."
+            yield "If they are right, it takes more rows or other features. More resamples will not help."
+        return
+    if stability["estimate"] is None:
+        yield "Stability needs a choice among features. Add candidates, or raise `model.penalty`."
+    elif stability["interval"][0] < summary["criteria"]["min_stability"]:
+        if needed:
+            yield f"Audit again with `--resamples {needed}` or more, to narrow the interval."
+        else:
+            yield "The stability is too near the minimum for more resamples to settle. Add rows, or use fewer features."
+    if not all(one["reliable"] for one in summary["contexts"]) or not summary["prediction"]["skill_interval"]:
+        yield "Add rows" + (", or merge small contexts." if summary["data"]["context"] else ".")
+    if summary["resamples"]["failed"]:
+        yield "Remove the cause of the failed fits, which the warning above gives."
+    yield "Until then, treat the lists as leads and not as findings."

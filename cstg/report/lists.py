@@ -1,0 +1,123 @@
+"""The features, sorted by how far they can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from cstg.report.text import percent, percents, short, some
+
+_MOST_LISTED = 300
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    shares: str
+    direction: str = ""
+    where: str = ""
+    differs: bool = False
+    twins: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    key: str
+    title: str
+    meaning: str
+    count: int
+    entries: Sequence[Entry]
+
+
+def listings(summary: dict[str, Any]) -> list[Listing]:
+    found, contexts = summary["features"], summary["contexts"]
+    reliable = [one for one in contexts if one["reliable"]]
+    often = f"{100 * summary['criteria']['stable_frequency']:g}%"
+    differing = {one["feature"] for one in found["context_dependent"]}
+    groups = {name: one["features"] for one in summary["interchangeable"] or () for name in one["features"]}
+
+    def entry(name: str, key: str) -> Entry:
+        twins = some([other for other in groups.get(name, ()) if other != name], 3)
+        if key == "unstable":
+            shares = percents(one["frequency"][name] for one in reliable or contexts)
+            return Entry(name, shares, differs=name in differing, twins=twins)
+        labels = found["somewhere"].get(name)
+        own = [one for one in reliable if labels is None or one["label"] in labels]
+        where = ""
+        if labels:
+            elsewhere = percents(one["frequency"][name] for one in reliable if one["label"] not in labels)
+            where = f"{places(summary, labels)} (elsewhere {elsewhere})"
+        shares = percents(one["frequency"][name] for one in own)
+        return Entry(name, shares, _direction(name, own), where, name in differing, twins)
+
+    several = len(contexts) > 1
+    scope = " in every context" + ("" if len(reliable) == len(contexts) else " that has enough rows")
+    kinds = {
+        "everywhere": (
+            "Stable everywhere" if several else "Stable",
+            f"Selected in at least {often} of resamples{scope * several}.",
+        ),
+        "somewhere": ("Stable only in some contexts", "That alone does not show that the contexts differ."),
+        "unstable": (
+            "Not to be trusted",
+            f"Sometimes selected, but under {often} of the time{' in every context' * several}."
+            if reliable
+            else "Selected, but on too few rows to judge.",
+        ),
+    }
+    return [
+        Listing(key, *words, len(found[key]), [entry(name, key) for name in list(found[key])[:_MOST_LISTED]])
+        for key, words in kinds.items()
+        if several or key != "somewhere"
+    ]
+
+
+def _direction(name: str, contexts: Sequence[dict[str, Any]]) -> str:
+    effects = [one["effects"][name] for one in contexts if name in one["effects"]]
+    if len(effects) < len(contexts):
+        return ""
+    if len({one["detail"] for one in effects}) == 1:
+        return short(effects[0]["detail"], 160)
+    directions = [one["direction"] for one in effects]
+    if {"up", "down"} <= set(directions):
+        return "raises the target in some contexts and lowers it in others"
+    if clear := [one for one in effects if one["direction"] in ("up", "down")]:
+        return f"{short(clear[0]['detail'], 160)} (clear in {len(clear)} of {len(effects)} contexts)"
+    return "no one pattern in all these contexts"
+
+
+def places(summary: dict[str, Any], labels: Sequence[str]) -> str:
+    """Some contexts in a few words. Neighbours along a continuous context become a range."""
+    contexts, kinds = summary["contexts"], summary["data"]["context_kinds"]
+    smooth = [name for name, kind in kinds.items() if kind == "numeric"]
+    parts = list(labels)
+    if len(smooth) == 1:
+        along, parts = smooth[0], []
+
+        def levels(context: dict[str, Any]) -> list[str]:
+            return [f"{name}={value}" for name, value in context["values"].items() if name != along]
+
+        ordered = sorted(contexts, key=lambda one: (levels(one), one["values"][along]))
+        for (others, inside), run in groupby(ordered, lambda one: (levels(one), one["label"] in labels)):
+            if inside:
+                values = [one["values"][along] for one in run]
+                reach = f"{values[0]} to {values[-1]}" if len(values) > 1 else values[0]
+                parts.append(", ".join([f"{along}={reach}", *others]))
+    if len(parts) > 3:
+        return f"{len(labels)} of {len(contexts)} contexts"
+    return some(parts, between="; ")
+
+
+def group_rows(summary: dict[str, Any]) -> list[tuple[str, float, str, str]]:
+    """For each interchangeable group: its names, its correlation, and where it does best, its share and its best member's."""
+    rows = []
+    for group in summary["interchangeable"] or ():
+        shares, contexts = group["any_frequency"], summary["contexts"]
+        k = max(
+            range(len(shares)),
+            key=lambda k: (contexts[k]["reliable"], shares[k] - max(group["frequency"][k])),
+        )
+        where = f" in {short(contexts[k]['label'], 60)}" if len(shares) > 1 else ""
+        together, alone = percent(shares[k]) + where, percent(max(group["frequency"][k]))
+        rows.append((some(group["features"], 20), group["correlation"], together, alone))
+    return rows

@@ -1,0 +1,69 @@
+"""Names and numbers as a reader should see them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+# Control characters, marks that reverse the text after them, and what UTF-8 cannot encode.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_METRICS = {"r2": "R²", "roc_auc": "AUC"}
+
+
+def visible(text: str) -> str:
+    return _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def short(text: object, most: int = 40) -> str:
+    """Long names tend to differ at their ends, so the middle goes."""
+    text = str(text)
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+
+
+def some(names: Sequence[str], most: int = 5, between: str = ", ") -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return between.join(short(name, 60) for name in names[:most]) + more
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that a feature under the stable frequency never seems to reach it."""
+    return "<1%" if 0 < share < 0.01 else f"{int(100 * share + 1e-6)}%"
+
+
+def percents(shares: Iterable[float]) -> str:
+    ordered = sorted(shares)
+    low, high = percent(ordered[0]), percent(ordered[-1])
+    return low if low == high else f"{low[:-1]}–{high}"
+
+
+def score(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:z.2f}".replace("-", "−")
+
+
+def span(interval: Sequence[float] | None) -> str:
+    return "undefined" if interval is None else " to ".join(map(score, interval))
+
+
+def measured(stability: dict[str, Any]) -> str:
+    if stability["estimate"] is None:
+        return "undefined"
+    return f"{score(stability['estimate'])} ({span(stability['interval'])})"
+
+
+def amount(value: float, digits: int = 2) -> str:
+    """A number in the user's units, which can be of any size."""
+    rounded = float(f"{value:.{digits}g}")
+    plain = 10 ** (digits - 1) <= abs(rounded) < 1e7
+    return (f"{rounded:,.0f}" if plain else f"{rounded:zg}").replace("-", "−")
+
+
+def level(alpha: float) -> str:
+    return f"{100 * (1 - alpha):g}%"
+
+
+def metric(prediction: dict[str, Any]) -> str:
+    return str(_METRICS.get(prediction["metric"], prediction["metric"]))
+
+
+def rival(data: dict[str, Any]) -> str:
+    """What the features have to beat."""
+    return "the context alone" if data["context"] else "a guess without features"
