@@ -87,7 +87,9 @@ def main():
         return measure(*arguments.measure)
     ratio = compare(arguments.rows, arguments.columns, arguments.repeats)
     met = ratio <= TARGET_RATIO
-    print(f"Reading, encoding and checking within {TARGET_RATIO:g} times pyarrow: {'met' if met else 'MISSED'}")
+    print(
+        f"Reading, encoding and checking within {TARGET_RATIO:g} times pyarrow: {'met' if met else 'MISSED'}"
+    )
     compare(200, 20_000, arguments.repeats)
     return 0 if met else 1
 

@@ -29,11 +29,13 @@ _REMARKS: dict[str, tuple[Severity, str]] = {
     "columns_left_out": ("info", "Left out: {}. To use an index, ID, date or text column, give --keep."),
     "stray_words": (
         "warning",
-        "Words among numbers count as missing: {}. Give --missing to confirm, or --categorical for categories.",
+        "Words among numbers count as missing: {}. Give --missing to confirm, or --categorical for "
+        "categories.",
     ),
     "possible_missing_code": (
         "warning",
-        "A value far from all others recurs, and is used as a number: {}. If it means missing, give --missing.",
+        "A value far from all others recurs, and is used as a number: {}. If it means missing, give "
+        "--missing.",
     ),
     "infinite_values": ("warning", "Infinite values count as missing: {}."),
     "extreme_values": ("info", "Some values lie very far from the rest, so check them: {}."),
@@ -41,7 +43,8 @@ _REMARKS: dict[str, tuple[Severity, str]] = {
     "mostly_missing": ("warning", "More than half of the values are missing, and will be imputed: {}."),
     "spellings_merged": (
         "info",
-        "Spellings that differ only in case or a full stop are one level: {}. Give --case-sensitive to keep them apart.",
+        "Spellings that differ only in case or a full stop are one level: {}. Give --case-sensitive to keep "
+        "them apart.",
     ),
     "na_is_a_level": (
         "info",
@@ -54,17 +57,19 @@ _REMARKS: dict[str, tuple[Severity, str]] = {
     "levels_pooled": ("info", "Rare levels are pooled: {}."),
     "context_levels_pooled": (
         "warning",
-        'The rarer context levels are reported together as "(other)": {}. To see one, name it in reference_contexts.',
+        'The rarer context levels are reported together as "(other)": {}. To see one, name it in '
+        "reference_contexts.",
     ),
     "constant_context": ("warning", "A context has one value in every row, so it tells no one apart: {}."),
     "possible_codes": (
         "info",
-        "A few whole numbers are read as amounts in {}. If they are codes without an order, give --categorical.",
+        "A few whole numbers are read as amounts in {}. If they are codes without an order, give "
+        "--categorical.",
     ),
     "repeated_subjects": (
         "warning",
-        "Rows seem to repeat a subject: {}. Such rows are not independent, so stability and the held-out score "
-        "will look better than they are. Give --group with the column that names the subject.",
+        "Rows seem to repeat a subject: {}. Such rows are not independent, so stability and the "
+        "held-out score will look better than they are. Give --group with the column that names the subject.",
     ),
 }
 
@@ -208,7 +213,7 @@ class Account:
 
 
 def _stands_apart(values: np.ndarray, code: float) -> bool:
-    """Whether `code`, the lowest or highest value, recurs and has a wide gap or a change of sign beside it."""
+    """Whether `code`, the lowest or highest value, recurs beyond a wide gap or a change of sign."""
     others = values[values != code]
     if not len(others) or len(values) - len(others) < (2 if abs(code) < 999 else 1):
         return False

@@ -140,7 +140,8 @@ def _usable_rows(
             if cells.absent.any()
         ]
         raise InputError(
-            f"There are too few rows in {table.label}: {left} can be used, and an audit needs at least {fewest}. "
+            f"There are too few rows in {table.label}: {left} can be used, and an audit needs at least "
+            f"{fewest}. "
             + (f"{' and '.join(gaps)}. Check those columns and --missing." if gaps else "Add more rows.")
         )
     return np.flatnonzero(~unusable) if left < table.rows else None
@@ -175,7 +176,8 @@ def _context_cells(
             )
             raise InputError(
                 f"The context {quote(name)} has {len(cells.keys):,} different values in "
-                f"{count(len(cells.codes), 'row')}, such as {quote(cells.names[0])}. {fix}, and use that as --context."
+                f"{count(len(cells.codes), 'row')}, such as {quote(cells.names[0])}. {fix}, and use that as "
+                "--context."
             )
     return cells
 
@@ -183,8 +185,8 @@ def _context_cells(
 def _check_levels(name: str, cells: Levels, settings: TableSettings) -> None:
     if len(cells.keys) > settings.max_levels:
         raise InputError(
-            f"Column {quote(name)} has {len(cells.keys):,} levels, more than the limit of {settings.max_levels:,}. "
-            "Merge its levels, leave it out with --drop, or raise --max-levels."
+            f"Column {quote(name)} has {len(cells.keys):,} levels, more than the limit of "
+            f"{settings.max_levels:,}. Merge its levels, leave it out with --drop, or raise --max-levels."
         )
 
 

@@ -202,22 +202,16 @@ def _numbers(
         if rules.strict and sum(cells[index].mark is not None for index in strays) > len(texts) / 2:
             example = next(texts[index] for index in strays if cells[index].mark)
             raise InputError(
-                f'Column {quote(name)} holds {quote(example)}, which is no number with the decimal mark "{mark}". '
+                f"Column {quote(name)} holds {quote(example)}, which is no number with the decimal mark "
+                f'"{mark}". '
                 "Change --decimal or --thousands, or leave them out."
             )
         return None
-    unsure = next(
-        (
-            texts[i]
-            for i, cell in cells.items()
-            if cell.ambiguous and (rules.point_in_doubt or "," in texts[i])
-        ),
-        None,
-    )
-    if mark is None and unsure:
+    if mark is None and (unsure := _unsure(texts, cells, values, rules)):
         sign = "," if "," in unsure else "."
         raise InputError(
-            f"Column {quote(name)} holds {quote(unsure)}, and nothing in the table shows whether its {quote(sign)} marks "
+            f"Column {quote(name)} holds {quote(unsure)}, and nothing in the table shows whether its "
+            f"{quote(sign)} marks "
             f'decimals or thousands. Give --decimal "{sign}" or --thousands "{sign}".'
         )
     numbers = _clean(values[codes], rules)
@@ -226,8 +220,21 @@ def _numbers(
     return numbers
 
 
+def _unsure(
+    texts: list[str], cells: dict[int, numerals.Readings], values: np.ndarray, rules: Rules
+) -> str | None:
+    """A cell such as 1,234 that reads two ways. 1.234 is one too if it stands beside the likes of 987."""
+    either = {index for index, cell in cells.items() if cell.ambiguous}
+    hundreds = any(
+        100 <= abs(value) < 1000 for index, value in enumerate(values) if either and index not in either
+    )
+    return next(
+        (texts[i] for i in sorted(either) if "," in texts[i] or rules.point_in_doubt or hundreds), None
+    )
+
+
 def _read_plain(texts: list[str], values: np.ndarray) -> tuple[list[int], str | None]:
-    """Fill in the plain numbers at Arrow's speed. Returns the other cells, and the mark if these prove one."""
+    """Fill in the plain numbers at Arrow's speed. Returns the other cells, and any proven mark."""
     cells = pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
     plain = pc.and_not(
         pc.match_substring_regex(cells, f"^{numerals.PLAIN}$"),
@@ -254,6 +261,10 @@ def _levels(texts: list[str], codes: np.ndarray, counts: np.ndarray, rules: Rule
     keys = [level_key(text) for text in texts]
     blank = _missing_levels(rules.missing, rules.not_missing)
     distinct = set(keys) - blank
+    if numbers := _missing_numbers(rules.missing, rules.decimal):
+        distinct -= {
+            key for key in distinct if len(key) < 20 and _readings(key).value(rules.decimal) in numbers
+        }
     if "na" in distinct and "na" not in rules.not_missing and not are_places(sorted(distinct - {"na"})):
         distinct.remove("na")
     real = [index for index, key in enumerate(keys) if key in distinct]

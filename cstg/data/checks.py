@@ -44,8 +44,9 @@ def _context_decides(dataset: Dataset) -> Iterator[Finding]:
     if left <= (0.1 if classes else 0.05) and y.min() < y.max():
         message = (
             f"The context ({listing(dataset.schema.context)}) all but determines the target "
-            f"{quote(dataset.schema.target)}: it removes {1 - left:.0%} of the {'errors' if classes else 'variance'}. "
-            "Little is left for features to explain, so check that it is the context you mean."
+            f"{quote(dataset.schema.target)}: it removes {1 - left:.0%} of the "
+            f"{'errors' if classes else 'variance'}. Little is left for features to explain, so check that "
+            "it is the context you mean."
         )
         yield Finding("context_determines_target", "warning", message)
 
@@ -93,8 +94,9 @@ def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
     repeats = int(np.count_nonzero(np.diff(np.sort(hashes)) == 0))
     if repeats >= max(2, 0.02 * n):
         message = (
-            f"{count(repeats, 'row')} of {n:,} repeat the features of another row exactly. Such duplicates make "
-            "stability and the held-out score look better than they are. Remove them, or give --group."
+            f"{count(repeats, 'row')} of {n:,} repeat the features of another row exactly. Such "
+            "duplicates make stability and the held-out score look better than they are. Remove them, or "
+            "give --group."
         )
         yield Finding("duplicate_rows", "warning", message)
 
@@ -103,7 +105,9 @@ def _hidden_subjects(dataset: Dataset) -> Iterator[Finding]:
     """A feature with many levels, within each of which the measurements hardly vary, names a subject."""
     encoders = dataset.schema.feature_encoders
     starts = np.searchsorted(dataset.feature_of, np.arange(len(encoders)))
-    numeric = [start for start, encoder in zip(starts, encoders, strict=True) if encoder.kind == "numeric"][:30]
+    numeric = [start for start, encoder in zip(starts, encoders, strict=True) if encoder.kind == "numeric"][
+        :30
+    ]
     many = [(start, encoder) for start, encoder in zip(starts, encoders, strict=True) if encoder.width >= 20]
     for start, encoder in many[:10] if len(numeric) >= 2 else []:
         x = dataset.x[sample_rows(len(dataset.x), 5000)]
@@ -116,8 +120,9 @@ def _hidden_subjects(dataset: Dataset) -> Iterator[Finding]:
         left = [unexplained(codes, column, False) for column in x[known][:, numeric].T.astype(np.float64)]
         if np.median(left) < by_chance / 2:
             message = (
-                f"Rows with the same {quote(encoder.name)} are much alike, so it may name a subject with repeated "
-                "rows. If so, give it as --group, or stability and the held-out score will look better than they are."
+                f"Rows with the same {quote(encoder.name)} are much alike, so it may name a subject with "
+                "repeated rows. If so, give it as --group, or stability and the held-out score will look "
+                "better than they are."
             )
             yield Finding("repeated_subjects", "warning", message)
 
@@ -132,7 +137,9 @@ def _too_few(dataset: Dataset) -> Iterator[Finding]:
         message = f"There are only {dataset.groups.max() + 1} groups, so resamples will be much alike."
         yield Finding("few_groups", "warning", message)
     if dataset.classes and (small := _small(dataset.classes, np.bincount(dataset.y), _FEW_IN_CLASS)):
-        message = f"Some classes have too few rows to learn from: {small}. Merge them, or add rows."
+        message = (
+            f"Some classes have too few rows to learn from: {small}. Merge them, or name them in --missing."
+        )
         yield Finding("small_class", "warning", message)
     contexts = dataset.contexts
     # Points along a continuous context borrow from their neighbours, so they can do with fewer rows.

@@ -1,4 +1,4 @@
-"""Several files as one table: parts with the same columns are stacked, and the others are joined on the ID."""
+"""Several files as one table: those with the same columns are stacked, and others are joined on the ID."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -98,8 +98,8 @@ def _join(tables: list[Table], id_name: str, may_repeat: bool) -> Table:
         example, times = Counter(key for key in keys[culprit] if key).most_common(1)[0]
         raise InputError(
             f"{quote(id_name)} is not unique in {tables[culprit].label}: "
-            f"{quote(texts[culprit][keys[culprit].index(example)])} is repeated in {times:,} rows. Remove the "
-            "duplicates. If one file has several rows for each subject on purpose, add --group."
+            f"{quote(texts[culprit][keys[culprit].index(example)])} is repeated in {times:,} rows. "
+            "Remove the duplicates. If one file has several rows for each subject on purpose, add --group."
         )
     common = set.intersection(*map(set, keys)) - {""}
     if not common:
@@ -126,8 +126,8 @@ def _join(tables: list[Table], id_name: str, may_repeat: bool) -> Table:
                 columns.append(column.take(taken))
         if lost := [text for text, key in zip(texts[number], ids, strict=True) if key not in common]:
             message = (
-                f"{count(len(lost), 'unmatched row')} of {table.label} cannot be used, as their {quote(id_name)} "
-                f"is not in every file: {listing(lost, 5)}."
+                f"{count(len(lost), 'unmatched row')} of {table.label} cannot be used, as their "
+                f"{quote(id_name)} is not in every file: {listing(lost, 5)}."
             )
             findings.append(Finding("unmatched_rows", "warning", message))
         table.files[0]["unmatched_rows"] = len(lost)

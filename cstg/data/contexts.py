@@ -61,7 +61,7 @@ class _Space:
         self.places = np.column_stack(columns).astype(np.float64)
         # A cell is one combination of levels.
         cell = np.zeros(len(self.places), np.int64)
-        for index in np.flatnonzero(~self.smooth):
+        for index in np.flatnonzero(~self.smooth).tolist():
             cell = np.unique(cell * encoders[index].width + columns[index], return_inverse=True)[1]
         _, first, self.cell, self.sizes = np.unique(
             cell, return_index=True, return_inverse=True, return_counts=True
@@ -72,7 +72,8 @@ class _Space:
     def standard(self, places: np.ndarray) -> np.ndarray:
         """The continuous part of `places`, as the model sees it."""
         blocks = [
-            self.encoders[i].encode(Numbers(places[:, i]), CONTEXT_BOUND) for i in np.flatnonzero(self.smooth)
+            self.encoders[i].encode(Numbers(places[:, i]), CONTEXT_BOUND)
+            for i in np.flatnonzero(self.smooth).tolist()
         ]
         return side_by_side(blocks, len(places))
 
@@ -114,19 +115,16 @@ def reference_contexts(
         return ReferenceContexts(("all",), ({},), z, np.array([rows]), np.ones(1), everyone), []
     space = _Space(encoders, cells)
     findings: list[Finding] = []
-    places = (
-        _given_places(space, given, extend, findings)
-        if given
-        else _choose(space)
-    )
+    places = _given_places(space, given, extend, findings) if given else _choose(space)
     assignment, alike = space.assign(places)
     counts = np.bincount(assignment[alike], minlength=len(places))
     if not counts.any():
         raise InputError("No row has the levels of any reference context. Choose combinations that occur.")
     if not given and not alike.all():
         message = (
-            f"{count(int((~alike).sum()), 'row')} with a rarer combination of context levels have no reference "
-            "context of their own. They are used in training. Name one in reference_contexts to report on it."
+            f"{count(int((~alike).sum()), 'row')} with a rarer combination of context levels have no "
+            "reference context of their own. They are used in training. Name one in reference_contexts to "
+            "report on it."
         )
         findings.append(Finding("contexts_not_covered", "warning" if alike.mean() < 0.8 else "info", message))
     values = tuple(space.values(place) for place in places)
@@ -152,7 +150,7 @@ def _choose(space: _Space) -> np.ndarray:
     rows = len(space.places)
     budget = int(min(MOST_CONTEXTS, max(2, rows / _ROWS_PER_POINT), max(2, math.sqrt(rows) / 2)))
     # A cell too small to be divided takes one place, and the others share the rest.
-    large = max(1, np.count_nonzero(space.sizes[cells] >= 2 * _FEWEST_ROWS))
+    large = max(1, int(np.count_nonzero(space.sizes[cells] >= 2 * _FEWEST_ROWS)))
     small = len(cells) - large
     each = max(1, (budget - small) // large)
     if 2 * large + small <= min(MOST_CONTEXTS, rows / (2 * _FEWEST_ROWS)):
@@ -169,7 +167,7 @@ def _choose(space: _Space) -> np.ndarray:
             points = spread_points(space.positions[members], each, _FEWEST_ROWS)
             found.append(space.places[members[points]])
     places = np.concatenate(found)
-    for index in np.flatnonzero(space.smooth):
+    for index in np.flatnonzero(space.smooth).tolist():
         places[:, index] = _readable(places[:, index], space.encoders[index].scale)
     places = np.unique(places, axis=0)
     # Levels vary slowest, so that one group's points are read together.

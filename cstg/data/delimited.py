@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from cstg.config.table import FileSettings
-from cstg.data import numerals
+from cstg.data import dialect, numerals
 from cstg.data.decoding import as_utf8
-from cstg.data.dialect import find_separator, first_lines, regular_copy, split, usual_width
 from cstg.data.layout import assemble, filled, find_layout
 from cstg.data.table import Table, check_size, is_text, name_key
 from cstg.data.unpack import BLOCK, damaged
@@ -54,20 +53,26 @@ class _Plan:
         return stream
 
 
+@dialect.long_cells()
 def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path) -> Table:
     path, encoding, guessed = as_utf8(path, label, settings, scratch)
-    skip = settings.skip_rows or 0
-    lines = first_lines(path, label, skip)
+    skip = dialect.comment_lines(path) if settings.skip_rows is None else settings.skip_rows
+    lines = dialect.first_lines(path, label, skip)
     hint = _HINT.fullmatch(lines[0]) if lines else None
     if hint:
         skip, lines = skip + 1, lines[1:]
-    separator = settings.separator or (hint[1] if hint and hint[1].isascii() else find_separator(lines))
-    numbered = list(split(lines, separator, label))
+    separator = settings.separator or (
+        hint[1] if hint and hint[1].isascii() else dialect.find_separator(lines)
+    )
+    quotes = dialect.find_quote(lines)
+    numbered = list(dialect.split(lines, separator, label, quotes))
+    if len(numbered) == 1 < len(lines) - 2:
+        raise dialect.open_quote(label, skip + 1)
     rows = [row for _, row in numbered]
     layout = find_layout(label, rows, settings)
     header = None if layout.header is None else rows[layout.header]
     body = [row for row in rows[layout.start :] if filled(row)]
-    width = usual_width(body) if body else len(header or ())
+    width = dialect.usual_width(body) if body else len(header or ())
     if header is not None:
         # R writes row names without a name for their column. A split decimal comma must not pass for that.
         header, width = _align(header, body, width, separator != "," or lines[-1].startswith('"'))
@@ -81,18 +86,19 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
         check_size(label, _count_lines(path) - skip - 100, width, settings)
     sample = (numerals.readings(cell) for row in body[: max(4, 20_000 // width)] for cell in row[:2000])
     mark = settings.decimal_mark or numerals.proven_mark(sample)
-    numeric = _plain_columns(header, body, mark, settings)
+    numeric = _plain_columns(header, body, mark or ("." if separator == "," else None), settings)
     # Each block makes a chunk in every column, so a wide table needs large blocks.
     block = min(1 << 30, max(4 << 20, 4000 * width, 4 * max(map(len, lines))))
     offset = _offset(path, skip)
     plan = _Plan(path, offset, separator, width, numeric, mark or ".", _has_quotes(path, offset), block)
 
-    columns, remarks = None, []
-    if separator != " " and not any(f'{separator} "' in line for line in lines):
+    columns = None
+    remarks: list[str] = []
+    if separator != " " and quotes == '"' and not any(f'{separator} "' in line for line in lines):
         columns = _read(plan)
     if columns is None or (plan.quoted and any(map(_spans_lines, columns))):
         columns = None
-        copy, remarks = regular_copy(path, label, separator, skip, width, scratch)
+        copy, remarks = dialect.regular_copy(path, label, separator, quotes, skip, width, scratch)
         columns = _read(replace(plan, path=copy, offset=0, separator=",", quoted=True, block=4 * block))
     if columns is None:
         raise damaged(label)
@@ -107,7 +113,11 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
 
 
 def _align(header: list[str], body: list[list[str]], width: int, row_names: bool) -> tuple[list[str], int]:
-    """The header as wide as the rows."""
+    """The header as wide as the rows, and without the # that NumPy puts before it."""
+    if header[:1] == ["#"] and len(header) == width + 1:
+        header = header[1:]
+    if header and header[0].startswith("# ") and not header[0].startswith("# of "):
+        header = [header[0][2:], *header[1:]]
     if len(header) > width and not filled(header[width:]):
         return header[:width], width
     if len(header) < width:

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cstg.data.layout import Row, filled, is_note, row_text
@@ -18,12 +19,20 @@ _SAMPLE_LINES = 400
 _SAMPLE_CHARACTERS = 1 << 20
 _LONGEST_LINE = 1 << 26
 _FOREIGN = re.compile(r"[;\t|]|,\S")
+_SINGLE_QUOTED = re.compile(r"(^|[,;\t|] ?)'[^']*'([,;\t|]|\s*$)")
 _NOT_TABLES = {
     "JSON": re.compile(r'\s*(\[\s*)?\{\s*"'),
     "a web page or XML": re.compile(r"\s*<(!doctype|html|\?xml|table)", re.IGNORECASE),
     "a PDF": re.compile("%PDF-"),
     "a Git LFS pointer": re.compile(r"version https://git-lfs"),
 }
+
+
+def comment_lines(path: Path) -> int:
+    """How many lines at the top are surely comments. The last of them is left, as it may be the header."""
+    with path.open(encoding="utf-8-sig", newline="") as stream:
+        lines = iter(lambda: stream.readline(_LONGEST_LINE), "")
+        return max(0, sum(1 for _ in itertools.takewhile(lambda s: s.startswith(("# ", "##")), lines)) - 1)
 
 
 def first_lines(path: Path, label: str, skip: int) -> list[str]:
@@ -44,18 +53,43 @@ def first_lines(path: Path, label: str, skip: int) -> list[str]:
     return lines
 
 
-def split(lines: Iterable[str], separator: str, label: str) -> Iterator[tuple[int, list[str]]]:
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """Python's reader refuses cells past 128 KB, by a limit that the whole process shares."""
+    before = csv.field_size_limit(_LONGEST_LINE)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def find_quote(lines: list[str]) -> str:
+    """The double quotation mark, unless the file puts single ones round its cells instead."""
+    single = sum(_SINGLE_QUOTED.search(line[:2000]) is not None for line in lines)
+    doubled = any('"' in line for line in lines)
+    return (
+        "'"
+        if not doubled
+        and lines
+        and (single > len(lines) / 2 or lines[0].count("'") > 3 and lines[0][0] == "'")
+        else '"'
+    )
+
+
+def split(
+    lines: Iterable[str], separator: str, label: str, quotes: str = '"'
+) -> Iterator[tuple[int, list[str]]]:
     """Each row, with the number of lines read up to its end."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, quotechar=quotes, skipinitialspace=True)
     line = 0
     try:
         for row in reader:
             line = reader.line_num
             yield line, row
     except csv.Error:
-        raise _open_quote(label, line + 1) from None
+        raise open_quote(label, line + 1) from None
 
 
 def find_separator(lines: list[str]) -> str:
@@ -91,7 +125,7 @@ def usual_width(rows: list[list[str]]) -> int:
 
 
 def regular_copy(
-    path: Path, label: str, separator: str, skip: int, width: int, scratch: Path
+    path: Path, label: str, separator: str, quotes: str, skip: int, width: int, scratch: Path
 ) -> tuple[Path, list[str]]:
     """The data rows as a comma-separated file with `width` cells a row, and the remarks that were among them.
 
@@ -103,12 +137,14 @@ def regular_copy(
         copy.open("w", encoding="utf-8", newline="") as out,
     ):
         writer = csv.writer(out)
-        rows = split(itertools.chain([""] * skip, itertools.islice(stream, skip, None)), separator, label)
+        rows = split(
+            itertools.chain([""] * skip, itertools.islice(stream, skip, None)), separator, label, quotes
+        )
         before = 0
         for line, row in rows:
             start, before = before + 1, line
             if line > start and _swallowed_rows(row, separator, width):
-                raise _open_quote(label, start)
+                raise open_quote(label, start)
             if len(row) == width or (len(row) > width and not filled(row[width:])):
                 writer.writerow(row[:width])
             elif not filled(row) or row == ["\x1a"]:
@@ -123,17 +159,21 @@ def regular_copy(
 
 def _swallowed_rows(row: Row, separator: str, width: int) -> bool:
     inner = (line for cell in row for line in cell.splitlines()[1:])
-    return separator != " " and any(line.count(separator) == width - 1 > 1 for line in inner)
+    whole = sum(line.count(separator) == width - 1 for line in inner)
+    return separator != " " and whole >= (1 if width > 2 else 3)
 
 
-def _open_quote(label: str, line: int) -> InputError:
+def open_quote(label: str, line: int) -> InputError:
     return InputError(
         f"In {label}, a quotation mark on line {line:,} is never closed. Close it or remove it."
     )
 
 
 def _ragged(label: str, line: int, row: Row, width: int, separator: str, last: bool) -> InputError:
-    problem = f"Line {line:,} of {label} has {count(len(row), 'cell')}, not {width:,}: {quote(separator.join(row), 60)}."
+    problem = (
+        f"Line {line:,} of {label} has {count(len(row), 'cell')}, not {width:,}: "
+        f"{quote(separator.join(row), 60)}."
+    )
     if len(row) > width:
         return InputError(
             f"{problem} Put quotes round cells that hold {quote(separator)}, or give --separator."

@@ -60,7 +60,7 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, float | np.floating):
-        text = number_text(cell) if float(cell).is_integer() else str(cell)
+        text = number_text(float(cell)) if float(cell).is_integer() else str(cell)
         # A fourth decimal says that the point of a true number is no thousands mark.
         return text + "0" if text[-4:-3] == "." and text[-3:].isdigit() else text
     if isinstance(cell, datetime.timedelta):
@@ -90,7 +90,9 @@ def _from_series(series: pd.Series) -> Any:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if series.dtype.kind == "c":
-        raise InputError(f"Column {quote(series.name)} holds complex numbers. Split it into two real columns.")
+        raise InputError(
+            f"Column {quote(series.name)} holds complex numbers. Split it into two real columns."
+        )
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
         return _from_numbers(series.to_numpy())
     try:

@@ -50,8 +50,9 @@ def read_groups(
         if subjects:
             keys = subjects
             message = (
-                f"Every value of the group column {quote(name)} is different, so rows are grouped by how it starts: "
-                f"{quote(texts[0])} belongs to {quote(keys[0])}, one of {count(len(set(keys)), 'group')}."
+                f"Every value of the group column {quote(name)} is different, so rows are grouped by how it "
+                f"starts: {quote(texts[0])} belongs to {quote(keys[0])}, one of "
+                f"{count(len(set(keys)), 'group')}."
             )
             findings.append(Finding("group_from_prefix", "info", message))
         else:
@@ -62,11 +63,15 @@ def read_groups(
     if blank.any():
         groups[blank] = len(number) + np.arange(blank.sum())
         groups = np.unique(groups, return_inverse=True)[1].astype(np.int64)
-        message = f"{quote(name)} is missing in {count(int(blank.sum()), 'row')}. Each counts as a group of its own."
+        message = (
+            f"{quote(name)} is missing in {count(int(blank.sum()), 'row')}. Each counts as a group of "
+            "its own."
+        )
         findings.append(Finding("group_missing", "warning", message))
     if groups.max() + 1 < (2 if trusted else _FEWEST_GROUPS):
         raise InputError(
-            f"The group column {quote(name)} has only {count(int(groups.max()) + 1, 'group')}, too few to resample. "
-            "--group is for subjects with repeated rows. To compare a few kinds of row, use --context."
+            f"The group column {quote(name)} has only {count(int(groups.max()) + 1, 'group')}, too few to "
+            "resample. --group is for subjects with repeated rows. To compare a few kinds of row, use "
+            "--context."
         )
     return groups, findings

@@ -172,7 +172,8 @@ def assemble(
     if header is None and settings.header is None and not settings.names and table.names:
         message = (
             f"{label} seems to have no header, so its columns are {quote(table.names[0])} to "
-            f"{quote(table.names[-1])}. Name them with --names, or give --header if its first row holds names."
+            f"{quote(table.names[-1])}. Name them with --names, or give --header if its first row "
+            "holds names."
         )
         table.findings.append(Finding("no_header", "info", message))
     return table

@@ -89,7 +89,7 @@ def _alone(dataset: Dataset, x: np.ndarray, y: np.ndarray) -> dict[int, bool]:
 
 
 def _suspects(x: np.ndarray, y: np.ndarray, classes: bool) -> np.ndarray:
-    """A quick screen of all columns at once: with the rows in a column's order, does the target seldom jump?"""
+    """A quick screen of all columns at once: in a column's order, does the target seldom jump?"""
     order = np.argsort(x, axis=0)
     present = np.arange(1, len(y))[:, None] < np.count_nonzero(~np.isnan(x), axis=0)
     level = np.unique(y, return_inverse=True)[1]
@@ -104,7 +104,7 @@ def _suspects(x: np.ndarray, y: np.ndarray, classes: bool) -> np.ndarray:
 
 
 def unexplained(codes: np.ndarray, y: np.ndarray, classes: bool) -> float:
-    """The share of the target's variance, or of the errors of guessing its commonest class, that `codes` leave."""
+    """The share of the target's variance, or of a blind guess's errors, that `codes` leave."""
     if classes:
         counts = np.bincount(codes * (y.max() + 1) + y, minlength=(codes.max() + 1) * (y.max() + 1))
         table = counts.reshape(codes.max() + 1, -1)
@@ -223,7 +223,7 @@ def _proxies(target: str, names: list[str], x: np.ndarray, y: np.ndarray) -> Ite
         correlation = float(_unit(values) @ _unit(known))
         if correlation > 0.5 and 0.5 * abs(known.mean()) < abs(values.mean()) < 2 * abs(known.mean()):
             message = (
-                f"{quote(name)} looks like a group average of the target {quote(target)}: it has the same scale, "
-                f"its values repeat, and their correlation is {correlation:.2f}. {_ADVICE}"
+                f"{quote(name)} looks like a group average of the target {quote(target)}: it has the "
+                f"same scale, its values repeat, and their correlation is {correlation:.2f}. {_ADVICE}"
             )
             yield Finding("target_proxy", "warning", message)

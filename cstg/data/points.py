@@ -16,7 +16,7 @@ def sample_rows(rows: int, most: int) -> np.ndarray:
 def nearest(
     points: np.ndarray, centres: np.ndarray, extra: np.ndarray | None = None, kind: np.ndarray | None = None
 ) -> np.ndarray:
-    """Index of the closest of `centres` (K, m) to each of `points` (n, m); `extra[kind]` adds to distances."""
+    """The closest of `centres` (K, m) to each of `points` (n, m); `extra[kind]` adds to distances."""
     found = np.empty(len(points), np.int64)
     for start in range(0, len(points), _SLAB):
         rows = slice(start, start + _SLAB)

@@ -96,14 +96,17 @@ def read_matrix(
         wrong = np.flatnonzero((values != 0) & (values != 1))
         unnamed = table.has_header and name in table.unnamed
         if (index == 0 and len(wrong)) or unnamed:
-            labels = not isinstance(cells, Numbers) or (cells.whole and (unnamed or (np.diff(values) > 0).all()))
+            labels = not isinstance(cells, Numbers) or (
+                cells.whole and (unnamed or (np.diff(values) > 0).all())
+            )
             if labels and not cells.absent.any() and len(cells.as_levels().keys) == table.rows:
                 continue
         if len(wrong):
             cell = as_text(column)[int(wrong[0])].as_py()
             raise InputError(
-                f"In {table.label}, column {quote(name)} has {quote(cell) if cell else 'no value'} in data row "
-                f"{wrong[0] + 1}. A selection matrix holds only 0 and 1, with a row for each resample."
+                f"In {table.label}, column {quote(name)} has {quote(cell) if cell else 'no value'} in "
+                f"data row {wrong[0] + 1}. A selection matrix holds only 0 and 1, with a row for each "
+                "resample."
             )
         names.append(name)
         columns.append(values == 1)

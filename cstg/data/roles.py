@@ -44,13 +44,28 @@ _DATE_WORDS = {
     "updated",
     "ts",
 }
-_MEASURE_WORDS = {"x", "t", "f", "feature", "time", "hour", "day", "week", "month", "year", "age", "dose", "rank"}
+_MEASURE_WORDS = {
+    "x",
+    "t",
+    "f",
+    "feature",
+    "time",
+    "hour",
+    "day",
+    "week",
+    "month",
+    "year",
+    "age",
+    "dose",
+    "rank",
+}
 _MEASURE_WORDS |= {"hours", "days", "weeks", "months", "years", "count", "score", "size", "depth", "distance"}
 _TEXT_WORDS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "text", "备注"}
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d{2}:?(\d{2})?)?"
 _DATE = re.compile(
-    r"([a-z]{3,9},? )?(\d{4}([-/.])\d{1,2}\3\d{1,2}|\d{1,2}([-/.])\d{1,2}\4(\d{2}|\d{4})|(19|20)\d{2}[-/][01]\d"
+    r"([a-z]{3,9},? )?(\d{4}([-/.])\d{1,2}\3\d{1,2}|\d{1,2}([-/.])\d{1,2}\4(\d{2}|\d{4})"
+    r"|(19|20)\d{2}[-/][01]\d"
     rf"|\d{{1,2}}\.?[ -]?{_MONTH}[ -]?\d{{2,4}}|{_MONTH}[ -](\d{{1,2}}(st|nd|rd|th)?,? )?\d{{2,4}}"
     rf"|\d{{4}}年\d{{1,2}}月(\d{{1,2}}日)?)(,?[ t]{_CLOCK})?|{_CLOCK}"
 )
@@ -113,7 +128,9 @@ def given_roles(table: Table, settings: TableSettings) -> Roles:
                     f"{table.label} has different columns called {quote(name)}. For the first, add "
                     f"--drop {quote(later)}. For the later one, use the name {quote(later)}."
                 )
-    kinds: dict[int, Kind] = {i: "categorical" for i, name in enumerate(table.names) if name in table.categorical}
+    kinds: dict[int, Kind] = {
+        i: "categorical" for i, name in enumerate(table.names) if name in table.categorical
+    }
     kinds |= dict.fromkeys(named["numeric"], "numeric")
     kinds |= dict.fromkeys(named["categorical"], "categorical")
     if settings.task == "regression":

@@ -110,7 +110,7 @@ class Schema:
         return side_by_side(blocks, table.rows), self._context(table)
 
     def encode_context(self, frame: Any) -> np.ndarray:
-        """z (n, q). A missing number counts as the median, and a missing or unseen level as a blend of all."""
+        """z (n, q). A missing number is the median, and a missing or unseen level a blend of all."""
         table = from_frame(frame, self.context)
         return self._context(table) if self.context else np.zeros((len(frame), 0), np.float32)
 

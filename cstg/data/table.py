@@ -76,14 +76,19 @@ class Table:
         if not self.has_header and self.unnamed:
             raise InputError(
                 f"{problem} It has no header row, so its columns are {quote(self.names[0])} to "
-                f"{quote(self.names[-1])}. Use those, name them with --names, or give --header if row 1 holds names."
+                f"{quote(self.names[-1])}. Use those, name them with --names, or give --header if row 1 "
+                "holds names."
             )
         keys = difflib.get_close_matches(name_key(name), self._loose, n=1)
         if keys:
             near = " or ".join(quote(self.names[index]) for index in self._loose[keys[0]])
             raise InputError(f"{problem} Did you mean {near}?")
-        hint = " If cells are run together, give --separator." if len(self.names) == 1 else ""
-        raise InputError(f"{problem} Its columns are {listing(self.names, 15)}.{hint}")
+        if len(self.names) == 1:
+            raise InputError(
+                f"{problem} Its only column is {quote(self.names[0])}. Give --separator, or split the cells "
+                "into columns and save it again."
+            )
+        raise InputError(f"{problem} Its columns are {listing(self.names, 15) or 'none'}.")
 
 
 def name_key(name: str) -> str:
@@ -123,7 +128,10 @@ def make_table(
         message = f"In {label}, a second column with the same name and values is left out: {listing(copies)}."
         table.findings.append(Finding("duplicate_names", "info", message))
     if table.repeated:
-        message = f"In {label}, different columns share a name. The later ones are called {listing(table.repeated)}."
+        message = (
+            f"In {label}, different columns share a name. The later ones are called "
+            f"{listing(table.repeated)}."
+        )
         table.findings.append(Finding("duplicate_names", "warning", message))
     return table
 

@@ -62,21 +62,23 @@ def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bo
         return _binary(levels, np.arange(2) == _positive(levels))
     if settings.task == "binary":
         raise InputError(
-            f"The target {quote(name)} has {len(levels.names):,} values ({listing(levels.names)}), so it is not "
-            "binary. Say which are positive with --positive, or leave out --task."
+            f"The target {quote(name)} has {len(levels.names):,} values ({listing(levels.names)}), so "
+            "it is not binary. Say which are positive with --positive, or leave out --task."
         )
     classes, rows = len(levels.names), len(levels.codes)
     if classes > min(_MOST_CLASSES, settings.max_levels) or (not trusted and classes > rows / 2):
         raise InputError(
             f"The target {quote(name)} has {classes:,} different values in {count(rows, 'row')} "
-            f"({listing(levels.names, 3)}): too many for classes. Choose another --target, merge its classes, "
-            "or give --task regression if it holds numbers."
+            f"({listing(levels.names, 3)}): too many for classes. Choose another --target, merge its "
+            "classes, or give --task regression if it holds numbers."
         )
     findings = []
     if isinstance(cells, Numbers) and settings.task is None:
         message = (
-            f"The target {quote(name)} has only the whole numbers {', '.join(levels.names)}, which are read as "
-            'classes. Give --task regression if they are amounts, or a rule such as --positive ">0" for two classes.'
+            f"The target {quote(name)} has only the whole numbers {', '.join(levels.names)}, which are "
+            "read as "
+            'classes. Give --task regression if they are amounts, or a rule such as --positive ">0" for two '
+            "classes."
         )
         findings.append(Finding("task_guessed", "info", message))
     return Target(levels.codes.astype(np.int64), "multiclass", tuple(levels.names), tuple(findings))
@@ -125,7 +127,8 @@ def _split_by_names(name: str, levels: Levels, chosen: list[str]) -> Target:
     for value in chosen:
         if key(value) not in levels.keys:
             raise InputError(
-                f"--positive is {quote(value)}, but the target {quote(name)} has only {listing(levels.names, 10)}."
+                f"--positive is {quote(value)}, but the target {quote(name)} has only "
+                f"{listing(levels.names, 10)}."
             )
     positive = np.isin(levels.keys, [key(value) for value in chosen])
     if positive.all():

@@ -84,7 +84,8 @@ def check_unpacked(label: str, size: int, packed_size: int | None, settings: Fil
     if size > limit:
         raise InputError(
             f"{label} {'holds' if packed_size is None else 'decompresses to'} more than the limit of "
-            f"{limit // 10**6:,} MB. Use a part of it, or raise --max-megabytes if this machine has the memory."
+            f"{limit // 10**6:,} MB. Use a part of it, or raise --max-megabytes if this machine has "
+            "the memory."
         )
 
 
@@ -109,7 +110,8 @@ def _copy(stream: Any, label: str, settings: FileSettings, packed_size: int | No
                 out.write(block)
             except OSError as error:
                 raise CstgError(
-                    f"{label} cannot be unpacked in {scratch.parent}: {error.strerror}. Free space, or set TMPDIR."
+                    f"{label} cannot be unpacked in {scratch.parent}: {error.strerror}. Free space, or "
+                    "set TMPDIR."
                 ) from None
     return path
 

@@ -106,8 +106,8 @@ def _check_extent(path: Path, label: str, settings: FileSettings) -> None:
             check_size(label, rows - 100, columns, settings)
             if rows * columns > max(20_000_000, 100 * cells):
                 raise InputError(
-                    f"A sheet of {label} spans {rows:,} rows and {columns:,} columns, nearly all of them empty. "
-                    "Delete the stray cells far from the table, or save the table as CSV."
+                    f"A sheet of {label} spans {rows:,} rows and {columns:,} columns, nearly all of "
+                    "them empty. Delete the stray cells far from the table, or save the table as CSV."
                 )
 
 

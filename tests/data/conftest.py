@@ -35,7 +35,9 @@ def noise():
     """Five normal features, a context and a target that depends on two of the features."""
     rng = np.random.default_rng(2)
     frame = pd.DataFrame(rng.normal(size=(400, 5)), columns=["weight", "height", "pulse", "salt", "iron"])
-    return frame.assign(site=rng.choice(["a", "b"], 400), y=frame.weight - frame.height + rng.normal(size=400))
+    return frame.assign(
+        site=rng.choice(["a", "b"], 400), y=frame.weight - frame.height + rng.normal(size=400)
+    )
 
 
 @pytest.fixture

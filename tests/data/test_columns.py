@@ -79,20 +79,29 @@ def test_na_is_a_level_only_among_places(levels, is_level, noise, save, load):
 def test_a_stray_word_leaves_a_column_numeric_wherever_it_stands(rows, save, load, found):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 3)).round(4), columns=["a", "b", "y"])
     for row in (0, rows - 1):
-        dataset = load(save(frame.assign(a=frame.a.astype(object).mask(frame.index == row, "lost"))), target="y")
-        np.testing.assert_array_equal(column(dataset, "a"), frame.a.mask(frame.index == row).astype(np.float32))
+        dataset = load(
+            save(frame.assign(a=frame.a.astype(object).mask(frame.index == row, "lost"))), target="y"
+        )
+        np.testing.assert_array_equal(
+            column(dataset, "a"), frame.a.mask(frame.index == row).astype(np.float32)
+        )
         assert '"lost" in 1 row' in found(dataset)["stray_words"].message
 
 
 def test_numbers_with_a_common_word_are_categories_and_with_a_unit_are_numbers(noise, load):
-    dataset = load(noise.assign(kids=np.resize(["0", "1", "2", "3+"], 400), mass=[f"{r % 50} kg" for r in ROWS]), target="y")
+    dataset = load(
+        noise.assign(kids=np.resize(["0", "1", "2", "3+"], 400), mass=[f"{r % 50} kg" for r in ROWS]),
+        target="y",
+    )
     assert "kids=3+" in dataset.columns
     np.testing.assert_array_equal(column(dataset, "mass"), ROWS % 50)
 
 
 def test_case_is_kept_where_it_is_the_information(noise, load):
     frame = noise.assign(gene=np.resize(["AA", "Aa", "aa"], 400), grade=np.resize(["a", "A", "b"], 400))
-    assert {"gene=AA", "gene=Aa", "gene=aa", "grade=b"} == {c for c in load(frame, target="y").columns if c[0] == "g"}
+    assert {"gene=AA", "gene=Aa", "gene=aa", "grade=b"} == {
+        c for c in load(frame, target="y").columns if c[0] == "g"
+    }
     assert {"grade=A", "grade=a"} < set(load(frame, target="y", case_sensitive="grade").columns)
 
 
@@ -214,7 +223,9 @@ def test_a_trusted_frame_keeps_every_column_of_two_rows():
 
 
 def test_a_stored_schema_encodes_new_rows_as_it_did_the_old(patients, load):
-    patients = patients.assign(zone=np.resize(["01", "1", "x"], 300), mass=[f"{r % 50} kg" for r in range(300)])
+    patients = patients.assign(
+        zone=np.resize(["01", "1", "x"], 300), mass=[f"{r % 50} kg" for r in range(300)]
+    )
     dataset = load(patients, missing=-1)
     schema = Schema.from_dict(json.loads(json.dumps(dataset.schema.to_dict())))
     assert schema == dataset.schema

@@ -90,7 +90,9 @@ def test_a_baselines_contexts_gain_new_levels_and_lose_vanished_ones(found):
 
 
 def test_dates_and_ids_are_no_contexts(noise, refusal):
-    assert "days since" in refusal(noise.assign(site=pd.date_range("2020", periods=400)), target="y", context="site")
+    assert "days since" in refusal(
+        noise.assign(site=pd.date_range("2020", periods=400)), target="y", context="site"
+    )
     assert "coarser" in refusal(noise.assign(site=[f"p{k}" for k in range(400)]), target="y", context="site")
 
 
@@ -106,7 +108,9 @@ KINDS = {
 
 
 @pytest.mark.filterwarnings("error")
-@given(st.lists(st.sampled_from(list(KINDS)), min_size=1, max_size=3), st.integers(10, 3000), st.integers(0, 99))
+@given(
+    st.lists(st.sampled_from(list(KINDS)), min_size=1, max_size=3), st.integers(10, 3000), st.integers(0, 99)
+)
 def test_reference_contexts_are_sound_for_any_columns(kinds, rows, seed):
     rng = np.random.default_rng(seed)
     columns = {f"c{index}": KINDS[kind](rng, rows) for index, kind in enumerate(kinds)}

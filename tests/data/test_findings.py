@@ -29,13 +29,21 @@ def test_clean_tables_raise_no_alarm(rows, columns, kind, load):
         (lambda f: f.assign(paid=(f.y * 1.8 + 32).mask(ROWS < 30)), "error", '"paid" is a copy'),
         (lambda f: f.assign(paid=np.exp(f.y * 3)), "warning", '"paid"'),
         (lambda f: f.assign(paid=f.y + f.salt / 50), "warning", '"paid"'),
-        (lambda f: f.assign(y=f.y > 0, label=np.where(f.y > 0, "ill-", "well-") + f.site), "error", '"label"'),
+        (
+            lambda f: f.assign(y=f.y > 0, label=np.where(f.y > 0, "ill-", "well-") + f.site),
+            "error",
+            '"label"',
+        ),
         (lambda f: f.assign(y=f.y > 0, flag=(f.y > 0) ^ (ROWS < 3)), "warning", '"flag"'),
         (lambda f: f.assign(y=pd.cut(f.salt, [-9, -1, 0, 9], labels=list("bca"))), "warning", '"salt"'),
         (lambda f: f.assign(a=ROWS % 17, web=ROWS % 23, y=ROWS % 17 + ROWS % 23), "error", '"a" + "web"'),
         (lambda f: f.assign(start=f.salt * 500, end=f.salt * 500 + f.y), "warning", '- "start" + "end"'),
         (lambda f: f.assign(y=f.salt + f.iron, iron=f.iron.mask(ROWS < 40)), "warning", '"salt" + "iron"'),
-        (lambda f: f.assign(y=(f.salt + 9) / (f.iron + 4), salt=f.salt + 9, iron=f.iron + 4), "warning", "ratio"),
+        (
+            lambda f: f.assign(y=(f.salt + 9) / (f.iron + 4), salt=f.salt + 9, iron=f.iron + 4),
+            "warning",
+            "ratio",
+        ),
     ],
 )
 def test_leaks(make, severity, words, noise, load, found):
@@ -76,7 +84,10 @@ def test_repeated_subjects_need_a_group(name, values, noise, load, found):
 
 
 def test_repeats_without_an_id(noise, load, found):
-    assert "100 rows of 500" in found(load(pd.concat([noise, noise[:100]]), target="y"))["duplicate_rows"].message
+    assert (
+        "100 rows of 500"
+        in found(load(pd.concat([noise, noise[:100]]), target="y"))["duplicate_rows"].message
+    )
     noise = noise.assign(who=[f"k{row // 10}" for row in ROWS])
     assert alarms(load(noise, target="y")) == []
     for name in noise.columns[:5]:
@@ -99,7 +110,13 @@ def test_too_few_rows_in_a_class_or_a_context(noise, load, found):
 
 @pytest.mark.parametrize(
     ("context", "make"),
-    [("site", lambda f: f.site == "a"), ("salt", lambda f: f.salt > 0.3), ("salt", lambda f: np.sin(2 * f.salt))],
+    [
+        ("site", lambda f: f.site == "a"),
+        ("salt", lambda f: f.salt > 0.3),
+        ("salt", lambda f: np.sin(2 * f.salt)),
+    ],
 )
 def test_a_context_that_determines_the_target(context, make, noise, load, found):
-    assert "context_determines_target" in found(load(noise.assign(y=make(noise)), target="y", context=context))
+    assert "context_determines_target" in found(
+        load(noise.assign(y=make(noise)), target="y", context=context)
+    )

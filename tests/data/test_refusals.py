@@ -38,10 +38,14 @@ def test_files_that_are_no_tables(content, words, save, refusal):
     assert words in message and "table.csv" in message
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.csv.xz", "t.zip", "t.parquet", "t.feather", "t.xlsx"])
+@pytest.mark.parametrize(
+    "name", ["t.csv", "t.csv.gz", "t.csv.xz", "t.zip", "t.parquet", "t.feather", "t.xlsx"]
+)
 def test_truncated_files(name, patients, tmp_path, refusal):
     path = tmp_path / name
-    method = {".parquet": "to_parquet", ".feather": "to_feather", ".xlsx": "to_excel"}.get(path.suffix, "to_csv")
+    method = {".parquet": "to_parquet", ".feather": "to_feather", ".xlsx": "to_excel"}.get(
+        path.suffix, "to_csv"
+    )
     getattr(patients, method)(path)
     path.write_bytes(path.read_bytes()[:-15])
     assert "truncated" in refusal(path)
@@ -66,9 +70,12 @@ def test_unquoted_decimal_commas_between_commas_are_refused(save, refusal):
     assert "4 cells, not 3" in refusal(save("n,x,y\n" + rows), target="y")
 
 
-@pytest.mark.parametrize(("separator", "mark"), [(",", ","), ("\t", ","), (";", ",") , (";", ".")])
+@pytest.mark.parametrize(
+    ("separator", "mark"), [(",", ","), ("\t", ","), (";", ","), (";", "."), ("\t", ".")]
+)
 def test_a_mark_that_could_be_either_needs_an_option(separator, mark, save, load, refusal):
     frame = pd.DataFrame({"cost": [f"{1 + row % 9}{mark}{100 + row}" for row in range(40)], "y": [0, 1] * 20})
+    frame.loc[0, "cost"] = "987"
     path = save(frame.to_csv(index=False, sep=separator))
     assert f'--decimal "{mark}" or --thousands "{mark}"' in refusal(path, target="y")
     assert load(path, target="y", thousands=mark).x[1, 0] == 2101

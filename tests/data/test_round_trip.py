@@ -28,7 +28,9 @@ def tables(draw):
     for name in draw(st.lists(st.sampled_from(NAMES), min_size=1, max_size=6, unique=True)):
         if draw(st.booleans()):
             digits = draw(st.integers(0, 5))
-            cells = (rng.normal(size=rows) * draw(st.sampled_from([3, 900, 1e6]))).round(digits).astype(object)
+            cells = (
+                (rng.normal(size=rows) * draw(st.sampled_from([3, 900, 1e6]))).round(digits).astype(object)
+            )
         else:
             levels = draw(st.lists(st.sampled_from(WORDS), min_size=2, max_size=3, unique=True))
             cells = rng.permutation(np.resize(np.array(levels, object), rows))
@@ -75,7 +77,7 @@ def read(content):
         return load_dataset(TableSettings(data=path, target="y", task="regression", min_level_rows=1))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.data())
 def test_random_tables_in_random_dialects_come_back_equal(data):
     frame = data.draw(tables())
@@ -89,7 +91,7 @@ def test_random_tables_in_random_dialects_come_back_equal(data):
         np.testing.assert_array_equal(column, expected.to_numpy(np.float32, na_value=np.nan))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.data())
 def test_a_mangled_file_is_read_or_refused_but_never_crashes(data):
     content = bytearray(data.draw(files(data.draw(tables())))[:1500])

@@ -88,6 +88,11 @@ WAYS = {
     "aligned": lambda f: text(f, sep="|", na_rep="NA", quoting=csv.QUOTE_NONNUMERIC).replace("|", "   "),
     "space after comma": lambda f: text(f, quoting=csv.QUOTE_NONNUMERIC).replace(",", ", "),
     "all quoted": lambda f: text(f, quoting=csv.QUOTE_ALL),
+    "single quotes": lambda f: text(f, quoting=csv.QUOTE_NONNUMERIC, quotechar="'"),
+    "header as a comment": lambda f: "# a long, long preamble\n" * 500 + "# " + text(f),
+    "a very long note": lambda f: text(
+        f.assign(note=["so it went " * (20_000 if r == 3 else r) for r in f.index])
+    ),
     "separator hint": lambda f: "sep=;\r\n" + text(f, sep=";"),
     "decimal commas": lambda f: text(f, sep=";", decimal=","),
     "quoted decimal commas": lambda f: text(f, decimal=","),
@@ -124,7 +129,10 @@ WAYS = {
     "true and false": lambda f: text(f.astype({"sugar": bool, "disease": bool})),
     "yes and no": lambda f: text(f.assign(disease=f.disease.map({0: "No", 1: "Yes"}))),
     "repeated column": lambda f: text(pd.concat([f, f[["chol", "disease"]]], axis=1)),
-    **{f"missing as {code}": lambda f, code=code: text(f, na_rep=code) for code in ("?", "NA", "#N/A", "NULL")},
+    **{
+        f"missing as {code}": lambda f, code=code: text(f, na_rep=code)
+        for code in ("?", "NA", "#N/A", "NULL")
+    },
     "gzip": lambda f: gzip.compress(text(f).encode()),
     "bzip2": lambda f: bz2.compress(text(f).encode()),
     "xz": lambda f: lzma.compress(text(f).encode()),
@@ -175,7 +183,7 @@ def test_numbers_as_column_names(names, noise, load, save):
 
 def test_own_missing_codes(patients, load, save, assert_same, found):
     path = save(text(patients, na_rep="−200"))
-    assert_same(load(path, missing=["-200", "−200"]), load(patients))
+    assert_same(load(path, missing="-200.0"), load(patients))
     assert '"chol" (-200 in 3 rows)' in found(load(path))["possible_missing_code"].message
     only_peak = load(patients.assign(peak=patients.peak.mask(patients.index < 9, 0)), missing="peak=0")
     missing = {column["name"]: column["missing"] for column in only_peak.describe()["columns"]}
@@ -183,7 +191,9 @@ def test_own_missing_codes(patients, load, save, assert_same, found):
 
 
 def test_options_override_what_is_guessed(patients, load, save, assert_same):
-    content = "a;b;c;d;e;f;g;h;i\n" + text(patients.rename(columns={"chol": "холестерин"}), sep=";", decimal=",")
+    content = "a;b;c;d;e;f;g;h;i\n" + text(
+        patients.rename(columns={"chol": "холестерин"}), sep=";", decimal=","
+    )
     dataset = load(save(content.encode("koi8-r")), encoding="koi8-r", separator=";", decimal=",", skip_rows=1)
     assert_same(dataset, load(patients))
     assert "холестерин" in dataset.features

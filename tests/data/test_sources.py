@@ -15,7 +15,9 @@ from cstg.data import data_files, read_matrix, redact
 from cstg.errors import InputError
 
 
-def test_parts_are_stacked_in_natural_order_whatever_their_dialect(patients, save, load, assert_same, tmp_path):
+def test_parts_are_stacked_in_natural_order_whatever_their_dialect(
+    patients, save, load, assert_same, tmp_path
+):
     save(patients[:100], "part-1.csv")
     save(patients[100:200].to_csv(index=False, sep=";", decimal=","), "part-2.csv")
     save(patients[200:][patients.columns[::-1]].rename(columns=str.upper), "part-10.csv")
@@ -46,7 +48,10 @@ def halves(patients):
 
 def test_files_join_on_the_id_and_never_by_position(patients, halves, save, load, assert_same, refusal):
     left, right = (half.sample(frac=1, random_state=seed) for seed, half in enumerate(halves))
-    files = [save(left, "left.csv"), save(right.astype({"code": float}).to_parquet(index=False), "right.parquet")]
+    files = [
+        save(left, "left.csv"),
+        save(right.astype({"code": float}).to_parquet(index=False), "right.parquet"),
+    ]
     assert_same(load(files, id="code"), load(patients, id="code"))
     assert '--id with the column that identifies a row, such as "code"' in refusal(files)
 
@@ -81,7 +86,9 @@ def test_ids_that_never_match(halves, save, refusal):
 
 def test_an_fsspec_glob(patients, load, assert_same):
     memory = fsspec.filesystem("memory")
-    memory.pipe({f"/cstg-test/{k}.parquet": patients[150 * k :][:150].to_parquet(index=False) for k in (0, 1)})
+    memory.pipe(
+        {f"/cstg-test/{k}.parquet": patients[150 * k :][:150].to_parquet(index=False) for k in (0, 1)}
+    )
     try:
         assert_same(load("memory://cstg-test/*.parquet"), load(patients))
     finally:
@@ -96,7 +103,9 @@ def test_a_url_is_read_and_its_secrets_are_never_shown(patients, save, tmp_path,
         address = f"http://ann:hunter2@127.0.0.1:{server.server_port}"
         try:
             dataset = load(f"{address}/table.csv?token=hunter2")
-            messages = refusal(f"{address}/gone.csv?token=hunter2") + refusal(f"{address}/table.csv", target="q")
+            messages = refusal(f"{address}/gone.csv?token=hunter2") + refusal(
+                f"{address}/table.csv", target="q"
+            )
         finally:
             server.shutdown()
     assert_same(dataset, load(patients))
