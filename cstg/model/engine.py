@@ -26,7 +26,7 @@ class State:
 class Stage(NamedTuple):
     """A stretch of training with one kind of gate.
 
-    hard: gates are 0 or 1, with no noise and no penalty.
+    hard: gates under 0.5 are shut, and there is no noise and no penalty.
     rates, decays: (layers,) float32; each layer's share of the learning rate, and its matrix's decay.
     plan: (steps, 4) float32; for each step the learning rate, Adam's step size and epsilon with its
         bias corrections folded in, and the share of the penalty in force.

@@ -19,7 +19,7 @@ def _fields(pointers: str, integers: str, floats: str) -> list[tuple[str, type]]
 class _Shared(Structure):
     _fields_ = _fields(
         "layers x y contexts noise context_of",
-        "layer_count trunk_layers weighted intercept classes table_columns context_count noise_mask",
+        "layer_count trunk_layers weighted intercept graded classes table_columns context_count noise_mask",
         "sigma clip beta1 beta2",
     )
 
@@ -47,7 +47,7 @@ class FusedEngine:
             *self._addresses(np.float32, table.x, table.y, table.contexts, ring),
             *self._addresses(np.int32, table.context_of),
             *(len(layers), len(architecture.context_hidden), architecture.weighted, architecture.intercept),
-            *(architecture.classes, table.x.shape[1], len(table.contexts), mask),
+            *(architecture.graded, architecture.classes, table.x.shape[1], len(table.contexts), mask),
             *(SIGMA, CLIP, BETA1, BETA2),
         )
         self._members = [

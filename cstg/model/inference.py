@@ -48,7 +48,7 @@ class Model:
     def _output(self, x: Tensor, z: np.ndarray) -> Tensor:
         """Standardised x (n, p) -> the target's values (n, 1) or the classes' probabilities (n, classes)."""
         mu, weight, intercept = self._hyper(z)
-        factor = weight * (mu > 0.5 if self.hard else mu)
+        factor = weight * (self._network.hardened(mu) if self.hard else mu)
         gate_of = torch.tensor(self.inputs.gate_of).long()[None]
         output = self._network.predict(x[None], factor, gate_of, intercept)[0]
         if self.architecture.classes == 0:

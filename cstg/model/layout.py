@@ -44,7 +44,11 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Architecture:
-    """`classes` is 0 for regression. The hypernetwork is the trunk and its three heads."""
+    """`classes` is 0 for regression. The hypernetwork is the trunk and its three heads.
+
+    A hard gate is 0 up to μ = 0.5, and then 1. If `graded` it is then 2μ - 1, which lets a model without
+    weights still vary the size of an effect with the context.
+    """
 
     gates: int
     columns: int
@@ -54,6 +58,7 @@ class Architecture:
     context_hidden: tuple[int, ...]
     weighted: bool
     intercept: bool
+    graded: bool = False
 
     @property
     def outputs(self) -> int:

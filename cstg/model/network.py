@@ -40,6 +40,9 @@ class Network:
             return mu, weight, self._apply("intercept", trunk)
         return mu, weight, mu.new_zeros(*mu.shape[:2], shape.outputs)
 
+    def hardened(self, mu: Tensor) -> Tensor:
+        return (2 * mu - 1).relu() if self.architecture.graded else (mu > 0.5).to(mu.dtype)
+
     def predict(self, x: Tensor, factor: Tensor, gate_of: Tensor, intercept: Tensor) -> Tensor:
         """x (M, B, p), gate times weight (M, B, D), gate_of (M, p) -> values or logits (M, B, outputs)."""
         if self.architecture.columns != self.architecture.gates:

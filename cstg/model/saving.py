@@ -22,7 +22,7 @@ def model_arrays(model: Model) -> dict[str, np.ndarray]:
     return arrays | {
         "target.centre_and_scale": np.array([model.y_centre, model.y_scale], float),
         "target.classes": np.array([shape.classes], np.int64),
-        "hard_gates": np.array([model.hard]),
+        "gates.hard_and_graded": np.array([model.hard, shape.graded]),
     }
 
 
@@ -31,6 +31,7 @@ def model_from(arrays: Mapping[str, np.ndarray]) -> Model:
         count = sum(name.startswith(f"{role}.") for name in arrays) // 2
         return tuple(len(arrays[f"{role}.{place}.bias"]) for place in range(count))
 
+    hard, graded = arrays["gates.hard_and_graded"].tolist()
     inputs = Inputs(*(arrays[f"inputs.{name}"] for name in Inputs._fields))
     shape = Architecture(
         gates=widths("gate")[0],
@@ -41,9 +42,10 @@ def model_from(arrays: Mapping[str, np.ndarray]) -> Model:
         context_hidden=widths("trunk"),
         weighted=bool(widths("weight")),
         intercept=bool(widths("intercept")),
+        graded=graded,
     )
     params = np.zeros(shape.size, np.float32)
     for name, (matrix, bias) in zip(_names(shape), shape.unpack(params), strict=True):
         matrix[:], bias[:] = arrays[f"{name}.matrix"], arrays[f"{name}.bias"]
     centre, scale = arrays["target.centre_and_scale"].tolist()
-    return Model(shape, params, inputs, centre, scale, bool(arrays["hard_gates"][0]))
+    return Model(shape, params, inputs, centre, scale, hard)

@@ -44,7 +44,9 @@ class Schedule:
         stages = [Stage(False, rates, decays, _plan(self.learning_rate * cooling, share))]
         if hard_steps:
             cooling = 1 - np.arange(hard_steps) / hard_steps
-            rates = np.array([role not in ("trunk", "gate") for role in roles], np.float32)
+            frozen = ("trunk",) if architecture.graded else ("trunk", "gate")
+            rates = np.array([role not in frozen for role in roles], np.float32)
+            decays = decays * np.not_equal(roles, "gate")  # nothing now holds a shut gate against its decay
             stages.append(Stage(True, rates, decays, _plan(self.learning_rate * cooling, 0 * cooling)))
         return stages
 

@@ -93,7 +93,7 @@ class _Stack:
             pick = (context[..., None] == torch.arange(len(self.contexts), device=self.device)).float()
             heads = [pick @ head for head in heads]
         mu, weight, intercept, opened = heads
-        gate = (mu > 0.5).float() if share is None else (mu + self.noise[windows & self.mask]).clamp(0, 1)
+        gate = network.hardened(mu) if share is None else (mu + self.noise[windows & self.mask]).clamp(0, 1)
         x = self.x[rows] if self.all_columns else self.x[rows[..., None], self.columns[:, None]]
         output = network.predict(
             standardise(x, self.centre, self.scale), gate * weight, self.gate_of, intercept

@@ -35,7 +35,7 @@ typedef struct {
     const Layer *layers;
     const float *x, *y, *contexts, *noise;
     const int32_t *context_of;
-    idx layer_count, trunk_layers, weighted, intercept, classes, table_columns, context_count, noise_mask;
+    idx layer_count, trunk_layers, weighted, intercept, graded, classes, table_columns, context_count, noise_mask;
     float sigma, clip, beta1, beta2;
 } Shared;
 
@@ -263,8 +263,9 @@ static void predict(Work *w) {
         forward(s->layers + l, params, in, w->out[l], w->contexts, l < w->gate);
     }
     for (float *mu = w->out[w->gate], *end = mu + w->contexts * wd; mu < end; mu += V)
-        if (hard) AT(mu) = only(AT(mu) > 0, splat(1));
-        else AT(mu) = 1 / (1 + expv(-AT(mu)));
+        if (!hard) AT(mu) = 1 / (1 + expv(-AT(mu)));
+        else if (s->graded) AT(mu) = only(AT(mu) > 0, 2 / (1 + expv(-AT(mu))) - 1);
+        else AT(mu) = only(AT(mu) > 0, splat(1));
     for (idx r = 0; r < w->rows; r++) {
         const float *mu = w->out[w->gate] + w->slot[r] * wd, *noise = s->noise + w->window[r], *x = w->x + r * wp;
         const float *weight = s->weighted ? w->out[w->weight] + w->slot[r] * wd : w->real;
@@ -311,11 +312,11 @@ static double compare(Work *w, int scored) {
     return sum;
 }
 
-/* From the gradient at the predictor's input to those of μ and the weights, summed by context. */
+/* From the gradient at the predictor's input to those of the gate and weight heads, summed by context. */
 static void through_gates(Work *w, float penalty) {
     const Shared *s = w->shared;
     const idx wd = PAD(w->gates), wp = PAD(w->columns);
-    const int hard = w->hard, weighted = s->weighted, spread = w->columns != w->gates;
+    const int hard = w->hard, weighted = s->weighted, graded = s->graded, spread = w->columns != w->gates;
     if (spread) {
         memset(w->d_factor, 0, w->rows * wd * sizeof(float));
         for (idx j = 0; j < w->columns; j++)
@@ -338,6 +339,8 @@ static void through_gates(Work *w, float penalty) {
                 vec raw = gate + AT(noise + j);
                 gate = clamp(raw, 0, 1);
                 AT(d_mu + j) += only(gate == raw, d * AT(weight + j));
+            } else if (graded) {
+                AT(d_mu + j) += only(gate > 0, d * AT(weight + j) * (1 - gate * gate) * 0.5f);
             }
             if (weighted) AT(d_weight + j) += d * gate;
         }
@@ -365,9 +368,9 @@ static void differentiate(Work *w, float penalty) {
     const idx outputs = s->layers[w->last].outputs, wo = PAD(outputs);
     for (idx o = 0; s->intercept && o < outputs; o++)
         for (idx r = 0; r < w->rows; r++) w->d_out[w->intercept][w->slot[r] * wo + o] += w->d_out[w->last][r * wo + o];
-    /* Hard gates freeze the trunk and the gate head, so their gradients are not needed. */
+    /* Hard gates freeze the trunk and, unless they are graded, the gate head. */
     float *d_trunk = w->gate && !w->hard ? w->d_out[w->gate - 1] : NULL;
-    for (idx l = w->gate + w->hard; l < w->predictor; l++)
+    for (idx l = w->gate + (w->hard && !s->graded); l < w->predictor; l++)
         backward(s->layers + l, params, w->gradient, trunk_of(w), w->d_out[l], d_trunk, l > w->gate, w->contexts,
                  w->turned[l]);
     for (idx l = w->gate - 1; d_trunk && l >= 0; l--) {

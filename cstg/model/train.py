@@ -22,7 +22,7 @@ _FUSED_STACK = 4  # small enough to stay in cache, and to answer Ctrl-C at once
 @dataclass(frozen=True)
 class Trained:
     params: np.ndarray  # (size,) at the end
-    noisy_params: np.ndarray  # (size,) before the refit on hard gates; the gates are the same
+    noisy_params: np.ndarray  # (size,) before the refit on hard gates
     earlier_params: np.ndarray  # (size,) at three quarters of the noisy stage, to judge convergence
     steps: int
 

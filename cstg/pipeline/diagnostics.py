@@ -54,14 +54,11 @@ def fit_findings(
             "features that act only in combination can be missed. model.screen sets how many are kept.",
         )
     if good and config.selector is None:
-        yield from _gate_findings(problem, good)
+        yield from _gate_findings(good)
 
 
-def _gate_findings(problem: Problem, fits: Sequence[Fit]) -> Iterator[Finding]:
-    gates = np.stack([fit.arrays["gates"] for fit in fits])
-    undecided, in_play = (
-        part.sum((0, 2)) @ problem.weights for part in (abs(gates - 0.5) < 0.25, gates > 0.25)
-    )
+def _gate_findings(fits: Sequence[Fit]) -> Iterator[Finding]:
+    undecided, in_play = np.sum([fit.arrays["undecided_and_ajar"] for fit in fits], axis=0)
     if undecided > 0.25 * in_play:
         yield Finding(
             "undecided_gates",

@@ -56,7 +56,7 @@ def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Seque
     return [by_job[job] for job in jobs]
 
 
-def _draw(problem: Problem, config: AuditConfig, job: Job) -> Resample:
+def draw(problem: Problem, config: AuditConfig, job: Job) -> Resample:
     if config.paired:
         rng = np.random.default_rng((config.seed, job.index // 2, _ROWS))
         counts = problem.units.folds(rng, 2) == job.index % 2
@@ -71,7 +71,7 @@ def _fit_resamples(
 ) -> list[Fit]:
     trials = []
     for job in jobs:
-        resample = _draw(problem, config, job)
+        resample = draw(problem, config, job)
         if config.model.tune == "each":
             seed = config.seed, job.index, _ROWS, _TUNING
             scheme = "whole" if config.paired else config.scheme

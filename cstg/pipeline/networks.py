@@ -97,6 +97,7 @@ class NetworkLearner:
             context_hidden=tuple(trunk),
             weighted=given.weighted and inputs > 0,
             intercept=given.context_intercept and inputs > 0,
+            graded=not given.weighted and inputs > 0,
         )
 
     def schedule(self, problem: Problem, recipe: Recipe) -> Schedule:
@@ -139,8 +140,8 @@ class NetworkLearner:
             members = []
             for recipe, resample in (trials[place] for place in places):
                 if resample.seed not in learned:
-                    learned[resample.seed] = _learn_inputs(problem, resample, shape)
-                members.append(_member(problem, recipe, resample, learned[resample.seed][1], schedule))
+                    learned[resample.seed] = learn_inputs(problem, resample, shape)
+                members.append(make_member(problem, recipe, resample, learned[resample.seed][1], schedule))
             results = []
             trained = train(shape, problem.table, members, schedule, self.device)
             for place, member, one in zip(places, members, trained, strict=True):
@@ -155,7 +156,7 @@ class NetworkLearner:
         return [done[place] for place in range(len(trials))]
 
 
-def _learn_inputs(problem: Problem, resample: Resample, shape: Architecture) -> tuple[np.ndarray, Inputs]:
+def learn_inputs(problem: Problem, resample: Resample, shape: Architecture) -> tuple[np.ndarray, Inputs]:
     rows = problem.distinct_rows(resample)
     features = screen(problem, rows, shape.gates)
     columns = np.flatnonzero(np.isin(problem.feature_of, features)).astype(np.int32)
@@ -167,7 +168,7 @@ def _learn_inputs(problem: Problem, resample: Resample, shape: Architecture) -> 
     return features, Inputs(*(np.pad(part, (0, filler)) if filler else part for part in parts))
 
 
-def _member(
+def make_member(
     problem: Problem, recipe: Recipe, resample: Resample, inputs: Inputs, schedule: Schedule
 ) -> Member:
     counts, validation = resample.counts, np.zeros(0, np.int32)
@@ -216,20 +217,22 @@ class LearnedNetwork:
         return Effects(slopes, np.stack(sizes))
 
     def checks(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        models = (
-            replace(self.model, params=self.trained.noisy_params, hard=False),
-            replace(self.model, hard=True),
+        problem, rows = self.problem, thinned(rows, 2048)
+        noisy = replace(self.model, params=self.trained.noisy_params, hard=False)
+        soft, zeroed = (
+            problem.losses(rows, self._predict(model, rows)).sum()
+            for model in (noisy, replace(self.model, hard=True))
         )
-        rows = thinned(rows, 2048)
-        soft, zeroed = (self.problem.losses(rows, self._predict(model, rows)).sum() for model in models)
-        earlier = (
-            replace(self.model, params=self.trained.earlier_params).gates(self.problem.reference)[0] > 0.5
-        )
-        now = self.model.gates(self.problem.reference)[0] > 0.5
-        moved = [self.problem.weights @ part.sum(1) for part in (earlier != now, earlier | now)]
+        earlier = replace(noisy, params=self.trained.earlier_params).gates(problem.reference)[0] > 0.5
+        mu = noisy.gates(problem.reference)[0]
+
+        def counts(*masks: np.ndarray) -> np.ndarray:
+            return np.array([problem.weights @ mask.sum(1) for mask in masks])
+
         return {
             "soft_and_zeroed_loss": np.array([soft, zeroed, len(rows)]),
-            "moved_and_open": np.array(moved),
+            "moved_and_open": counts(earlier != (mu > 0.5), earlier | (mu > 0.5)),
+            "undecided_and_ajar": counts(abs(mu - 0.5) < 0.25, mu > 0.25),
         }
 
     def to_arrays(self) -> dict[str, np.ndarray]:

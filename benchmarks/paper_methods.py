@@ -1,0 +1,138 @@
+"""The methods that the paper compares. Each takes a Split, and sees its test rows only to be scored."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LassoCV, LogisticRegressionCV
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import GroupKFold, GroupShuffleSplit
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+import cstg
+
+
+class Outcome(NamedTuple):
+    score: float
+    features: float | None
+    model: Any = None
+
+
+def _score(split, prediction):
+    return (accuracy_score if split.classify else r2_score)(split.test["y"], prediction)
+
+
+def _columns(split, with_context):
+    return [name for name in split.train if name != "y" and (with_context or name not in split.context)]
+
+
+def _design(split, with_context):
+    """Standardised training and test matrices, and the feature of each of their columns."""
+    both = pd.concat([split.train, split.test], ignore_index=True)[_columns(split, with_context)]
+    levelled = [
+        name
+        for name in both
+        if not pd.api.types.is_numeric_dtype(both[name])
+        or name in split.context
+        and both[name].nunique() <= 8
+    ]
+    both = pd.get_dummies(both, columns=levelled, prefix_sep="\0").astype(np.float32)
+    train = both[: len(split.train)]
+    x = ((both - train.mean()) / train.std().replace(0, 1)).fillna(0).clip(-8, 8).to_numpy(np.float32)
+    return x[: len(train)], x[len(train) :], np.array([name.partition("\0")[0] for name in both])
+
+
+def sparse_linear(x, y, classify, seed, groups=None):
+    folds = 5 if groups is None else list(GroupKFold(3).split(x, y, groups))
+    if not classify:
+        return LassoCV(cv=folds).fit(x, y)
+    strengths = np.geomspace(0.003, 3, 10 if x.size < 10**6 else 4)
+    return LogisticRegressionCV(
+        Cs=strengths, l1_ratios=[1], cv=folds, solver="liblinear", scoring="neg_log_loss",
+        tol=1e-3, random_state=seed, use_legacy_attributes=False,
+    ).fit(x, y)  # fmt: skip
+
+
+def lasso(split, with_context):
+    x, test, feature_of = _design(split, with_context)
+    rows = np.random.default_rng(split.seed).permutation(len(x))[: 12_000 if split.classify else None]
+    groups = None if split.groups is None else split.groups[rows]
+    model = sparse_linear(x[rows], split.train["y"].to_numpy()[rows], split.classify, split.seed, groups)
+    return Outcome(_score(split, model.predict(test)), len(set(feature_of[model.coef_.ravel() != 0])))
+
+
+def lasso_for_each_context(split):
+    x, test, _ = _design(split, False)
+    prediction, counts, (name,) = np.zeros(len(test)), [], split.context
+    for value, own in split.train.reset_index().groupby(name):
+        model = sparse_linear(x[own.index], own["y"], split.classify, split.seed)
+        asked = (split.test[name] == value).to_numpy()
+        prediction[asked] = model.predict(test[asked])
+        counts.append(np.count_nonzero(model.coef_))
+    return Outcome(_score(split, prediction), np.mean(counts), prediction)
+
+
+def network(split, with_context):
+    x, test, _ = _design(split, with_context)
+    y, large = split.train["y"].to_numpy(), x.size > 10**7
+    centre, spread = (0, 1) if split.classify else (y.mean(), y.std())
+    model = (MLPClassifier if split.classify else MLPRegressor)(
+        split.settings.get("hidden", [64, 32]),
+        learning_rate_init=0.001 if large else 0.005,
+        batch_size=128 if large else 64,
+        max_iter=12 if large else 200,
+        early_stopping=True,
+        random_state=split.seed,
+    ).fit(x, y if split.classify else (y - centre) / spread)
+    return Outcome(_score(split, model.predict(test) * spread + centre), None)
+
+
+def majority(split):
+    return Outcome(_score(split, np.full(len(split.test), split.train["y"].mode()[0])), 0)
+
+
+_chosen = {}
+
+
+def _validated_penalty(split, model, X):
+    """The penalty with the best score on held-out training groups, worked out once for each method."""
+    key = split.penalties, X.shape, repr(model.get_params() | {"random_state": 0})
+    if key not in _chosen:
+        y = split.train["y"]
+        fit, check = next(GroupShuffleSplit(1, test_size=1 / 7, random_state=0).split(X, groups=split.groups))
+        scores = {
+            penalty: model.set_params(penalty=penalty)
+            .fit(X.iloc[fit], y.iloc[fit])
+            .score(X.iloc[check], y.iloc[check])
+            for penalty in sorted(split.penalties, reverse=True)
+        }
+        _chosen[key] = max(scores, key=scores.get)
+    return _chosen[key]
+
+
+def gated(split, contextual, with_context=True, **settings):
+    """c-STG if `contextual`; otherwise STG, for which the context is just more features, or absent."""
+    kind = cstg.CSTGClassifier if split.classify else cstg.CSTGRegressor
+    model = kind(split.context if contextual else None, random_state=split.seed, **split.settings | settings)
+    X, test = (part[_columns(split, with_context)] for part in (split.train, split.test))
+    if split.penalties:
+        model.set_params(penalty=_validated_penalty(split, model, X))
+    model.fit(X, split.train["y"], split.groups)
+    return Outcome(_score(split, model.predict(test)), (model.gates(test) > 0.5).sum(axis=1).mean(), model)
+
+
+_AS_PUBLISHED = {"contextual": True, "context_intercept": False, "refit": 0, "pooled": False}
+METHODS = {
+    "lasso": partial(lasso, with_context=False),
+    "lasso with context": partial(lasso, with_context=True),
+    "network": partial(network, with_context=False),
+    "network with context": partial(network, with_context=True),
+    "STG": partial(gated, contextual=False, with_context=False),
+    "STG with context": partial(gated, contextual=False),
+    "c-STG as published": partial(gated, weighted=False, **_AS_PUBLISHED),
+    "weighted c-STG as published": partial(gated, **_AS_PUBLISHED),
+    "c-STG": partial(gated, contextual=True, weighted=False),
+    "weighted c-STG": partial(gated, contextual=True),
+}
+NEURAL_METHODS = {"majority class": majority, "lasso for each bin": lasso_for_each_context}
