@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cstg.report.text import rival, short
+from cstg.report.text import short
 
-# Warnings that narrow what an audit covers without putting its lists in doubt. Any other, also a new one, does.
+# These warnings only narrow what an audit covers. Any other, also a new one, puts its lists in doubt.
 _NARROWING = {
     "constant_context",
     "context_levels_pooled",
@@ -37,6 +37,11 @@ def doubts(summary: dict[str, Any]) -> list[dict[str, str]]:
     return [one for one in summary["findings"] if one["severity"] != "info" and one["code"] not in _NARROWING]
 
 
+def is_reread(summary: dict[str, Any]) -> bool:
+    """Whether stored fits are read at another threshold, which leaves out what takes the table."""
+    return summary["interchangeable"] is None
+
+
 def standing(summary: dict[str, Any]) -> tuple[str, str]:
     """The tone and the words of the verdict's badge."""
     if summary["verdict"] == "pass" and doubts(summary):
@@ -49,7 +54,7 @@ def answer(summary: dict[str, Any]) -> Answer:
     caveat = {
         "pass": "Provisional: not confirmed until the warnings above are dealt with." if doubtful else "",
         "inconclusive": "Provisional: the audit is inconclusive, so none of these features is confirmed.",
-        "fail": "Not confirmed: the audit failed, so these lists are no finding, however often a feature recurs.",
+        "fail": "Not confirmed: the audit failed, so even a feature that keeps coming back is no finding.",
     }[summary["verdict"]]
     warnings = [
         one
@@ -90,11 +95,11 @@ def _headline(summary: dict[str, Any]) -> str:
             flaw = f"The table gives {target} away" if "target_leak" in errors else "The table has a flaw"
             return f"{flaw}, so this audit cannot say which features matter."
         if _nothing_selected(summary):
-            return f"No feature was found to predict {target}."
+            return f"No feature was selected for {target}."
         if _unskilled(summary):
             return f"The features do not clearly predict {target}, so there is no list to report."
         if _unstable(summary):
-            return f"Another sample would give a different list of features for {target}."
+            return f"The features selected for {target} change too much from one resample to the next."
         return f"The selection for {target} cannot be told from chance."
     if summary["verdict"] == "inconclusive":
         return f"This audit cannot yet say whether the selection for {target} can be trusted."
@@ -112,10 +117,12 @@ def _steps(summary: dict[str, Any]) -> Iterator[str]:
     """Backticks mark what the reader would type. No user's text gets in here."""
     codes = {one["code"] for one in doubts(summary)}
     if codes & _LEAKS:
-        yield "Check that the flagged columns are known before the target is. If not, audit again with `--drop COLUMN`."
+        yield "Unless the columns named above are known before the target, audit again with `--drop COLUMN`."
     if "repeated_subjects" in codes:
         yield "Audit again with `--group COLUMN`, so that each subject's rows stay together."
-    if codes - _LEAKS - {"repeated_subjects"}:
+    if "threshold_moved" in codes:
+        yield "Use this threshold to see how firm the lists are, and not to get a pass."
+    if codes - _LEAKS - {"repeated_subjects", "threshold_moved"}:
         yield "Deal with each warning above, or satisfy yourself that it is harmless here."
     if summary["verdict"] == "pass":
         yield from _after_a_pass(summary, bool(codes))
@@ -131,30 +138,34 @@ def _after_a_pass(summary: dict[str, Any], doubtful: bool) -> Iterator[str]:
     else:
         yield "Name no single feature. More rows may make some stable."
     if summary["features"]["somewhere"]:
-        yield "Say that a feature's role depends on the context only where it is marked “differs”."
+        yield "Claim a difference between contexts only for features marked “differs by context”."
     if summary["interchangeable"]:
         yield "Report each group of interchangeable features as one."
-    yield "These are associations in one table. Confirm them on new data: `cstg audit NEW.csv --baseline RUN`."
+    yield "These are associations in one table. To see if they hold, audit new data with `--baseline RUN`."
 
 
 def _after_a_miss(summary: dict[str, Any]) -> Iterator[str]:
     stability, needed = summary["stability"], summary["resamples"]["needed"]
     if summary["verdict"] == "fail":
-        yield "Do not publish or build on these lists."
-        if _unstable(summary) and not _unskilled(summary):
-            yield f"The features do predict better than {rival(summary['data'])}; which ones is what stays open."
+        skilled = summary["prediction"]["skill_interval"] and not _unskilled(summary)
+        if not _nothing_selected(summary):
+            yield "Do not publish or build on these lists."
+        if skilled and _nothing_selected(summary):
+            yield "The fits do predict, so the gate threshold is too high. Lower `--threshold`."
+        elif skilled and _unstable(summary):
+            yield "You can say that the features carry signal, but not which of them do."
             yield "Add rows, or merge or drop features that say the same. More resamples will not help."
         else:
             yield "Check the target and the columns under “How the table was read”."
             yield "If they are right, it takes more rows or other features. More resamples will not help."
         return
     if stability["estimate"] is None:
-        yield "Stability needs a choice among features. Add candidates, or raise `model.penalty`."
+        yield "Stability needs a choice among features. Add candidates, or make the selector stricter."
     elif stability["interval"][0] < summary["criteria"]["min_stability"]:
         if needed:
             yield f"Audit again with `--resamples {needed}` or more, to narrow the interval."
         else:
-            yield "The stability is too near the minimum for more resamples to settle. Add rows, or use fewer features."
+            yield "More resamples are unlikely to settle it. Add rows, or start from fewer features."
     if not all(one["reliable"] for one in summary["contexts"]) or not summary["prediction"]["skill_interval"]:
         yield "Add rows" + (", or merge small contexts." if summary["data"]["context"] else ".")
     if summary["resamples"]["failed"]:

@@ -70,7 +70,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Panels:
-    """Small plots side by side. `legend` names each panel's lines in turn, and `shades` the colour of a map."""
+    """Small plots side by side. `legend` names each panel's lines, and `shades` the colour of a map."""
 
     title: str
     panels: Sequence[Panel]
@@ -131,10 +131,10 @@ Chart = Panels | Grid | Ranges | Strips
 def fill(shade: float | None, unsigned: bool = False) -> str:
     if shade is None:
         return "#ffffff"
-    name = "Greys" if unsigned else "Oranges" if shade < 0 else "Blues"
-    return to_hex(colormaps[name](0.9 * min(abs(shade), 1.0)))
+    name, darkest = ("Greys", 0.45) if unsigned else ("Oranges" if shade < 0 else "Blues", 0.9)
+    return to_hex(colormaps[name](darkest * min(abs(shade), 1.0)))
 
 
-def ink(shade: float | None) -> str:
-    """The colour of text on `fill(shade)`."""
-    return "#ffffff" if shade is not None and abs(shade) > 0.78 else "#000000"
+def ink(shade: float | None, unsigned: bool = False) -> str:
+    """The colour of text on that `fill`."""
+    return "#ffffff" if shade is not None and abs(shade) > 0.79 and not unsigned else "#000000"

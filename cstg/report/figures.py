@@ -1,7 +1,6 @@
 """Charts as matplotlib figures. Nothing here touches pyplot or rcParams."""
 
 import io
-from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +12,6 @@ from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 
 from cstg.errors import InputError
-from cstg.report import pictures
 from cstg.report.charts import (
     COLOURS,
     DASHES,
@@ -28,20 +26,11 @@ from cstg.report.charts import (
     fill,
     ink,
 )
+from cstg.report.feature_charts import gate_map
 from cstg.report.lettering import Lettering
+from cstg.report.pictures import KINDS
 from cstg.result import AuditResult
 
-# Each kind, and why an audit can lack it.
-KINDS: dict[str, tuple[Callable[[AuditResult], Chart | None], str]] = {
-    "frequency": (pictures.frequency, ""),
-    "gates": (pictures.gate_map, ""),
-    "profile": (pictures.profile, "it needs one or two continuous context columns"),
-    "effects": (pictures.effects, "no feature was selected often enough to have an effect"),
-    "selections": (pictures.selections, ""),
-    "stability": (pictures.stability, ""),
-    "path": (pictures.path, "nothing was tuned"),
-    "accumulation": (pictures.accumulation, "the stability is undefined"),
-}
 _LETTER = 0.075  # inches
 
 
@@ -63,7 +52,7 @@ def plot(result: AuditResult, kind: str) -> Figure:
 
 
 def heatmap_png(result: AuditResult) -> bytes:
-    return _draw(pictures.gate_map(result))._repr_png_()
+    return _draw(gate_map(result))._repr_png_()
 
 
 def _draw(chart: Chart) -> _Figure:
@@ -99,15 +88,19 @@ def _rows(axes: Axes, names: list[str]) -> float:
 
 def _columns(axes: Axes, names: list[str], width: float) -> float:
     """Label columns of `width` inches, and return the height that the labels take."""
-    upright = _room(names) > width
-    axes.set_xticks(range(len(names)), names, rotation=90 * upright)
-    return _room(names) if upright else 0.2
+    parts = [name.split(", ") for name in names]
+    if _room([part for name in parts for part in name]) <= width:
+        axes.set_xticks(range(len(names)), [",\n".join(name) for name in parts])
+        return 0.2 * max(map(len, parts))
+    axes.set_xticks(range(len(names)), names, rotation=90)
+    return _room(names)
 
 
 def _grid(axes: Axes, grid: Grid, letter: Lettering) -> tuple[float, float]:
     axes.imshow([[to_rgb(fill(c.shade, c.unsigned)) for c in row] for row in grid.cells], aspect="auto")
     for (i, k), cell in np.ndenumerate(np.array(grid.cells, object)):
-        axes.text(k, i, cell.text, ha="center", va="center", size=8, color=ink(cell.shade), in_layout=False)
+        colour = ink(cell.shade, cell.unsigned)
+        axes.text(k, i, cell.text, ha="center", va="center", size=8, color=colour, in_layout=False)
         if cell.stable:
             axes.add_artist(
                 Rectangle((k - 0.46, i - 0.43), 0.92, 0.86, fill=False, edgecolor="black", in_layout=False)
@@ -181,7 +174,7 @@ def _panels(figure: Figure, chart: Panels, letter: Lettering) -> tuple[float, fl
         ticks.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
     if chart.legend:
         keys = [Line2D([], [], color=COLOURS[i], dashes=DASHES[i]) for i in range(len(chart.legend))]
-        names = [letter(name) for name in chart.legend]
+        names = [letter(name, 60) for name in chart.legend]
         columns = max(1, int(width / (_room(names) + 0.8)))
         figure.legend(keys, names, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
     return width, 2.5 * down + 0.9

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cstg.report.charts import Axis, Cell, Grid, Panel, Panels, Point
-from cstg.report.pictures import MOST_FEATURES
+from cstg.report.feature_charts import MOST_FEATURES
 from cstg.report.text import measured, percent, score
 
 Summaries = Sequence[dict[str, Any]]
@@ -21,7 +21,9 @@ def trend(summaries: Summaries, first: int) -> Panels:
     """Audits are spaced evenly, since a series can have two in a minute and then none for a month."""
     numbers = range(first, first + len(summaries))
     step = -(-len(numbers) // 8)
-    x = Axis("audit number", first - 0.5, numbers[-1] + 0.5, [(n, str(n)) for n in numbers[::-step]])
+    days = [started(one)[:10] for one in (summaries[0], summaries[-1])]
+    name = f"audit, {' to '.join(dict.fromkeys(days))}" if all(days) else "audit"
+    x = Axis(name, first - 0.5, numbers[-1] + 0.5, [(n, str(n)) for n in numbers[::-step]])
     stability, skill = [], []
     for number, summary in zip(numbers, summaries, strict=True):
         own, prediction, when = summary["stability"], summary["prediction"], started(summary)
@@ -45,7 +47,7 @@ def trend(summaries: Summaries, first: int) -> Panels:
 def feature_history(
     summaries: Summaries, first: int, label: str | None = None, most: int = MOST_FEATURES
 ) -> Grid:
-    """Each feature's frequency in the context `label`, or else its highest in any context with enough rows."""
+    """Each feature's frequency in the context `label`, or else its highest in a context with enough rows."""
     runs = [
         [one for one in summary["contexts"] if one["reliable"] and label in (None, one["label"])]
         for summary in summaries

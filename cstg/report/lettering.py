@@ -1,4 +1,4 @@
-"""Users' text in matplotlib, which would read $x$ as a formula and draw a box for a letter that its font lacks."""
+"""Users' text in matplotlib, which draws a box for any letter that its font lacks."""
 
 from functools import cache
 

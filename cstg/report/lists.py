@@ -1,6 +1,6 @@
 """The features, sorted by how far they can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -16,6 +16,7 @@ class Entry:
     shares: str
     direction: str = ""
     where: str = ""
+    elsewhere: str = ""
     differs: bool = False
     twins: str = ""
 
@@ -43,21 +44,22 @@ def listings(summary: dict[str, Any]) -> list[Listing]:
             return Entry(name, shares, differs=name in differing, twins=twins)
         labels = found["somewhere"].get(name)
         own = [one for one in reliable if labels is None or one["label"] in labels]
-        where = ""
+        where = elsewhere = ""
         if labels:
+            where = places(summary, labels)
             elsewhere = percents(one["frequency"][name] for one in reliable if one["label"] not in labels)
-            where = f"{places(summary, labels)} (elsewhere {elsewhere})"
         shares = percents(one["frequency"][name] for one in own)
-        return Entry(name, shares, _direction(name, own), where, name in differing, twins)
+        return Entry(name, shares, _direction(name, own), where, elsewhere, name in differing, twins)
 
     several = len(contexts) > 1
-    scope = " in every context" + ("" if len(reliable) == len(contexts) else " that has enough rows")
+    title, scope = ("Stable everywhere", " in every context") if several else ("Stable", "")
+    if several and len(reliable) < len(contexts):
+        title = "Stable wherever there are enough rows"
+        scope += f" but the {len(contexts) - len(reliable)} with too few"
+    pooled = " The fits pulled the contexts towards one list." if summary["tuning"]["pooled"] else ""
     kinds = {
-        "everywhere": (
-            "Stable everywhere" if several else "Stable",
-            f"Selected in at least {often} of resamples{scope * several}.",
-        ),
-        "somewhere": ("Stable only in some contexts", "That alone does not show that the contexts differ."),
+        "everywhere": (title, f"Selected in at least {often} of resamples{scope}.{pooled}"),
+        "somewhere": ("Stable only in some contexts", f"At least {often} there, and less elsewhere."),
         "unstable": (
             "Not to be trusted",
             f"Sometimes selected, but under {often} of the time{' in every context' * several}."
@@ -77,16 +79,20 @@ def _direction(name: str, contexts: Sequence[dict[str, Any]]) -> str:
     if len(effects) < len(contexts):
         return ""
     if len({one["detail"] for one in effects}) == 1:
-        return short(effects[0]["detail"], 160)
+        return _words(name, effects[0])
     directions = [one["direction"] for one in effects]
     if {"up", "down"} <= set(directions):
         return "raises the target in some contexts and lowers it in others"
     if clear := [one for one in effects if one["direction"] in ("up", "down")]:
-        return f"{short(clear[0]['detail'], 160)} (clear in {len(clear)} of {len(effects)} contexts)"
+        return f"{_words(name, clear[0])} (clear in {len(clear)} of {len(effects)} contexts)"
     return "no one pattern in all these contexts"
 
 
-def places(summary: dict[str, Any], labels: Sequence[str]) -> str:
+def _words(name: str, effect: dict[str, Any]) -> str:
+    return short(effect["detail"].replace(name, short(name)), 160)
+
+
+def places(summary: dict[str, Any], labels: Sequence[str], most: int = 3) -> str:
     """Some contexts in a few words. Neighbours along a continuous context become a range."""
     contexts, kinds = summary["contexts"], summary["data"]["context_kinds"]
     smooth = [name for name, kind in kinds.items() if kind == "numeric"]
@@ -103,21 +109,20 @@ def places(summary: dict[str, Any], labels: Sequence[str]) -> str:
                 values = [one["values"][along] for one in run]
                 reach = f"{values[0]} to {values[-1]}" if len(values) > 1 else values[0]
                 parts.append(", ".join([f"{along}={reach}", *others]))
-    if len(parts) > 3:
+    if len(parts) > most:
         return f"{len(labels)} of {len(contexts)} contexts"
-    return some(parts, between="; ")
+    return some(parts, most, "; ")
 
 
-def group_rows(summary: dict[str, Any]) -> list[tuple[str, float, str, str]]:
-    """For each interchangeable group: its names, its correlation, and where it does best, its share and its best member's."""
-    rows = []
+def group_rows(summary: dict[str, Any]) -> Iterator[tuple[str, float, str, str]]:
+    """Each interchangeable group's names and correlation, and how often it and its best member are selected.
+
+    The shares are those of the context where the group gains most over that member.
+    """
+    contexts = summary["contexts"]
     for group in summary["interchangeable"] or ():
-        shares, contexts = group["any_frequency"], summary["contexts"]
-        k = max(
-            range(len(shares)),
-            key=lambda k: (contexts[k]["reliable"], shares[k] - max(group["frequency"][k])),
-        )
-        where = f" in {short(contexts[k]['label'], 60)}" if len(shares) > 1 else ""
-        together, alone = percent(shares[k]) + where, percent(max(group["frequency"][k]))
-        rows.append((some(group["features"], 20), group["correlation"], together, alone))
-    return rows
+        together, alone = group["any_frequency"], [max(shares) for shares in group["frequency"]]
+        k = max(range(len(alone)), key=lambda k: (contexts[k]["reliable"], together[k] - alone[k]))
+        where = f" in {short(contexts[k]['label'], 60)}" if len(contexts) > 1 else ""
+        names = some(group["features"], 20)
+        yield names, group["correlation"], percent(together[k]) + where, percent(alone[k])

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from cstg.data.spelling import count
 from cstg.report import charts, text
 from cstg.report.charts import Panel, Point
+from cstg.report.lists import places
 
 
 def fill_in(template: str, **values: Any) -> str:
@@ -29,9 +30,14 @@ def _environment() -> Environment:
     )
     words = "amount", "level", "measured", "metric", "percent", "rival", "score", "short", "some", "span"
     environment.filters |= {name: getattr(text, name) for name in words}
-    environment.filters |= {"counted": count, "typed": _typed, "stretches": _stretches}
+    environment.filters |= {
+        "file_name": text.file_name,
+        "counted": count,
+        "typed": _typed,
+        "stretches": _stretches,
+    }
     environment.globals |= {name: getattr(charts, name) for name in ("COLOURS", "DASHES", "fill", "ink")}
-    environment.globals |= {"outline": _outline, "band": _band}
+    environment.globals |= {"places": places, "outline": _outline, "band": _band}
     return environment
 
 

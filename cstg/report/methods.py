@@ -7,23 +7,29 @@ from typing import Any
 from cstg import __version__
 from cstg.config import AuditConfig
 from cstg.data.spelling import count
-from cstg.report.answer import doubts
-from cstg.report.text import level, metric, rival, score, short, some, span
+from cstg.report.answer import doubts, is_reread
+from cstg.report.text import level, metric, rival, score, short, span
 
+_CSTG, _STG = "Sristi et al., 2024", "Yamada et al., 2020"
+_STABILITY, _CONFORMAL = "Nogueira et al., 2018", "López-De-Castro et al., 2024"
 _REFERENCES = {
-    "Sristi et al., 2024": "Sristi et al. (2024). Contextual feature selection with conditional stochastic gates. ICML.",
-    "Yamada et al., 2020": "Yamada et al. (2020). Feature selection using stochastic gates. ICML.",
-    "Nogueira et al., 2018": "Nogueira, Sechidis and Brown (2018). On the stability of feature selection algorithms. JMLR.",
-    "López-De-Castro et al., 2024": "López-De-Castro, García-Galindo and Armañanzas (2024). Conformal stability measure "
-    "for feature selection algorithms. COPA.",
+    _CSTG: "Conditional stochastic gates: Sristi et al., ICML 2024.",
+    _STG: "Stochastic gates: Yamada et al., 2020.",
+    _STABILITY: "The stability measure: Nogueira, Sechidis and Brown, JMLR 2018.",
+    _CONFORMAL: "The conformal interval: López-De-Castro, García-Galindo and Armañanzas, COPA 2024.",
 }
 
 
 def methods(summary: dict[str, Any], config: AuditConfig) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
-    parts = _table(summary), _selector(summary, config), _resampling(summary, config), _outcome(summary)
-    text = " ".join(sentence for part in parts for sentence in part)
+    sentences = [*_table(summary), *_selector(summary, config), *_tuning(summary, config)]
+    sentences += [*_resampling(summary, config), *_stability(summary), *_outcome(summary)]
+    text = " ".join(sentences)
     return text, [full for cited, full in _REFERENCES.items() if cited in text]
+
+
+def _finding(summary: dict[str, Any], code: str) -> str:
+    return next((one["message"] for one in summary["findings"] if one["code"] == code), "")
 
 
 def _table(summary: dict[str, Any]) -> Iterator[str]:
@@ -37,48 +43,51 @@ def _table(summary: dict[str, Any]) -> Iterator[str]:
     )
     if dropped := sum(data["dropped_rows"].values()):
         yield f"We excluded {count(dropped, 'other row')} with a missing target or context."
+    if _finding(summary, "target_clipped"):
+        yield "Extreme target values were clipped for training and scoring."
     if data["context"]:
         yield (
-            f"Selections could depend on {some(data['context'], 10)}, and were read at "
+            f"Selections could depend on {' and '.join(map(short, data['context']))}, and were read at "
             f"{count(len(summary['contexts']), 'reference context')} fixed before resampling."
         )
 
 
 def _selector(summary: dict[str, Any], config: AuditConfig) -> Iterator[str]:
-    tuning, model, contextual = summary["tuning"], config.model, bool(summary["data"]["context"])
-    each = bool(tuning["path"]) and model.tune == "each"
-    settings = [] if tuning["penalty"] is None else [f"penalty λ = {tuning['penalty']:g}"]
+    model, contextual = config.model, bool(summary["data"]["context"])
     if config.selector is not None:
         name = summary["selector"]
         if name == "lasso":
             name = "L1-penalised logistic regression" if summary["data"]["classes"] else "the lasso"
         yield f"The selector was {name}{', fitted separately to the rows of each context' * contextual}."
-    else:
-        method = "stochastic gates (STG; Yamada et al., 2020)"
-        if contextual:
-            method = (
-                f"{'weighted ' * model.weighted}conditional stochastic gates (c-STG; Sristi et al., 2024)"
-            )
-            method += ", with an added context-dependent intercept" * model.context_intercept
-        yield f"The selector was {method}; a gate above {config.threshold:g} selected its feature."
+        return
+    method = f"stochastic gates (STG; {_STG})"
+    if contextual:
+        method = f"{'weighted ' * model.weighted}conditional stochastic gates (c-STG; {_CSTG})"
+        method += " with an added context-dependent intercept" * model.context_intercept
+    late = " (a threshold set after fitting)" * is_reread(summary)
+    yield f"Features were selected by {method}, wherever their gate exceeded {config.threshold:g}{late}."
+
+
+def _tuning(summary: dict[str, Any], config: AuditConfig) -> Iterator[str]:
+    tuning, model = summary["tuning"], config.model
+    if tuning["penalty"] is None:
+        return
+    how = f"{model.folds}-fold cross-validation, taking the sparsest fit with a loss close to the best"
+    if tuning["path"] and model.tune == "each":
+        yield f"Settings were tuned anew inside each resample by {how}."
+        return
+    settings = {"penalty": f"penalty λ = {tuning['penalty']:g}"}
+    if config.selector is None:
         widths = " and ".join(map(str, tuning["hidden"]))
-        settings.append(
-            f"a predictor with hidden layers of width {widths}" if widths else "a linear predictor"
-        )
-        settings.append(f"{'at most ' * model.early_stopping}{tuning['steps']:,} training steps")
-    how = f"{model.folds}-fold cross-validation, as the sparsest within one standard error of the best loss"
-    if each:
-        yield f"Its settings were chosen anew inside each resample by {how}."
-    elif tuning["path"]:
-        yield f"Its settings ({', '.join(settings)}) were chosen once, on the whole table, by {how}."
-    elif settings:
-        yield f"Its settings ({', '.join(settings)}) were fixed in advance."
-    for finding in summary["findings"]:
-        if finding["code"] == "screened":
-            kept = re.search(r"\d[\d,]*", finding["message"])
-            yield f"Each resample first kept the {kept[0] + ' ' if kept else ''}features most correlated with the target."
-        elif finding["code"] == "target_clipped":
-            yield "Extreme target values were clipped for training and scoring."
+        settings["hidden"] = f"a predictor with hidden width {widths}" if widths else "a linear predictor"
+        settings["steps"] = f"{'at most ' * model.early_stopping}{tuning['steps']:,} training steps"
+        if tuning["pooled"]:
+            settings["pooled"] = "contexts pulled towards a shared selection"
+    was_tuned = {key: bool(tuning["path"]) and getattr(model, key) == "auto" for key in settings}
+    if tuned := [text for key, text in settings.items() if was_tuned[key]]:
+        yield f"Tuning, once on the whole table by {how}, gave: {', '.join(tuned)}."
+    if fixed := [text for key, text in settings.items() if not was_tuned[key]]:
+        yield f"We fixed in advance: {', '.join(fixed)}."
 
 
 def _resampling(summary: dict[str, Any], config: AuditConfig) -> Iterator[str]:
@@ -86,44 +95,53 @@ def _resampling(summary: dict[str, Any], config: AuditConfig) -> Iterator[str]:
     drawn = count(resamples["requested"], "bootstrap resample")
     if config.paired:
         drawn = f"{count(resamples['requested'] // 2, 'pair')} of complementary halves"
-    units = "whole groups" if data["groups"] else "the rows"
+    units = ("whole groups" if data["groups"] else "the rows") + ", stratified by class" * bool(
+        data["classes"]
+    )
     yield (
-        f"It was fitted to {drawn} of {units}{', stratified by class' * bool(data['classes'])} (seed {config.seed}), "
+        f"The selector was fitted to {drawn} of {units} (seed {config.seed}), "
         "with imputation and scaling learned inside each."
     )
+    if kept := re.search(r"\d[\d,]*", _finding(summary, "screened")):
+        yield f"Each resample first kept the {kept[0]} features most correlated with the target."
     if resamples["failed"]:
         yield f"Failed fits left {resamples['used']:,} of the {resamples['requested']:,} resamples."
-    where = " in a context" if data["context"] else ""
-    yield f"A feature was called stable{where} if at least {100 * config.stable_frequency:g}% of resamples selected it."
+    where, often = " in a context" * bool(data["context"]), f"{100 * config.stable_frequency:g}%"
+    yield f"A feature was called stable{where} if at least {often} of resamples selected it."
+    if data["context"] and (small := sum(not one["reliable"] for one in summary["contexts"])):
+        yield f"No claim was made for {count(small, 'context')} with too few rows."
+
+
+def _stability(summary: dict[str, Any]) -> Iterator[str]:
+    stability = summary["stability"]
+    over = ", over contexts weighted by their share of rows," * (len(summary["contexts"]) > 1)
+    measure = f"The stability of the selection ({_STABILITY}){over} was {score(stability['estimate'])}"
+    if stability["estimate"] is None:
+        yield f"{measure}."
+        return
+    conformal = f"; conformal interval {span(stability['conformal'])}, {_CONFORMAL}"
+    yield (
+        f"{measure} ({level(stability['alpha'])} guarded interval {span(stability['interval'])}, from a "
+        f"Bayesian bootstrap that allows for one unseen fit{conformal * bool(stability['conformal'])})."
+    )
+    yield "These intervals cover the variation between resamples of this table, not that between tables."
 
 
 def _outcome(summary: dict[str, Any]) -> Iterator[str]:
-    stability, prediction, test = summary["stability"], summary["prediction"], summary["permutation"]
-    pooled = ", pooled over contexts by their share of rows," if len(summary["contexts"]) > 1 else ""
-    measure = (
-        f"The stability of the selection (Nogueira et al., 2018){pooled} was {score(stability['estimate'])}"
-    )
-    if stability["estimate"] is None:
-        yield f"{measure}."
-    else:
-        conformal = f"; conformal interval {span(stability['conformal'])}, López-De-Castro et al., 2024"
-        yield (
-            f"{measure} ({level(stability['alpha'])} guarded interval {span(stability['interval'])}, from a Bayesian "
-            f"bootstrap that allows for one unseen fit{conformal if stability['conformal'] else ''})."
-        )
-        yield "These intervals cover the variation between resamples of this table, not that between tables."
+    prediction, test = summary["prediction"], summary["permutation"]
     if prediction["held_out"] is not None:
-        moved = any(one["code"] == "threshold_moved" for one in summary["findings"])
+        moved = " (with gates above 0.5)" * bool(_finding(summary, "threshold_moved"))
         yield (
             f"On rows left out of each resample, {metric(prediction)} was {score(prediction['held_out'])}"
-            f"{' (with gates above 0.5)' * moved}, against {score(prediction['baseline'])} for {rival(summary['data'])}."
+            f"{moved}, against {score(prediction['baseline'])} for {rival(summary['data'])}."
         )
     if test:
-        yield f"A test of that skill against {count(test['permutations'], 'shuffled target')} gave p = {test['p_value']:.3g}."
+        shuffles = count(test["permutations"], "shuffled target")
+        yield f"A test of the held-out skill against {shuffles} gave p = {test['p_value']:.3g}."
     ended = {"pass": "passed", "fail": "failed", "inconclusive": "was inconclusive"}[summary["verdict"]]
-    flagged = sorted({one["code"].replace("_", " ") for one in doubts(summary)})
+    flagged = ", ".join(sorted({one["code"].replace("_", " ") for one in doubts(summary)}))
     yield (
-        f"The audit, which required skill on those rows and a stability of at least "
-        f"{summary['criteria']['min_stability']:g} across the guarded interval, {ended}"
-        + (f", with warnings ({', '.join(flagged)})." if flagged else ".")
+        "A pass required held-out skill, and a guarded interval wholly at or above "
+        f"{summary['criteria']['min_stability']:g}; the audit {ended}"
+        + (f", with warnings ({flagged})." if flagged else ".")
     )

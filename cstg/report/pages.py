@@ -4,22 +4,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from cstg.comparison import Comparison
-from cstg.report import history, pictures
-from cstg.report.answer import answer, standing
+from cstg.report import history
+from cstg.report.answer import answer, is_reread, standing
+from cstg.report.feature_charts import MOST_FEATURES, effect_text
 from cstg.report.lists import group_rows, listings
 from cstg.report.markup import fill_in
 from cstg.report.methods import methods
+from cstg.report.pictures import KINDS
+from cstg.report.stability_charts import intervals
 from cstg.result import AuditResult
 
 _MOST_ROWS = 300  # of a table
 _MOST_AUDITS = 40  # in a history's pictures
-_PICTURES = "frequency", "gate_map", "profile", "effects", "selections", "stability", "path", "accumulation"
 
 
 def render(result: AuditResult) -> str:
     summary = result.summary
     effects = [
-        (context["label"], name, pictures.effect_text(context["effects"][name]), context["effects"][name])
+        (context["label"], name, effect_text(context["effects"][name]), context["effects"][name])
         for context in summary["contexts"]
         for name in context["selected"]
         if name in context["effects"]
@@ -42,10 +44,12 @@ def render(result: AuditResult) -> str:
         started=history.started(summary),
         answer=answer(summary),
         listings=listings(summary),
-        intervals=pictures.intervals(summary),
-        pictures={name: getattr(pictures, name)(result) for name in _PICTURES},
+        intervals=intervals(summary),
+        pictures={name: kind.chart(result) for name, kind in KINDS.items()},
         effects=effects,
-        groups=group_rows(summary),
+        groups=list(group_rows(summary)),
+        reread=is_reread(summary),
+        anything=result.Z.any(),
         columns=columns,
         methods=methods(summary, result.config),
         most=_MOST_ROWS,
@@ -79,7 +83,7 @@ def render_history(summaries: Sequence[dict[str, Any]]) -> str:
     if not audits:
         return fill_in("history.html", audits=audits)
     labels = [one["label"] for one in recent[-1]["contexts"] if one["reliable"]]
-    most = max(3, min(pictures.MOST_FEATURES, _MOST_ROWS // max(len(labels), 1)))
+    most = max(3, min(MOST_FEATURES, _MOST_ROWS // max(len(labels), 1)))
     return fill_in(
         "history.html",
         audits=audits[::-1],

@@ -24,6 +24,11 @@ def some(names: Sequence[str], most: int = 5, between: str = ", ") -> str:
     return between.join(short(name, 60) for name in names[:most]) + more
 
 
+def file_name(location: str) -> str:
+    """Reports get passed on, and the folders of the machine that made one are no business of the reader's."""
+    return re.split(r"[/\\]", location)[-1]
+
+
 def percent(share: float) -> str:
     """Rounded down, so that a feature under the stable frequency never seems to reach it."""
     return "<1%" if 0 < share < 0.01 else f"{int(100 * share + 1e-6)}%"
@@ -52,8 +57,10 @@ def measured(stability: dict[str, Any]) -> str:
 def amount(value: float, digits: int = 2) -> str:
     """A number in the user's units, which can be of any size."""
     rounded = float(f"{value:.{digits}g}")
+    if not rounded:
+        return "0"
     plain = 10 ** (digits - 1) <= abs(rounded) < 1e7
-    return (f"{rounded:,.0f}" if plain else f"{rounded:zg}").replace("-", "−")
+    return (f"{rounded:,.0f}" if plain else f"{rounded:#.{digits}g}").replace(".e", "e").replace("-", "−")
 
 
 def level(alpha: float) -> str:
@@ -67,3 +74,9 @@ def metric(prediction: dict[str, Any]) -> str:
 def rival(data: dict[str, Any]) -> str:
     """What the features have to beat."""
     return "the context alone" if data["context"] else "a guess without features"
+
+
+def context_names(summary: dict[str, Any]) -> list[str]:
+    if not summary["data"]["context"]:
+        return ["all rows"]
+    return [one["label"] + ("" if one["reliable"] else " †") for one in summary["contexts"]]
