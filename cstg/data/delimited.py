@@ -83,7 +83,7 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     size = path.stat().st_size
     line_length = sum(map(len, lines)) / len(lines)
     if 3 * size / line_length > min(settings.max_rows, settings.max_cells / width):
-        check_size(label, _count_lines(path) - skip - 100, width, settings)
+        check_size(label, dialect.count_lines(path) - skip - 100, width, settings)
     sample = (numerals.readings(cell) for row in body[: max(4, 20_000 // width)] for cell in row[:2000])
     mark = settings.decimal_mark or numerals.proven_mark(sample)
     numeric = _plain_columns(header, body, mark or ("." if separator == "," else None), settings)
@@ -95,6 +95,7 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     columns = None
     remarks: list[str] = []
     if separator != " " and quotes == '"' and not any(f'{separator} "' in line for line in lines):
+        dialect.refuse_cut_end(path, label, separator, width)
         columns = _read(plan)
     if columns is None or (plan.quoted and any(map(_spans_lines, columns))):
         columns = None
@@ -214,10 +215,3 @@ def _has_quotes(path: Path, offset: int) -> bool:
     with path.open("rb") as stream:
         stream.seek(offset)
         return any(b'"' in block for block in iter(lambda: stream.read(BLOCK), b""))
-
-
-def _count_lines(path: Path) -> int:
-    with path.open("rb") as stream:
-        return sum(
-            block.count(b"\n") or block.count(b"\r") for block in iter(lambda: stream.read(BLOCK), b"")
-        )

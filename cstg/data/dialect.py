@@ -11,7 +11,7 @@ from pathlib import Path
 from cstg.data.layout import Row, filled, is_note, row_text
 from cstg.data.numerals import is_number
 from cstg.data.spelling import count, quote
-from cstg.data.unpack import scratch_file
+from cstg.data.unpack import BLOCK, scratch_file
 from cstg.errors import InputError
 
 _SEPARATORS = ",\t;|" + " " + ":~^\x1f"
@@ -149,12 +149,36 @@ def regular_copy(
                 writer.writerow(row[:width])
             elif not filled(row) or row == ["\x1a"]:
                 continue
-            elif is_note(row, width) or row[0].startswith("#") and len(row) < width:
+            elif _is_remark(row, width):
                 remarks.append(row_text(row))
             else:
                 last = not any(filled(later) for _, later in itertools.islice(rows, 100))
                 raise _ragged(label, start, row, width, separator, last)
     return copy, remarks
+
+
+def refuse_cut_end(path: Path, label: str, separator: str, width: int) -> None:
+    """Refuse a file that stops within a row, without first reading all that comes before."""
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - _SAMPLE_CHARACTERS))
+        *before, last = re.split(rb"[\r\n]", stream.read())
+    # An odd quotation mark may close a cell that began on an earlier line.
+    if not before or last.count(b'"') % 2:
+        return
+    for _, row in split([last.decode()], separator, label):
+        if len(row) < width and filled(row) and not _is_remark(row, width) and row != ["\x1a"]:
+            raise _ragged(label, count_lines(path) + 1, row, width, separator, True)
+
+
+def count_lines(path: Path) -> int:
+    with path.open("rb") as stream:
+        return sum(
+            block.count(b"\n") or block.count(b"\r") for block in iter(lambda: stream.read(BLOCK), b"")
+        )
+
+
+def _is_remark(row: Row, width: int) -> bool:
+    return is_note(row, width) or (row[0].startswith("#") and len(row) < width)
 
 
 def _swallowed_rows(row: Row, separator: str, width: int) -> bool:

@@ -12,7 +12,7 @@ from cstg.errors import InputError
 from cstg.findings import Finding
 
 _FEWEST_GROUPS = 4
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:[.,]0+)?")
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:[.,](?!000$)0+)?")
 _CUTS = (re.compile(r"(.+)[_./ -](.+)"), re.compile(r"(.+?)[_./ -](.+)"))
 
 

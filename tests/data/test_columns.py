@@ -199,6 +199,20 @@ def test_extreme_numbers_stay_finite_and_distinct(noise, load, found):
     assert {"infinite_values", "extreme_values"} <= set(found(dataset))
 
 
+def test_groups_match_as_a_spreadsheet_respells_them(noise, load):
+    labels = np.resize(["1", "001", "1.0", "1,000", "a", "A ", "7", "8"], 400)
+    assert load(noise.assign(who=labels), target="y", group="who").groups[:8].tolist() == [
+        0,
+        0,
+        0,
+        1,
+        2,
+        2,
+        3,
+        4,
+    ]
+
+
 def test_awkward_frame_types(noise, load):
     frame = noise.assign(
         nullable=pd.array([1, None, 3, 4] * 100, "Int64"),
