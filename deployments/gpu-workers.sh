@@ -10,7 +10,7 @@ shift
 gpus=${*:-$(nvidia-smi --query-gpu=uuid --format=csv,noheader)}
 
 # shellcheck disable=SC2046
-trap 'kill $(jobs -p) 2>/dev/null' EXIT
+trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
 for gpu in $gpus; do
     # Each worker sees one GPU, and the resource keeps it to one batch at a time.
     CUDA_VISIBLE_DEVICES=$gpu dask worker "$scheduler" \

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from prefect import flow, tags
 from prefect.client.schemas.objects import State
+from prefect.context import TagsContext
 
 from cstg.errors import CstgError
 from cstg.flows import common
@@ -55,7 +56,9 @@ _handed_over: ContextVar[_Session | None] = ContextVar("cstg-session", default=N
 
 def _body(file: str | None, settings: dict[str, Any] | None) -> State:
     if session := _handed_over.get():
-        return session.carry_out()
+        # Tasks would inherit the flow run's tag, and each would ask the server for its concurrency limit.
+        with TagsContext():
+            return session.carry_out()
     config, home = common.deployed(file, settings)
     with opened(
         read_inputs(config), common.FlowProgress(), home / "runs", common.workers_report()

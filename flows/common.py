@@ -17,7 +17,7 @@ from cstg.errors import CstgError
 from cstg.result import AuditResult
 from cstg.runner.audit import Audit
 from cstg.runner.identity import run_name
-from cstg.runner.outcome import BAD_INPUT, DID_NOT_PASS, Check, exit_code, explain
+from cstg.runner.outcome import BAD_INPUT, Check, explain
 from cstg.runner.progress import Progress
 from cstg.runner.settings import configure
 from cstg.store.home import home
@@ -116,12 +116,13 @@ def publish(result: AuditResult, checks: Sequence[Check]) -> None:
 
 
 def final_state(checks: Sequence[Check], folder: Path | None) -> State:
-    """Failed only for a check that was asked for, as with exit code 1. The name says what did not pass."""
-    missed = sorted((check for check in checks if not check.passed), key=lambda check: not check.required)
+    """Failed only for a check that was asked for, as with exit code 1. The name says which."""
+    missed = [check for check in checks if not check.passed]
     message = " ".join([*(check.message[:1000] for check in checks), f"Results: {folder}"])
-    if exit_code(checks) == DID_NOT_PASS:
-        return Failed(name=STATE_NAMES[missed[0].name], message=message)
-    return Completed(name=STATE_NAMES[missed[-1].name] if missed else "Completed", message=message)
+    if required := [check for check in missed if check.required]:
+        return Failed(name=STATE_NAMES[required[0].name], message=message)
+    drifted = any(check.name == "drift" for check in missed)
+    return Completed(name=STATE_NAMES["drift"] if drifted else "Completed", message=message)
 
 
 def guarded(body: Callable[[], State]) -> State:

@@ -17,6 +17,7 @@ from typing import Self
 
 import psutil
 
+from cstg.cli import collect_rarely
 from cstg.errors import CstgError, InputError
 
 LOOPBACK = "127.0.0.1"
@@ -109,6 +110,7 @@ class Parent:
 @contextmanager
 def as_child() -> Iterator[Parent]:
     """Around the whole of a child's work."""
+    collect_rarely()
     parent = Parent()
     try:
         yield parent

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from rich import progress as bars
@@ -128,7 +128,8 @@ def working() -> Iterator[Progress]:
             with bars.Progress(*columns, console=_console(stderr=True), transient=True) as bar:
                 yield _Bar(bar)
         else:
-            yield _Lines()
+            with redirect_stdout(sys.stderr):
+                yield _Lines()
     finally:
         sys.stdout.flush()
         os.dup2(stdout, 1)

@@ -44,8 +44,8 @@ def add(parser: argparse.ArgumentParser, title: str, names: Iterable[str]) -> No
         if name not in _WITHOUT_FLAG:
             table, _, key = name.rpartition(".")
             field = (ModelSettings if table else AuditConfig).model_fields[key]
-            options = _options(key, field) | {"dest": _PREFIX + name, "default": argparse.SUPPRESS}
-            group.add_argument(f"--{key.replace('_', '-')}", **options)
+            flag = f"--{key.replace('_', '-')}"
+            group.add_argument(flag, dest=_PREFIX + name, default=argparse.SUPPRESS, **_options(key, field))
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:

@@ -58,7 +58,7 @@ def _with_negatives_attached(arguments: list[str]) -> list[str]:
     return joined
 
 
-def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     top = _Parser(prog="cstg", description=cstg.__doc__, epilog=_EXIT_CODES)
     top.add_argument("--version", action="version", version=f"cstg {cstg.__version__}")
     subparsers = top.add_subparsers(title="commands", metavar="COMMAND")

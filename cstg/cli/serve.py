@@ -49,6 +49,7 @@ def _once(parameters: dict[str, Any]) -> int:
 
         server.wait()
         state = watch(**parameters, return_state=True)
+        assert state.state_details.flow_run_id
         ended = ending(state.state_details.flow_run_id, state)
     return conclude(ended)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 # Control characters drive terminals and are illegal in XML. The overrides reorder the text around them.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_METRICS = {"r2": "R²", "roc_auc": "AUC"}
 
 
 def printable(text: str) -> str:
@@ -33,7 +34,8 @@ def estimate(stability: Mapping[str, Any]) -> str:
 
 def score(prediction: Mapping[str, Any]) -> str:
     held_out, baseline = number(prediction["held_out"], 3), number(prediction["baseline"], 3)
-    return f"{prediction['metric']} {held_out}, against {baseline} without the features"
+    metric = _METRICS.get(prediction["metric"], prediction["metric"])
+    return f"{metric} {held_out}, against {baseline} without the features"
 
 
 def resamples(summary: Mapping[str, Any]) -> str:

@@ -78,7 +78,7 @@ def locked(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[N
         lock.release()
 
 
-def create_database(path: Path, build: Callable[[Path], None]) -> None:
+def create_database(path: Path, build: Callable[[Path], object]) -> None:
     """Make the SQLite database `path` with `build`, unless it exists.
 
     Prefect and MLflow create their tables in many steps, and a database that two processes began at once,

@@ -1,0 +1,226 @@
+"""Small tables, and real commands and servers on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import httpx
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import cstg
+from cstg.cli import entry
+from cstg.cli.children import Child
+
+# Importing Prefect creates its home, which should not be the developer's own.
+os.environ.setdefault("PREFECT_HOME", os.devnull)
+
+QUICK = {"target": "y", "context": ["site"], "resamples": 8, "model": {"penalty": 0.05, "steps": 200}}
+QUICK_FLAGS = ["--target", "y", "--context", "site", "--resamples", 8, "--penalty", 0.05, "--steps", 200]
+QUICK_TOML = 'target = "y"\ncontext = ["site"]\nresamples = 20\nmodel = {penalty = 0.05, steps = 200}\n'
+
+
+class Kit:
+    """What the tests of this folder share."""
+
+    settings, flags, toml = QUICK, QUICK_FLAGS, QUICK_TOML
+
+    @staticmethod
+    def table(seed=0, south="b", rows=300):
+        """In the north y follows a. In the south it follows the column named by `south`."""
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(rows, 6)).round(3), columns=list("abcdef"))
+        frame["site"] = rng.choice(["north", "south"], rows)
+        signal = np.where(frame["site"] == "north", frame["a"], frame[south])
+        return frame.assign(y=(2 * signal + 0.5 * rng.normal(size=rows)).round(3))
+
+    @staticmethod
+    def until(condition, seconds=180):
+        """The first true value of `condition()`. The limit is only there so that a failure ends."""
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.02)
+        return value
+
+    @staticmethod
+    def files(folder):
+        return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Shell:
+    """Runs programs in one folder, and knows every process that came of them by a mark in its environment."""
+
+    def __init__(self, folder):
+        self.folder, self.mark = folder, uuid4().hex
+        self.environment = {
+            "CSTG_TEST_MARK": self.mark,
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PREFECT_HOME": str(folder.parent / f"{folder.name}-prefect"),
+        }
+        self._started = []
+
+    def start(self, *command, prepare=None, **environment):
+        logs = [self.folder.parent / f"{self.mark}-{len(self._started)}.{name}" for name in ("out", "err")]
+        with logs[0].open("w") as out, logs[1].open("w") as err:
+            process = subprocess.Popen(
+                list(map(str, command)),
+                cwd=self.folder,
+                env=os.environ | self.environment | environment,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+                preexec_fn=prepare,
+            )
+        process.out, process.err = logs
+        self._started.append(process)
+        return process
+
+    def finish(self, process):
+        return Finished(process.wait(300), process.out.read_text(), process.err.read_text())
+
+    def run(self, *command, **options):
+        return self.finish(self.start(*command, **options))
+
+    def alive(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("CSTG_TEST_MARK") == self.mark:
+                    found.append(process)
+        return found
+
+    def close(self):
+        for process in self.alive():
+            with suppress(psutil.Error):
+                process.kill()
+        for process in self._started:
+            process.wait()
+
+
+class Api:
+    def __init__(self, url):
+        self.url = url
+
+    def post(self, path, **body):
+        return (
+            httpx.post(f"{self.url}/{path}", json=body, timeout=60, trust_env=False).raise_for_status().json()
+        )
+
+    def find(self, kind, **filters):
+        return self.post(f"{kind}/filter", **filters)
+
+    def of_flow_run(self, kind, flow_run):
+        if kind == "logs":
+            return self.find(kind, logs={"flow_run_id": {"any_": [flow_run]}})
+        return self.find(kind, flow_runs={"id": {"any_": [flow_run]}})
+
+    def events(self, folder):
+        """The names of cstg's events about one run folder."""
+        found = self.find("events", filter={"event": {"prefix": ["cstg."]}})["events"]
+        return sorted(event["event"] for event in found if event["payload"]["folder"] == str(folder))
+
+
+@pytest.fixture(scope="session")
+def kit():
+    return Kit
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory but for table.csv."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    Kit.table().to_csv("table.csv", index=False)
+    return folder
+
+
+@pytest.fixture
+def shell(here):
+    shell = Shell(here)
+    yield shell
+    shell.close()
+
+
+@pytest.fixture(scope="module")
+def module_shell(tmp_path_factory):
+    shell = Shell(tmp_path_factory.mktemp("module"))
+    yield shell
+    shell.close()
+
+
+@pytest.fixture
+def command(here, capfd, monkeypatch):
+    """The command line in this process, for commands that start no server: it saves the imports."""
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr("logging.lastResort", None)
+
+    def run(*arguments):
+        capfd.readouterr()
+        code = entry.run(list(map(str, arguments)))
+        return Finished(code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory):
+    """The quick audit of the usual table, stored. Not to be changed."""
+    folder = tmp_path_factory.mktemp("reference")
+    Kit.table().to_csv(folder / "table.csv", index=False)
+    return cstg.audit(folder / "table.csv", out=folder / "run", **QUICK)
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """A team's Prefect server."""
+    folder = tmp_path_factory.mktemp("prefect")
+    with Child("Prefect", "cstg.cli.prefect_child", [str(folder), "0"], {}) as child:
+        port = child.hear()
+        child.release()
+        child.hear()
+        yield Api(f"http://127.0.0.1:{port}/api")
+
+
+@pytest.fixture
+def dead_address():
+    """A port that this test holds, and on which nothing listens."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session")
+def logged():
+    """A client for the MLflow store in a home, and its runs from the oldest."""
+
+    def read(home):
+        from mlflow import MlflowClient
+
+        client = MlflowClient(f"sqlite:///{home}/mlflow.db")
+        experiment = client.get_experiment_by_name("cstg").experiment_id
+        return client, client.search_runs([experiment], order_by=["start_time ASC"])
+
+    return read

@@ -1,0 +1,197 @@
+"""`cstg audit` with Prefect and MLflow."""
+
+import base64
+import functools
+import http.server
+import json
+import re
+import shutil
+import signal
+import sqlite3
+import threading
+from contextlib import closing
+
+import httpx
+import numpy as np
+import pytest
+
+import cstg
+
+
+def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, reference, logged):
+    import mlflow
+
+    done = shell.run(
+        "cstg", "audit", "table.csv", *kit.flags, "--resamples-per-task", 1, "--json", PREFECT_API_URL=api.url
+    )
+    assert done.code == 0, done.err
+    assert not re.search(r"Traceback|Warning|INFO|\.py", done.err)
+    result = cstg.load(done.json["run"]["folder"])
+    assert result.summary == done.json
+    np.testing.assert_array_equal(result.selection.gates, reference.selection.gates)
+    assert result.Z.any() and result.summary["stability"] == reference.summary["stability"]
+
+    flow_run = done.json["run"]["flow_run"]["id"]
+    assert api.of_flow_run("flow_runs", flow_run)[0]["state_type"] == "COMPLETED"
+    fits = lambda: [t for t in api.of_flow_run("task_runs", flow_run) if t["name"].startswith("fit-batch")]  # noqa: E731
+    kit.until(lambda: [task["state_type"] for task in fits()] == ["COMPLETED"] * 9)  # with the final model
+
+    client, [run] = logged(shell.folder / ".cstg")
+    assert run.info.status == "FINISHED" and run.info.run_name.startswith("table: y by site")
+    assert run.data.metrics["stability"] == result.summary["stability"]["estimate"]
+    assert run.data.params["model.penalty"] == "0.05" and run.data.params["selector"] == "c-STG"
+    assert run.data.tags["data_digest"] == result.summary["data"]["digest"]
+    assert run.data.tags["version.cstg"] == cstg.__version__
+    assert f"Verdict: {result.verdict}" in run.data.tags["mlflow.note.content"]
+    assert flow_run in run.data.tags["prefect.flow_run_url"]
+    assert run.inputs.dataset_inputs[0].dataset.name == "table"
+    artifacts = {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
+    assert {"summary.json", "config.toml", "gates.parquet", "Z.csv", "report.html", "gates.png"} <= artifacts
+
+    assert not [path for path in kit.files(shell.folder) if path.suffix in (".pkl", ".pickle", ".pt")]
+    saved = mlflow.artifacts.download_artifacts(
+        f"runs:/{run.info.run_id}/model", tracking_uri=client.tracking_uri
+    )
+    rows = kit.table(seed=1).drop(columns="y")
+    rows.loc[0, "a"] = np.nan
+    np.testing.assert_array_equal(mlflow.pyfunc.load_model(saved).predict(rows), result.model.predict(rows))
+
+
+def test_four_audits_at_once_in_a_fresh_home(shell, kit, logged):
+    """Two of them are the very same audit, which is done once."""
+    seeds = (0, 1, 2, 2)
+    started = [
+        shell.start("cstg", "audit", "table.csv", *kit.flags, "--seed", seed, "--json") for seed in seeds
+    ]
+    done = [shell.finish(process) for process in started]
+    assert [each.code for each in done] == [0] * 4, [each.err for each in done]
+    assert not any("Warning" in each.err or "Traceback" in each.err for each in done)
+    assert shell.alive() == []
+    assert done[2].json == done[3].json
+    _, runs = logged(shell.folder / ".cstg")
+    assert sorted(run.data.params["seed"] for run in runs if run.info.status == "FINISHED") == ["0", "1", "2"]
+    with closing(sqlite3.connect(shell.folder / ".cstg/prefect/prefect.db")) as database:
+        assert database.execute("select state_type from flow_run").fetchall() == [("COMPLETED",)] * 4
+        tasks = database.execute("select state_type from task_run where name like 'announce%'").fetchall()
+        assert tasks == [("COMPLETED",)] * 4
+    assert {path.name for path in shell.folder.iterdir()} == {"table.csv", ".cstg"}
+
+
+def test_bad_input_starts_nothing_and_leaves_nothing(shell):
+    done = shell.run("cstg", "audit", "table.csv", "--target", "sight", "--out", "run")
+    assert done.code == 2 and done.out == ""
+    assert 'Did you mean "site"?' in done.err and "Traceback" not in done.err
+    assert [path.name for path in shell.folder.iterdir()] == ["table.csv"]
+    assert shell.alive() == []
+
+
+def test_an_unreachable_prefect_server_is_named(shell, kit, dead_address):
+    done = shell.run(
+        "cstg", "audit", "table.csv", *kit.flags, PREFECT_API_URL=f"http://me:hunter2@{dead_address}/api"
+    )
+    assert done.code == 3 and dead_address in done.err and "--direct" in done.err
+    assert "hunter2" not in done.err and "Traceback" not in done.err
+
+
+@pytest.fixture
+def protected_table(here):
+    """The URL, with its password, of table.csv on a server that asks for one."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            if self.headers.get("Authorization") == "Basic " + base64.b64encode(b"me:hunter2").decode():
+                return super().send_head()
+            return self.send_error(401)
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, directory=here)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://me:hunter2@127.0.0.1:{server.server_port}/table.csv?token=sesame"
+        server.shutdown()
+
+
+def test_with_mlflow_down_the_audit_is_kept_and_logged_later_and_no_password_leaks(
+    shell, command, kit, api, logged, dead_address, protected_table
+):
+    done = shell.run(
+        *(
+            "cstg",
+            "audit",
+            protected_table,
+            *kit.flags,
+            "--out",
+            "run",
+            "--junit",
+            "j.xml",
+            "--markdown",
+            "s.md",
+        ),
+        PREFECT_API_URL=api.url,
+        MLFLOW_TRACKING_URI=f"http://me:hunter2@{dead_address}",
+    )
+    assert done.code == 0, done.err
+    assert "MLflow" in done.err and f"cstg log {shell.folder / 'run'}" in done.err
+    flow_run = cstg.load("run").summary["run"]["flow_run"]["id"]
+
+    assert command("log", "run").code == command("log", "run").code == 0
+    _, [run] = logged(shell.folder / ".cstg")
+    assert run.info.status == "FINISHED" and "table.csv" in run.data.params["data"]
+
+    kit.until(lambda: "did not take the run" in json.dumps(api.of_flow_run("logs", flow_run)))
+    in_prefect = [api.of_flow_run(kind, flow_run) for kind in ("flow_runs", "task_runs", "logs", "artifacts")]
+    everything = [(done.out + done.err + json.dumps(in_prefect)).encode(), *kit.files(shell.folder).values()]
+    assert not any(secret in content for secret in (b"hunter2", b"sesame") for content in everything)
+
+    again = command("audit", "--config", "run/config.toml", "--direct")
+    assert again.code == 2 and "Give the full URL" in again.err
+
+
+def test_logging_closes_a_run_that_a_crash_left_and_steps_round_a_deleted_experiment(
+    command, here, reference, logged
+):
+    shutil.copytree(reference.folder, "run")
+    assert command("log", "run").code == 0
+    client, [first] = logged(here / ".cstg")
+    client.update_run(first.info.run_id, status="RUNNING")
+    assert command("log", "run").code == 0
+    _, [second] = logged(here / ".cstg")
+    assert second.info.run_id != first.info.run_id and second.info.status == "FINISHED"
+    assert client.get_run(first.info.run_id).info.status == "KILLED"
+
+    client.delete_experiment(first.info.experiment_id)
+    assert command("log", "run").code == 0
+    assert len(client.search_runs([client.get_experiment_by_name("cstg 2").experiment_id])) == 1
+
+
+def test_ui_shows_runs_with_the_same_metrics_and_ends_with_its_parent(shell, command, kit, reference):
+    assert command("ui").code == 2
+    names = {"site": "部位 [x]", "a": "=1+1", "b": "<b>"}
+    cstg.audit(
+        kit.table().rename(columns=names),
+        target="y",
+        context=names["site"],
+        selector="lasso",
+        resamples=8,
+        out="run",
+    )
+    assert command("log", "run", reference.folder).code == 0
+
+    process = shell.start("cstg", "ui", "--no-browser", "--port", 0)
+    kit.until(lambda: "http" in process.out.read_text() or process.poll() is not None)
+    address, experiment = re.search(
+        r"(http://\S+)/#/experiments/(\d+)/runs", process.out.read_text()
+    ).groups()
+    with httpx.Client(base_url=address, trust_env=False, timeout=60) as web:
+        runs = web.post("/api/2.0/mlflow/runs/search", json={"experiment_ids": [experiment]}).json()["runs"]
+        first, second = ({metric["key"] for metric in run["data"]["metrics"]} for run in runs)
+        assert first == second and {"stability", "stability_low", "score_held_out"} <= first
+        fetched = web.get(
+            "/get-artifact", params={"run_uuid": runs[0]["info"]["run_id"], "path": "summary.json"}
+        )
+        assert fetched.json()["format_version"] == 1
+    process.send_signal(signal.SIGKILL)
+    kit.until(lambda: not shell.alive(), 30)

@@ -1,0 +1,97 @@
+"""`cstg serve`, with nothing else running."""
+
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import httpx
+import pytest
+
+import cstg
+
+
+def arrive(frame, path):
+    frame.to_csv(f"{path}.part", index=False)
+    os.rename(f"{path}.part", path)
+
+
+def test_a_schedule_audits_new_files_and_skips_unchanged_ones(shell, kit, api, logged):
+    Path("incoming").mkdir()
+    Path("audit.toml").write_text(f'data = "incoming/*.csv"\nsettle_seconds = 0\n{kit.toml}')
+    arrive(kit.table(seed=1), "incoming/week1.csv")
+    process = shell.start("cstg", "serve", "audit.toml", "--interval", 3, "--port", 0, "--out", "series")
+
+    def said(pattern):
+        assert process.poll() is None, process.err.read_text()
+        return re.search(pattern, process.out.read_text())
+
+    kit.until(lambda: said("Skipped: The data is unchanged since audit 0001"))
+    arrive(kit.table(seed=2, south="c"), "incoming/week2.csv")
+    kit.until(lambda: said("Drifted: "))
+
+    assert sorted(path.name for path in Path("series").glob("0*")) == ["0001", "0002"]
+    first, second = cstg.load("series/0001"), cstg.load("series/0002")
+    assert (
+        second.config.data == [str(shell.folder / "incoming/week2.csv")] and second.contexts == first.contexts
+    )
+    changes = {(c["feature"], c["change"]) for c in second.summary["drift"]["changes"] if c["significant"]}
+    assert changes == {("b", "went"), ("c", "came")}
+    assert "<html" in Path("series/history.html").read_text() and Path("series/0002/comparison.html").exists()
+
+    _, runs = logged(shell.folder / ".cstg")
+    assert [(run.data.tags["verdict"], run.data.tags.get("drifted")) for run in runs] == [
+        ("pass", None),
+        ("pass", "true"),
+    ]
+
+    address = said(r"Prefect +(http\S+)")[1]
+    assert (
+        "<html"
+        in httpx.get(
+            f"{address}/runs", headers={"accept": "text/html"}, trust_env=False, follow_redirects=True
+        ).text
+    )
+    own = type(api)(f"{address}/api")
+    kit.until(lambda: own.events(second.folder) == ["cstg.audit.drift", "cstg.audit.pass"])
+    artifacts = own.of_flow_run("artifacts", second.summary["run"]["flow_run"]["id"])
+    assert any(each["type"] == "markdown" and "pass, drifted" in each["data"] for each in artifacts)
+
+    process.send_signal(signal.SIGKILL)
+    kit.until(lambda: not shell.alive(), 30)
+
+
+def test_one_look_has_the_audits_exit_code_and_catches_up_with_mlflow(shell, kit, api, logged, dead_address):
+    Path("audit.toml").write_text(
+        f'data = "table.csv"\nsettle_seconds = 0\nmin_stability = 0.999\n{kit.toml}'
+    )
+    look = ("cstg", "serve", "audit.toml", "--once")
+    first = shell.run(*look, PREFECT_API_URL=api.url, MLFLOW_TRACKING_URI=f"http://{dead_address}")
+    assert first.code == 1 and "Unstable" in first.out, first.err
+    [folder] = shell.folder.glob(".cstg/series/audit-*/0001")
+    verdict = json.loads((folder / "summary.json").read_text())["verdict"]
+
+    second = shell.run(*look, PREFECT_API_URL=api.url)
+    assert second.code == 1 and "Skipped" in second.out
+    _, [run] = logged(shell.folder / ".cstg")
+    assert run.data.tags["verdict"] == verdict != "pass"
+    assert kit.until(lambda: api.events(folder)) == [f"cstg.audit.{verdict}"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--cron", "every day"], "five fields"),
+        (["--cron", "0 0 31 2 *"], "five fields"),
+        (["--cron", "0 6 * * *", "--timezone", "Mars/Olympus"], "not a time zone"),
+        (["--interval", "0"], "1 or more"),
+        (["--once", "--set", "resamples=1"], "resamples"),
+        ([], "--cron"),
+    ],
+)
+def test_a_bad_schedule_is_refused_before_any_server_starts(command, here, kit, flags, message):
+    Path("audit.toml").write_text(f'data = "table.csv"\n{kit.toml}')
+    done = command("serve", "audit.toml", *flags)
+    assert done.code == 2 and message in done.err
+    assert not (here / ".cstg").exists()
