@@ -116,6 +116,8 @@ def _headline(summary: dict[str, Any]) -> str:
 def _steps(summary: dict[str, Any]) -> Iterator[str]:
     """Backticks mark what the reader would type. No user's text gets in here."""
     codes = {one["code"] for one in doubts(summary)}
+    if summary["verdict"] == "fail" and not _nothing_selected(summary):
+        yield "Do not publish or build on these lists."
     if codes & _LEAKS:
         yield "Unless the columns named above are known before the target, audit again with `--drop COLUMN`."
     if "repeated_subjects" in codes:
@@ -123,7 +125,7 @@ def _steps(summary: dict[str, Any]) -> Iterator[str]:
     if "threshold_moved" in codes:
         yield "Use this threshold to see how firm the lists are, and not to get a pass."
     if codes - _LEAKS - {"repeated_subjects", "threshold_moved"}:
-        yield "Deal with each warning above, or satisfy yourself that it is harmless here."
+        yield "Deal with each warning above, or make sure that it is harmless."
     if summary["verdict"] == "pass":
         yield from _after_a_pass(summary, bool(codes))
     elif not _errors(summary):
@@ -137,8 +139,10 @@ def _after_a_pass(summary: dict[str, Any], doubtful: bool) -> Iterator[str]:
         yield f"{report} the stable features{where}. The methods paragraph below is ready to paste."
     else:
         yield "Name no single feature. More rows may make some stable."
-    if summary["features"]["somewhere"]:
+    if summary["features"]["context_dependent"]:
         yield "Claim a difference between contexts only for features marked “differs by context”."
+    elif len(summary["contexts"]) > 1:
+        yield "Claim no difference between contexts. None was shown, though a small one can go unseen."
     if summary["interchangeable"]:
         yield "Report each group of interchangeable features as one."
     yield "These are associations in one table. To see if they hold, audit new data with `--baseline RUN`."
@@ -148,8 +152,6 @@ def _after_a_miss(summary: dict[str, Any]) -> Iterator[str]:
     stability, needed = summary["stability"], summary["resamples"]["needed"]
     if summary["verdict"] == "fail":
         skilled = summary["prediction"]["skill_interval"] and not _unskilled(summary)
-        if not _nothing_selected(summary):
-            yield "Do not publish or build on these lists."
         if skilled and _nothing_selected(summary):
             yield "The fits do predict, so the gate threshold is too high. Lower `--threshold`."
         elif skilled and _unstable(summary):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's colours, each with its own dashes, so that colour is never the only cue.
@@ -137,4 +137,5 @@ def fill(shade: float | None, unsigned: bool = False) -> str:
 
 def ink(shade: float | None, unsigned: bool = False) -> str:
     """The colour of text on that `fill`."""
-    return "#ffffff" if shade is not None and abs(shade) > 0.79 and not unsigned else "#000000"
+    luminance = np.power(to_rgb(fill(shade, unsigned)), 2.2) @ (0.2126, 0.7152, 0.0722)
+    return "#000000" if luminance > 0.179 else "#ffffff"  # where the two have equal contrast

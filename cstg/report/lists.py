@@ -59,7 +59,10 @@ def listings(summary: dict[str, Any]) -> list[Listing]:
     pooled = " The fits pulled the contexts towards one list." if summary["tuning"]["pooled"] else ""
     kinds = {
         "everywhere": (title, f"Selected in at least {often} of resamples{scope}.{pooled}"),
-        "somewhere": ("Stable only in some contexts", f"At least {often} there, and less elsewhere."),
+        "somewhere": (
+            "Stable only in some contexts",
+            f"Selected in at least {often} there, and less elsewhere.",
+        ),
         "unstable": (
             "Not to be trusted",
             f"Sometimes selected, but under {often} of the time{' in every context' * several}."
@@ -85,7 +88,7 @@ def _direction(name: str, contexts: Sequence[dict[str, Any]]) -> str:
         return "raises the target in some contexts and lowers it in others"
     if clear := [one for one in effects if one["direction"] in ("up", "down")]:
         return f"{_words(name, clear[0])} (clear in {len(clear)} of {len(effects)} contexts)"
-    return "no one pattern in all these contexts"
+    return "no single direction to report"
 
 
 def _words(name: str, effect: dict[str, Any]) -> str:

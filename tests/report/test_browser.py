@@ -1,0 +1,75 @@
+"""The pages in a real browser."""
+
+import shutil
+
+import pytest
+
+import cstg
+from cstg import report
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+PAGES = {
+    "report": lambda audits: report.render(audits("tuned")),
+    "odd names": lambda audits: report.render(audits("odd")),
+    "map": lambda audits: report.render(audits("map")),
+    "wide": lambda audits: report.render(audits("wide")),
+    "comparison": lambda audits: report.render_comparison(cstg.compare(audits("plain"), audits("drifted"))),
+    "history": lambda audits: report.render_history([audits(one).summary for one in ("plain", "odd")]),
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        pytest.skip("no Chromium or Chrome on the PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page(viewport={"width": 1280, "height": 800}) as page:
+        yield page
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_loads_offline_without_errors_and_fits_a_phone(page, audits, name, tmp_path):
+    path = tmp_path / "page.html"
+    path.write_text(PAGES[name](audits), "utf-8")
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    for event in "console", "pageerror":
+        page.on(event, lambda complaint: complaints.append(str(complaint)))
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    assert page.locator("h1").is_visible()
+    for width in 1280, 360:
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert requests == [path.as_uri()] and complaints == []
+
+
+def test_the_whole_answer_is_on_the_first_screen(page, audits):
+    page.set_content(report.render(audits("plain")))
+    for part in "#verdict", "#lists", "#next":
+        box = page.locator(part).bounding_box()
+        assert box["y"] + box["height"] <= 800
+
+
+def test_the_notebook_view_leaves_its_surroundings_as_they_were(page, audits):
+    styles = "[...document.querySelectorAll('#host, #host *')].map(one => {const s = getComputedStyle(one); "
+    styles += "return [s.color, s.font, s.margin, s.background]})"
+    host = "<div id=host><b>a</b><ul><li><code>b</code></li></ul></div>"
+    page.set_content(host)
+    before = page.evaluate(styles)
+    page.set_content(report.notebook_view(audits("odd")) + host)
+    assert page.evaluate(styles) == before

@@ -1,0 +1,174 @@
+import copy
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cstg import report
+from cstg.report.lists import places
+from cstg.report.text import amount, percent, short, visible
+
+
+def warning(code):
+    return [{"code": code, "severity": "warning", "message": "Look at this."}]
+
+
+def test_every_audit_gives_one_small_offline_page_that_leads_with_its_verdict(result, parse):
+    html = report.render(result)
+    page = parse(html)
+    assert len(html.encode()) < 5_000_000
+    assert not page.tags & {"script", "img", "iframe", "object"}
+    ids = {value for name, value in page.attributes if name == "id"}
+    links = {value for name, value in page.attributes if name in ("href", "src")}
+    assert links <= {"data:,", *(f"#{one}" for one in ids)}
+    assert page["verdict"].startswith(result.verdict.capitalize())
+    assert all(reason in page["verdict"] for reason in result.summary["reasons"])
+    assert all(one["code"] in page[None] for one in result.summary["findings"])
+    assert len(page["next"]) > len("What to do next")
+    assert not re.search(
+        r"\b(nan|inf|None(?!\.| was))\b", page[None] + str(page.attributes).replace("None)", "")
+    )
+    if result.verdict != "pass":
+        assert "card confirmed" not in html and "Report the stable" not in page["next"]
+
+
+def test_a_pass_lists_the_planted_features_with_their_contexts_and_directions(audits, parse):
+    html = report.render(audits("plain"))
+    page = parse(html)
+    assert "3 features are selected again and again" in page["verdict"]
+    assert "higher x0 goes with higher y" in page["everywhere"] and "x1" not in page["everywhere"]
+    assert re.search(r"x1 differs by context in site=a .* higher x1 goes with lower y", page["somewhere"])
+    assert "x2 differs by context in site=b" in page["somewhere"]
+    assert "card confirmed" in html and "unconfirmed" not in page["lists"]
+
+
+def test_stable_in_some_contexts_is_not_called_a_difference(audits, parse, edited):
+    plain = audits("plain")
+    page = parse(report.render(edited(plain, features=plain.summary["features"] | {"context_dependent": []})))
+    assert "x1 (no difference between contexts shown)" in page["somewhere"]
+    assert "differs by context" not in page[None]
+    assert "Claim no difference" in page["next"]
+
+
+@pytest.mark.parametrize("code", ["target_leak", "target_proxy", "repeated_subjects", "one_from_the_future"])
+def test_a_warning_makes_a_pass_provisional_wherever_it_is_shown(audits, parse, edited, code):
+    result = edited(audits("plain"), findings=warning(code))
+    page = parse(report.render(result))
+    assert page["verdict"].startswith("Pass, with warnings") and "Look at this." in page["verdict"]
+    assert "unconfirmed" in page["everywhere"]
+    assert f"passed, with warnings ({code.replace('_', ' ')})" in page[None]
+    assert "Provisional" in report.notebook_view(result)
+    assert "Pass, with warnings" in report.render_history([result.summary])
+
+
+def test_a_warning_about_something_else_is_shown_and_leaves_the_lists_standing(audits, parse, edited):
+    page = parse(report.render(edited(audits("plain"), findings=warning("no_final_model"))))
+    assert "Look at this." in page["verdict"] and "unconfirmed" not in page["lists"]
+
+
+@pytest.mark.parametrize(
+    ("name", "headline", "step"),
+    [
+        ("noise", "do not clearly predict", "Do not publish"),
+        ("nothing", "No feature was selected", "Check the target"),
+        ("leak", "gives “y” away", "--drop"),
+        ("one feature", "cannot yet say", "Add candidates"),
+        ("line", "cannot yet say", "--resamples"),
+    ],
+)
+def test_a_miss_says_why_and_what_to_do(audits, parse, name, headline, step):
+    page = parse(report.render(audits(name)))
+    assert headline in page["verdict"] and step in page["next"]
+
+
+def test_a_context_with_few_rows_gets_no_claim(audits, parse):
+    page = parse(report.render(audits("small context")))
+    assert "Stable everywhere" not in page[None] and "but the 1 with too few" in page["everywhere"]
+    assert "site=tiny" not in page["lists"]
+    assert "site=tiny †" in page[None] and "site=tiny 12 too few rows to say" in page[None]
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "unsaid"),
+    [
+        ("plain", ["Sristi", "fixed in advance: penalty λ = 0.03", "40 bootstrap"], ["Yamada", "Tuning,"]),
+        ("tuned", ["2-fold cross-validation", "fixed in advance: 100 training steps."], ["anew"]),
+        ("one feature", ["Yamada", "was undefined"], ["Sristi", "López", "context"]),
+        ("reread", ["exceeded 0.3 (a threshold set after fitting)", "with gates above 0.5"], []),
+        ("noise", ["SelectKBest", "the audit failed"], ["gate", "λ"]),
+        ("classes", ["logistic", "stratified by class", "accuracy"], ["Sristi"]),
+        ("halves", ["4 pairs of complementary halves of whole groups", "anew", "2 shuffled"], ["λ"]),
+    ],
+)
+def test_the_methods_paragraph_is_true_to_the_run(audits, name, said, unsaid):
+    text = report.render(audits(name)).partition('id="methods"')[2]
+    assert [one for one in said if one not in text] == []
+    assert [one for one in unsaid if one in text] == []
+
+
+def test_names_stay_text(audits, parse, odd_names):
+    result = audits("odd")
+    for html in report.render(result), report.notebook_view(result), report.render_history([result.summary]):
+        page = parse(html)
+        assert not page.tags & {"script", "i", "u"}
+        assert all(name in page[None] for name in [*odd_names[:7], "<u>$y$"])
+
+
+def renamed(value, old, new):
+    if isinstance(value, dict):
+        return {renamed(key, old, new): renamed(one, old, new) for key, one in value.items()}
+    if isinstance(value, list):
+        return [renamed(one, old, new) for one in value]
+    return value.replace(old, new) if isinstance(value, str) else value
+
+
+@settings(max_examples=25)
+@given(st.text(st.sampled_from("<>\"'&`{}%/ \n\0\u202e\ud800") | st.characters(), min_size=1, max_size=20))
+def test_no_name_changes_the_structure_of_a_page(audits, parse, name):
+    plain = audits("plain")
+    summary = renamed(renamed(plain.summary, "x1", f"({name})"), "site", f"[{name}]")
+    html, usual = report.render(replace(plain, summary=summary)), report.render(plain)
+    page = parse(html.encode().decode())
+    assert re.findall(r"<\w+", html) == re.findall(r"<\w+", usual)
+    assert [key for key, _ in page.attributes] == [key for key, _ in parse(usual).attributes]
+    assert " ".join(visible(f"({name})").split()) in page["somewhere"]
+
+
+def test_a_wide_table_says_what_it_leaves_out(audits, parse):
+    page = parse(report.render(audits("wide")))
+    assert "30 of 20,000 features" in page[None] and "The other 19,702 are in summary.json" in page[None]
+    assert all(f"site=s{k}" in page[None] for k in range(24))
+
+
+def test_the_notebook_view_is_a_small_fragment_without_a_style_sheet(result, parse):
+    html = result._repr_html_()
+    assert not parse(html).tags & {"html", "body", "style", "script", "link"}
+    assert len(html) < 20_000 and result.verdict.capitalize() in html
+
+
+def test_rendering_leaves_the_summary_alone(audits):
+    result = audits("halves")
+    before = copy.deepcopy(result.summary)
+    assert report.render(result) == report.render(result)
+    assert result.summary == before
+
+
+def test_only_neighbours_along_a_context_become_a_range():
+    contexts = [{"label": f"age={age}", "values": {"age": age}} for age in (50, 20, 30, 40, 60)]
+    summary = {"contexts": contexts, "data": {"context_kinds": {"age": "numeric"}}}
+    assert places(summary, ["age=20", "age=30", "age=50", "age=60"]) == "age=20 to 30; age=50 to 60"
+    assert places(summary, ["age=20", "age=40", "age=60"], most=2) == "3 of 5 contexts"
+
+
+def test_numbers_and_names_for_reading():
+    assert [percent(one) for one in (0, 0.004, 0.29, 0.799, 1)] == ["0%", "<1%", "29%", "79%", "100%"]
+    assert [amount(one) for one in (-0.0, 0.2, -12345, 9.96, 3e-9)] == [
+        "0",
+        "0.20",
+        "−12,000",
+        "10",
+        "3.0e−09",
+    ]
+    assert short("a" * 90 + "1") != short("a" * 90 + "2") and len(short("a" * 90)) == 40
