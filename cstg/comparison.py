@@ -7,7 +7,7 @@ import numpy as np
 
 from cstg.data.spelling import fold, listing
 from cstg.errors import InputError
-from cstg.result import AuditResult
+from cstg.result import AuditResult, may_be_nonlinear
 from cstg.stats.drift import Side, Slopes, differs, slope_p_value
 
 _LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line
@@ -50,7 +50,8 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
             f"One audit has a {before['task']} target and the other a {after['task']} one, so their selections "
             "cannot be compared. Compare audits of one target."
         )
-    pairs = _match_contexts(a, b)
+    distance = _distances(a, b)
+    pairs = [(int(column.argmin()), m) for m, column in enumerate(distance.T) if column.min() <= _NEAR]
     if not pairs:
         raise InputError(
             f"The audits have no context in common: {listing(a.contexts)} against {listing(b.contexts)}. "
@@ -61,7 +62,7 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
         raise InputError(
             "The audits have no feature in common. Compare audits of tables with the same columns."
         )
-    changes = _changes(a, b, pairs, names)
+    changes = _changes(a, b, pairs, distance, names)
     same_data = before["digest"] == after["digest"] and names.same_order
     if same_data:
         changes = [one | {"significant": False} for one in changes]
@@ -76,8 +77,8 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
         "changes": changes,
         "contexts": {
             "matched": [[a.contexts[k], b.contexts[m]] for k, m in pairs],
-            "added": [label for m, label in enumerate(b.contexts) if m not in dict(pairs).values()],
-            "removed": [label for k, label in enumerate(a.contexts) if k not in dict(pairs)],
+            "added": [label for m, label in enumerate(b.contexts) if distance[:, m].min() > _NEAR],
+            "removed": [label for k, label in enumerate(a.contexts) if distance[k].min() > _NEAR],
         },
         "columns": {
             "added": [name for name, (j, _) in names.features.items() if j is None],
@@ -117,13 +118,13 @@ def _matching(earlier: list[str], later: list[str]) -> dict[int, int]:
     return {j: place for j, place in places.items() if place is not None}
 
 
-def _match_contexts(a: AuditResult, b: AuditResult) -> list[tuple[int, int]]:
-    """Levels must be equal. Points of a continuous context pair off, the closest first, if they are near."""
+def _distances(a: AuditResult, b: AuditResult) -> np.ndarray:
+    """(earlier, later) between contexts: infinite unless their levels are equal."""
     values = [
         [{fold(k): v for k, v in c["values"].items()} for c in one.summary["contexts"]] for one in (a, b)
     ]
     if values[0][0].keys() != values[1][0].keys():
-        return []
+        return np.full((len(a.contexts), len(b.contexts)), np.inf)
     kinds = [
         {fold(name): kind for name, kind in one.summary["data"]["context_kinds"].items()} for one in (a, b)
     ]
@@ -136,45 +137,53 @@ def _match_contexts(a: AuditResult, b: AuditResult) -> list[tuple[int, int]]:
         else:
             keys = [[fold(str(value)).removesuffix(".0") for value in side] for side in (first, second)]
             distance[np.not_equal.outer(*keys)] = np.inf
-    pairs = []
-    while distance.min() <= _NEAR**2:
-        k, m = np.unravel_index(distance.argmin(), distance.shape)
-        pairs.append((int(k), int(m)))
-        distance[k], distance[:, m] = np.inf, np.inf
-    return sorted(pairs)
+    return np.sqrt(distance)
 
 
 def _changes(
-    a: AuditResult, b: AuditResult, pairs: list[tuple[int, int]], names: _Names
+    a: AuditResult, b: AuditResult, pairs: list[tuple[int, int]], distance: np.ndarray, names: _Names
 ) -> list[dict[str, Any]]:
     alpha, cells = b.config.alpha, len(pairs) * len(names.features)
+    shares = a.Z.mean(0), b.Z.mean(0)
+    # Under other settings, a feature can come or go for no reason that lies in the data.
+    nonlinear = [may_be_nonlinear(one.summary) and not _changed_settings(a, b) for one in (a, b)]
     changes, suspects = [], []
     for k, m in pairs:
-        contexts = a.summary["contexts"][k], b.summary["contexts"][m]
-        shares = [[*context["frequency"].values()] for context in contexts]
-        reliable = all(context["reliable"] for context in contexts)
+        reliable = a.summary["contexts"][k]["reliable"] and b.summary["contexts"][m]["reliable"]
+        # A point between two earlier ones must differ from both, or a slope along the context would be drift.
+        around = (
+            [k]
+            if distance[k, m] == 0
+            else [r for r in np.argsort(distance[:, m])[:2] if distance[r, m] < np.inf]
+        )
         for name, (i, j) in names.features.items():
-            before, after = 0.0 if i is None else shares[0][i], 0.0 if j is None else shares[1][j]
+            before = 0.0 if i is None else float(shares[0][k, i])
+            after = 0.0 if j is None else float(shares[1][m, j])
             stable = before >= a.config.stable_frequency, after >= b.config.stable_frequency
             if abs(after - before) < (_LISTED_GAP if stable[0] != stable[1] else 0.5):
                 continue
-            change = {
-                "context": contexts[1]["label"],
-                "feature": name,
-                "change": "came" if after > before else "went",
-            }
-            change |= {"before": before, "after": after, "p_value": None}
+            change: dict[str, Any] = {"context": b.contexts[m], "feature": name}
+            change |= {"change": "came" if after > before else "went", "before": before, "after": after}
+            changes.append(change)
             if i is None or j is None:
                 # No sampling accident adds or removes a column, so a stable feature that did so is a change.
-                change["significant"] = reliable and any(stable)
-            else:
-                earlier, later = _slopes(a, b, k, m, j, names)
-                sides = Side(before, len(a.Z), earlier), Side(after, len(b.Z), later)
-                change["p_value"] = slope_p_value(earlier, later)
-                change["significant"] = reliable and differs(*sides, alpha, cells)
-                if reliable and abs(after - before) >= 0.5:
-                    suspects.append(change)
-            changes.append(change)
+                change |= {"p_value": None, "significant": reliable and any(stable)}
+                continue
+            sides = [
+                (
+                    Side(shares[0][r, i], len(a.Z), earlier, nonlinear[0]),
+                    Side(after, len(b.Z), later, nonlinear[1]),
+                )
+                for r in around
+                for earlier, later in [_slopes(a, b, r, m, j, names)]
+            ]
+            moved = reliable and all(
+                (after - x.frequency) * np.sign(after - before) >= 0.5 - 1e-9 for x, _ in sides
+            )
+            change["p_value"] = max(slope_p_value(x.slopes, y.slopes) for x, y in sides)
+            change["significant"] = moved and all(differs(x, y, alpha, cells) for x, y in sides)
+            if moved:
+                suspects.append(change)
     # Once drift is established, naming its features need only allow for the few that moved.
     if any(one["significant"] for one in suspects):
         for one in suspects:
@@ -197,6 +206,15 @@ def _slopes(
     return Slopes(names.sign * earlier.values[first], earlier.errors[first]), Slopes(
         *(x[second] for x in later)
     )
+
+
+def _changed_settings(a: AuditResult, b: AuditResult) -> list[str]:
+    first, second = a.config.as_dict(), b.config.as_dict()
+    return [
+        key
+        for key in ("target", "selector", "model", "scheme", "threshold")
+        if first.get(key) != second.get(key)
+    ]
 
 
 def _conclusion(drifted: bool, same_data: bool) -> str:
@@ -235,9 +253,7 @@ def _notes(
     notes = [text.format(listing(items)) for text, items in lists.items() if items]
     if columns["reordered"]:
         notes.append("The columns were reordered, and are matched by name.")
-    settings = [one.config.as_dict() for one in (a, b)]
-    keys = "target", "selector", "model", "scheme", "threshold"
-    if changed := [key for key in keys if settings[0].get(key) != settings[1].get(key)]:
+    if changed := _changed_settings(a, b):
         notes.append(f"These settings differ, which can change the selection by itself: {listing(changed)}.")
     if min(len(a.Z), len(b.Z)) < 20:
         notes.append("With under 20 resamples, frequencies are rough and a real change can be missed.")

@@ -120,6 +120,13 @@ class AuditResult:
         return "\n".join(lines)
 
 
+def may_be_nonlinear(summary: dict[str, Any]) -> bool:
+    """Whether the audited selector can use a feature in which the target has no slope."""
+    if summary["selector"] == "c-STG":
+        return bool(summary["tuning"]["hidden"])
+    return not summary["selector"].lower().startswith(("lasso", "elasticnet", "logistic", "linear"))
+
+
 def _report() -> Any:
     """The report is built on results, so a result can only reach it late, when asked to draw."""
     return import_module("cstg.report")

@@ -13,7 +13,7 @@ EPSILON = 1e-8
 # context freely, or gates would open to carry it.
 _DECAY = {"trunk": 0, "gate": 2, "weight": 3, "intercept": 0, "hidden": 1, "output": 1}
 # Pooled, a feature's gate and weight are shared by all contexts unless the data insist.
-_POOLED_DECAY = {"trunk": 2, "gate": 60, "weight": 60, "intercept": 1, "hidden": 1, "output": 3}
+_POOLED_DECAY = {"trunk": 4, "gate": 150, "weight": 150, "intercept": 6, "hidden": 1, "output": 8}
 
 
 @dataclass(frozen=True)

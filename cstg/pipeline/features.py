@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cstg.config import AuditConfig
-from cstg.result import Selection
+from cstg.result import Selection, may_be_nonlinear
 from cstg.stats import Stability, false_selection_bound
 from cstg.stats.drift import Side, differs
 
@@ -76,9 +76,10 @@ def _effect(
 
 
 def classify_features(
-    contexts: list[dict[str, Any]], names: list[str], selection: Selection, Z: np.ndarray, config: AuditConfig
+    summary: dict[str, Any], selection: Selection, Z: np.ndarray, config: AuditConfig
 ) -> dict[str, Any]:
     """Sort the features by how far they can be trusted. Contexts with too few rows have no say."""
+    names, contexts, nonlinear = summary["data"]["features"], summary["contexts"], may_be_nonlinear(summary)
     frequency = Z.mean(0)
     reliable = [k for k, context in enumerate(contexts) if context["reliable"]]
     stable = frequency[reliable] >= config.stable_frequency
@@ -93,7 +94,7 @@ def classify_features(
         else:
             found["somewhere"][names[j]] = [contexts[k]["label"] for k in np.compress(stable[:, j], reliable)]
         columns = np.flatnonzero(selection.evidence["feature_of"] == j)
-        sides = {k: Side(frequency[k, j], len(Z), selection.slopes(k, columns)) for k in reliable}
+        sides = {k: Side(frequency[k, j], len(Z), selection.slopes(k, columns), nonlinear) for k in reliable}
         high, low = ([k for k in reliable if (frequency[k, j] >= 0.5) == wanted] for wanted in (True, False))
         looks = len(reliable) * (len(reliable) - 1) // 2
         pairs = [

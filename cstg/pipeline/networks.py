@@ -86,7 +86,7 @@ class NetworkLearner:
         if trunk == "auto":
             # One layer can tell levels apart. Following a curve or a map takes two.
             levels = len(problem.table.contexts)
-            trunk = [16] if levels <= 8 else [32] if levels <= inputs else [32, 32]
+            trunk = [16] if levels <= 8 or recipe.pooled else [32] if levels <= inputs else [32, 32]
         return Architecture(
             gates=gates,
             # Room for the widest features that a resample could keep.

@@ -149,7 +149,7 @@ def _support(fitted: Any, columns: int) -> np.ndarray:
                 kept = kept[_support(step, len(kept))]
         return np.isin(np.arange(columns), kept)
     if hasattr(fitted, "coef_"):
-        return (np.abs(np.reshape(fitted.coef_, (-1, columns))) > 1e-10).any(0)
+        return np.abs(np.reshape(fitted.coef_, (-1, columns))).max(0) > 1e-10
     if hasattr(fitted, "feature_importances_"):
         return fitted.feature_importances_ > 0
     raise InputError(

@@ -112,7 +112,7 @@ def _with_selection(summary: dict[str, Any], selection: Selection, config: Audit
     summary["resamples"]["needed"] = stats.resamples_needed(Z, minimum, alpha, **how)
     summary["contexts"] = describe_contexts(summary, selection, Z, overall, config)
     summary |= {
-        "features": classify_features(summary["contexts"], summary["data"]["features"], selection, Z, config),
+        "features": classify_features(summary, selection, Z, config),
         "criteria": {
             "min_stability": minimum,
             "threshold": config.threshold,

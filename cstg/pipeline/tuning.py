@@ -66,7 +66,7 @@ def choose(
         return Tuning(recipes[0])
     units = problem.units.of_row[rows]
     # A model that is fitted to predict gives up less of its score for sparsity than an audit does.
-    errors = 0.5 if scheme == "whole" else 1.0
+    errors = 0.25 if scheme == "whole" else 1.0
     trials = _cross_validate(problem, learner, recipes, splits)
     if not trials:
         raise CstgError(
@@ -141,12 +141,22 @@ def _negligible(best: _Trial, baseline: np.ndarray) -> float:
     return float(0.005 * best.losses.mean() + 0.0005 * baseline.mean())
 
 
+def _is_close(trial: _Trial, best: _Trial, baseline: np.ndarray, units: np.ndarray, errors: float) -> bool:
+    gap, error = mean_and_error(trial.losses - best.losses, units)
+    return gap <= max(errors * error, _negligible(best, baseline))
+
+
 def _pick(trials: Sequence[_Trial], baseline: np.ndarray, units: np.ndarray, errors: float) -> _Trial:
     """Whether contexts are pooled is settled first, by loss.
 
     Left to sparsity, it would go to free contexts, which look sparser when each keeps its own accidents.
     """
     best = min(trials, key=lambda trial: trial.losses.mean())
+    # Longer training has to earn its cost, or it would win by chance one time in three.
+    short = [trial for trial in trials if trial.recipe.steps == trials[0].recipe.steps]
+    rival = min(short, key=lambda trial: trial.losses.mean())
+    if _is_close(rival, best, baseline, units, 1.0):
+        trials, best = short, rival
     limit = best.losses.mean() + _negligible(best, baseline)
     kinds = {trial.recipe.pooled for trial in trials if trial.losses.mean() <= limit}
     picks = [
@@ -161,12 +171,7 @@ def _sparsest(trials: Sequence[_Trial], baseline: np.ndarray, units: np.ndarray,
     Where several penalties give that sparsity, the middle one is furthest from both a lost feature and a false one.
     """
     best = min(trials, key=lambda trial: trial.losses.mean())
-
-    def is_close(trial: _Trial) -> bool:
-        gap, error = mean_and_error(trial.losses - best.losses, units)
-        return gap <= max(errors * error, _negligible(best, baseline))
-
-    close = [trial for trial in trials if is_close(trial)]
+    close = [trial for trial in trials if _is_close(trial, best, baseline, units, errors)]
     fewest = min(trial.features for trial in close)
     sparse = [trial for trial in close if trial.features <= 1.03 * fewest + 0.1]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-_VISIBLE = 2.5  # standard errors; a selected feature with a weaker slope acts in some other way
+_VISIBLE = 3.0  # standard errors; a selected feature with a weaker slope acts in some other way
 
 
 class Slopes(NamedTuple):
@@ -21,9 +21,12 @@ class Slopes(NamedTuple):
 
 
 class Side(NamedTuple):
+    """`nonlinear` says that the selector can have had good reason to pick a feature that has no slope."""
+
     frequency: float
     resamples: int
     slopes: Slopes
+    nonlinear: bool
 
 
 def partial_slopes(
@@ -88,7 +91,7 @@ def differs(a: Side, b: Side, alpha: float, cells: int, looks: int = 1) -> bool:
     # Only borderline features can flip by chance, and they are few, so a near-total flip needs less.
     if p < alpha / max(cells, 10) / 2 or (gap >= 0.8 and p < alpha / 10):
         return True
-    if (np.abs(high.slopes.values) > _VISIBLE * high.slopes.errors).any():
+    if not high.nonlinear or (np.abs(high.slopes.values) > _VISIBLE * high.slopes.errors).any():
         return False
     # An interaction or a U shape has no slope to test. Only a total flip, over enough resamples, counts.
     shrunk = [(side.frequency * side.resamples + 1) / (side.resamples + 2) for side in (high, low)]
