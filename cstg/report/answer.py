@@ -122,11 +122,12 @@ def _steps(summary: dict[str, Any]) -> Iterator[str]:
         yield "Unless the columns named above are known before the target, audit again with `--drop COLUMN`."
     if "repeated_subjects" in codes:
         yield "Audit again with `--group COLUMN`, so that each subject's rows stay together."
-    if "threshold_moved" in codes:
-        yield "Use this threshold to see how firm the lists are, and not to get a pass."
-    if codes - _LEAKS - {"repeated_subjects", "threshold_moved"}:
+    if codes - _LEAKS - {"repeated_subjects"} - ({"threshold_moved"} if is_reread(summary) else set()):
         yield "Deal with each warning above, or make sure that it is harmless."
-    if summary["verdict"] == "pass":
+    if is_reread(summary):
+        yield "Use this page to see which features survive another threshold."
+        yield "Act on the run's own report: a threshold picked after seeing the results is hard to defend."
+    elif summary["verdict"] == "pass":
         yield from _after_a_pass(summary, bool(codes))
     elif not _errors(summary):
         yield from _after_a_miss(summary)

@@ -19,7 +19,9 @@ _GATE_BAND = 0.25, 0.75  # gates are near 0 or 1, so a wider band would fill the
 def leading(result: AuditResult, most: int = MOST_FEATURES) -> list[int]:
     """The features worth drawing: the stable ones, then the others that were selected most."""
     found, place = result.summary["features"], {name: j for j, name in enumerate(result.features)}
-    listed = [place[name] for name in [*found["everywhere"], *found["somewhere"], *found["unstable"]][:most]]
+    # A long list of features that are stable everywhere must not crowd out those that vary.
+    everywhere = found["everywhere"][: max(most // 2, most - len(found["somewhere"]))]
+    listed = [place[name] for name in [*everywhere, *found["somewhere"], *found["unstable"]][:most]]
     frequency = result.Z.mean(0)
     rest = np.lexsort((-frequency.mean(0), -frequency.max(0)))[: 2 * most].tolist()
     order = list(dict.fromkeys(listed + rest))[:most]

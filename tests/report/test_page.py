@@ -172,3 +172,8 @@ def test_numbers_and_names_for_reading():
         "3.0e−09",
     ]
     assert short("a" * 90 + "1") != short("a" * 90 + "2") and len(short("a" * 90)) == 40
+
+
+def test_another_threshold_is_a_view_and_not_a_result(audits, parse):
+    page = parse(report.render(audits("reread")))
+    assert "Act on the run's own report" in page["next"] and "keep the original one" in page[None]
