@@ -141,8 +141,8 @@ def real_pools(folder, size):
     """Pools of c-STG fits to bootstrap resamples, each taken as the whole population of its selector."""
     from cstg.data import simulate
 
-    frame, settings, _ = simulate.demo()
-    tables = {"demo": (frame, settings)}
+    planted = {"target": "y", "context": ["z"]}
+    tables = {"XOR1": (simulate.xor1(0), planted), "XOR2": (simulate.xor2(0, rows=500, noise=0.5), planted)}
     if folder:
         heart = {"target": "disease", "context": ["age", "sex"]}
         tables["heart"] = (folder / "heart" / "heart.csv", heart)
@@ -201,23 +201,34 @@ def show(table, title, columns=INTERVALS):
                 print(f"{name if column == columns[0] else '':<33}{column:<11}{figures}", flush=True)
 
 
-def summarise(table):
+def summarise(table, outside):
     """Prints the figures that the targets are about, and returns whether the coverage target is met."""
+    print(f"\nBeyond the assumption: {outside['behaviour'].nunique()} behaviours, {len(outside)} cells")
+    for level, cells in outside.groupby("level"):
+        for column in ("guarded", "worst case"):
+            short = (cells[column] < level - SLACK - 1e-9).sum()
+            print(
+                f"  {level:.2f} {column:<11}{short:>4} of {len(cells)} cells under {level - SLACK:.2f}; "
+                f"lowest {cells[column].min():.3f}"
+            )
     print(f"\nWithin the assumption: {table['behaviour'].nunique()} behaviours, {len(table)} cells")
     for level, cells in table.groupby("level"):
         for column in INTERVALS:
             worst, short = cells.loc[cells[column].idxmin()], (cells[column] < level - SLACK - 1e-9).sum()
             print(
                 f"  {level:.2f} {column:<11}{short:>4} of {len(cells)} cells under {level - SLACK:.2f}; "
-                f"lowest {worst[column]:.3f} ({worst['behaviour']}, M = {worst['M']}, {worst['trials']} trials)"
+                f"lowest {worst[column]:.3f} ({worst['behaviour']}, M = {worst['M']}, "
+                f"{worst['trials']} trials)"
             )
         too_high = cells["lower end too high"].max()
         print(f"  {level:.2f} guarded lower end above the truth: at most {too_high:.3f}")
-    fair = table[(table["M"] == 100) & (table["asymptotic"] >= table["level"] - SLACK)]
+    # The asymptotic interval gets the benefit of the doubt, or noise would excuse the widest guarded cells.
+    doubt = 2 * np.sqrt(table["level"] * (1 - table["level"]) / table["trials"])
+    fair = table[(table["M"] == 100) & (table["asymptotic"] + doubt >= table["level"] - SLACK)]
     fair = fair[fair["asymptotic width"] > 0]
     ratio = fair["guarded width"] / fair["asymptotic width"]
     print(
-        f"\nGuarded over asymptotic width at M = 100, in the {len(fair)} cells where that one covers and is "
+        f"\nGuarded over asymptotic width at M = 100, in the {len(fair)} cells where that one may cover and is "
         f"not a point: median {ratio.median():.2f}, at most 2 in {(ratio <= 2).sum()}"
     )
     for index in ratio.index[ratio > 2]:
@@ -284,7 +295,7 @@ def main():
     pd.concat([authors, table, outside]).to_csv(args.out / "coverage.csv", index=False)
     plot_calibration(curves, args.out / "calibration.png")
     plot_cells(table, args.out / "coverage.png")
-    return 0 if summarise(pd.concat([authors, table], ignore_index=True)) else 1
+    return 0 if summarise(pd.concat([authors, table], ignore_index=True), outside) else 1
 
 
 if __name__ == "__main__":

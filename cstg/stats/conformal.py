@@ -20,7 +20,7 @@ def conformal(
     """The interval, and notes on whatever made it less informative. `kappa` counts rows."""
     step, n = sample.rows_per_unit, sample.n
     size = max(2, n // 2 if kappa is None else kappa // step)
-    if kappa is not None and size >= n:
+    if kappa is not None and kappa >= n * step:
         raise InputError(
             f"kappa is {kappa}, but subsets must be smaller than the {n * step} rows of Z. "
             "Lower it, or leave it out to use half of the rows."

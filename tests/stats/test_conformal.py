@@ -98,3 +98,7 @@ def test_the_next_pair_lands_inside_at_the_nominal_rate():
         low, high = stability(Z[:18], 0.2, subsets=3).next_pair
         hits.append(low <= nogueira(Z[18:]) <= high)
     assert np.mean(hits) == pytest.approx(0.8, abs=0.06)  # 3.3 standard errors
+
+
+def test_two_pairs_are_too_few_for_any_kappa_but_not_an_error():
+    assert stability(draw(4), paired=True, kappa=2).conformal == (-1, 1)
