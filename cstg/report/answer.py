@@ -143,7 +143,7 @@ def _after_a_pass(summary: dict[str, Any], doubtful: bool) -> Iterator[str]:
     if summary["features"]["context_dependent"]:
         yield "Claim a difference between contexts only for features marked “differs by context”."
     elif len(summary["contexts"]) > 1:
-        yield "Claim no difference between contexts. None was shown, though a small one can go unseen."
+        yield "Do not say that the contexts differ, or that they are alike: neither was shown."
     if summary["interchangeable"]:
         yield "Report each group of interchangeable features as one."
     yield "These are associations in one table. To see if they hold, audit new data with `--baseline RUN`."

@@ -49,7 +49,7 @@ def test_stable_in_some_contexts_is_not_called_a_difference(audits, parse, edite
     page = parse(report.render(edited(plain, features=plain.summary["features"] | {"context_dependent": []})))
     assert "x1 (no difference between contexts shown)" in page["somewhere"]
     assert "differs by context" not in page[None]
-    assert "Claim no difference" in page["next"]
+    assert "Do not say that the contexts differ" in page["next"]
 
 
 @pytest.mark.parametrize("code", ["target_leak", "target_proxy", "repeated_subjects", "one_from_the_future"])
