@@ -1,4 +1,4 @@
-"""What changed between two audits, and whether that is more than two samples from one source would show."""
+"""What changed between two audits, and whether chance alone would explain it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,9 +28,9 @@ class Comparison:
         lines = [self.summary["conclusion"]]
         for one in (one for one in changes if one["significant"]):
             shares = f"selected in {one['before']:.0%} of resamples before, {one['after']:.0%} now"
-            lines.append(f"{one['feature']} {one['change']} in {one['context']}: {shares}.")
+            lines.append(f"{one['feature']} {one['change']} ({one['context']}): {shares}.")
         if others := [
-            f"{one['feature']} {one['change']} in {one['context']}"
+            f"{one['feature']} {one['change']} ({one['context']})"
             for one in changes
             if not one["significant"]
         ]:
@@ -221,8 +221,8 @@ def _conclusion(drifted: bool, same_data: bool) -> str:
     if same_data:
         return "No drift: both audits are of the same data, so any difference comes from settings or seeds."
     if drifted:
-        return "Drift: the selection changed by more than two samples from one source would show."
-    return "No drift found: the selections differ no more than two samples from one source can."
+        return "Drift: the selection changed by more than chance would explain."
+    return "No drift found: the selections differ no more than chance would explain."
 
 
 def _outline(result: AuditResult) -> dict[str, Any]:
@@ -230,7 +230,7 @@ def _outline(result: AuditResult) -> dict[str, Any]:
     return {
         "folder": None if result.folder is None else str(result.folder),
         **{key: summary["data"][key] for key in ("target", "rows", "digest")},
-        **{key: summary[key] for key in ("selector", "verdict", "stability", "prediction")},
+        **{key: summary[key] for key in ("selector", "verdict", "stability", "prediction", "findings")},
         "selected": {context["label"]: context["selected"] for context in summary["contexts"]},
     }
 

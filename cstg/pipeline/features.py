@@ -60,18 +60,19 @@ def _effect(
     if slopes.size == 1:
         direction = "up" if low > 0 else "down" if high < 0 else "mixed"
         cause = f"higher {name}" if labels[0] == name else labels[0]
-        more, less = ("more", "less") if data["classes"] else ("higher", "lower")
+        more, less = ("a higher chance of", "a lower chance of") if data["classes"] else ("higher", "lower")
         detail = f"{cause} goes with {more if size > 0 else less} {outcome}"
         if direction == "mixed":
             detail = f"{name} has no consistent direction"
     elif len(slopes) == 1:
+        outcome = f"the chance of {outcome}" if data["classes"] else outcome
         detail = (
             f"{outcome} is highest with {labels[slopes.argmax()]} and lowest with {labels[slopes.argmin()]}"
         )
     else:
         favoured, column = np.unravel_index(slopes.argmax(), slopes.shape)
         cause = f"higher {name}" if labels[column] == name else labels[column]
-        detail = f"{cause} goes with more {data['target']}={data['classes'][favoured]}"
+        detail = f"{cause} goes with a higher chance of {data['target']}={data['classes'][favoured]}"
     return {"size": size, "range": [low, high], "direction": direction, "detail": detail}
 
 

@@ -39,7 +39,7 @@ def summarise(dataset: Dataset, config: AuditConfig, tuning: Tuning, fits: Seque
         evidence = gather_evidence(dataset, problem, good, Z.mean(0))
         structure = stats.correlation_structure(Z, dataset.x, dataset.feature_of, weights=problem.weights)
     selection = Selection(np.array([fit.job.index for fit in good]), gates, weights, effects, evidence)
-    data, groups = dataset.describe(), dataset.groups
+    data, groups, kept = dataset.describe(), dataset.groups, len(good[0].arrays["features"])
     summary: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "verdict": None,
@@ -68,6 +68,7 @@ def summarise(dataset: Dataset, config: AuditConfig, tuning: Tuning, fits: Seque
         "permutation": _permutation(fits),
         "instability": _instability(fits, selection, Z, problem.weights, config),
         "tuning": tuning.as_dict(),
+        "screened": kept if kept < problem.features else None,
         "data": data,
         "encoded_columns": list(dataset.columns),
     }
@@ -122,8 +123,7 @@ def _with_selection(summary: dict[str, Any], selection: Selection, config: Audit
         "halves": stats.half_agreement(Z, alpha, weights=weights) if config.paired else None,
     }
     summary["findings"] += [one.as_dict() for one in selection_findings(summary, config)]
-    summary["verdict"], summary["reasons"] = judge(summary)
-    return summary
+    return summary | judge(summary)
 
 
 def _permutation(fits: Sequence[Fit]) -> dict[str, Any] | None:

@@ -3,18 +3,26 @@
 from typing import Any
 
 MOST_FAILED = 0.05
+_WORST_FIRST = ("fail", "inconclusive", "pass")
 
 Judgement = tuple[str, str]
 
 
-def judge(summary: dict[str, Any]) -> tuple[str, list[str]]:
+def judge(summary: dict[str, Any]) -> dict[str, Any]:
     """The worst of the checks decides. The reasons are the checks that did not pass, or else all of them."""
-    checks = [_skill(summary), _stability(summary), *_permutation(summary), *_soundness(summary)]
-    for verdict in ("fail", "inconclusive"):
-        if any(outcome == verdict for outcome, _ in checks):
-            ordered = sorted(checks, key=lambda check: check[0] != verdict)
-            return verdict, [reason for outcome, reason in ordered if outcome != "pass"]
-    return "pass", [reason for _, reason in reversed(checks)]
+    named = {"stability": _stability(summary), "skill": _skill(summary)}
+    checks = [*_soundness(summary), *named.values(), *_permutation(summary)]
+    verdict = min((outcome for outcome, _ in checks), key=_WORST_FIRST.index)
+    checks.sort(key=lambda check: _WORST_FIRST.index(check[0]))
+    return {
+        "verdict": verdict,
+        "reasons": [reason for outcome, reason in checks if verdict == "pass" or outcome != "pass"],
+        "checks": {name: outcome for name, (outcome, _) in named.items()},
+    }
+
+
+def _nothing_selected(summary: dict[str, Any]) -> bool:
+    return not any(any(context["frequency"].values()) for context in summary["contexts"])
 
 
 def _skill(summary: dict[str, Any]) -> Judgement:
@@ -23,21 +31,21 @@ def _skill(summary: dict[str, Any]) -> Judgement:
         return "inconclusive", "Too few rows were held out to tell whether the features predict the target."
     metric = {"r2": "R²", "roc_auc": "AUC"}.get(prediction["metric"], prediction["metric"])
     rival = "the context alone" if summary["data"]["context"] else "guessing the average"
-    scores = f"held-out {metric} {prediction['held_out']:.2f} against {prediction['baseline']:.2f}"
-    low, high = prediction["skill_interval"]
-    if low > 0 and prediction["held_out"] >= prediction["baseline"]:
+    scores = f"held-out {metric} {prediction['held_out']:z.2f} against {prediction['baseline']:z.2f}"
+    if prediction["skill_interval"][0] > 0 and prediction["held_out"] >= prediction["baseline"]:
         return "pass", f"The selected features predict clearly better than {rival} ({scores})."
+    if _nothing_selected(summary):
+        return "fail", f"The fits predict no better than {rival} ({scores})."
     return "fail", (
-        f"The selected features do not predict clearly better than {rival} ({scores}; skill {low:.2f} to "
-        f"{high:.2f}), so even a stable selection may be an accident of this table. More rows can help; "
-        "more resamples cannot."
+        f"The selected features do not predict clearly better than {rival} ({scores}), so even a stable "
+        "selection may be an accident of this table. More rows can help; more resamples cannot."
     )
 
 
 def _stability(summary: dict[str, Any]) -> Judgement:
     stability, minimum = summary["stability"], summary["criteria"]["min_stability"]
     if stability["estimate"] is None:
-        if not any(any(context["frequency"].values()) for context in summary["contexts"]):
+        if _nothing_selected(summary):
             return "fail", "No feature was selected in any resample, so the stability is undefined."
         return "inconclusive", f"The stability is undefined. {stability['reason']}"
     low, high = stability["interval"]
@@ -53,7 +61,7 @@ def _stability(summary: dict[str, Any]) -> Judgement:
         return "fail", f"{measured}, under the minimum of {minimum:g}."
     needed = summary["resamples"]["needed"]
     advice = (
-        f"About {needed} resamples would settle it."
+        f"About {needed} resamples should settle it."
         if needed
         else "It is too close for more resamples to settle."
     )

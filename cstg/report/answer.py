@@ -69,17 +69,6 @@ def _errors(summary: dict[str, Any]) -> set[str]:
     return {one["code"] for one in summary["findings"] if one["severity"] == "error"}
 
 
-def _unskilled(summary: dict[str, Any]) -> bool:
-    prediction = summary["prediction"]
-    interval = prediction["skill_interval"]
-    return interval is not None and (interval[0] <= 0 or prediction["held_out"] < prediction["baseline"])
-
-
-def _unstable(summary: dict[str, Any]) -> bool:
-    interval = summary["stability"]["interval"]
-    return interval is not None and interval[1] < summary["criteria"]["min_stability"]
-
-
 def _nothing_selected(summary: dict[str, Any]) -> bool:
     return not any(any(one["frequency"].values()) for one in summary["contexts"])
 
@@ -96,9 +85,9 @@ def _headline(summary: dict[str, Any]) -> str:
             return f"{flaw}, so this audit cannot say which features matter."
         if _nothing_selected(summary):
             return f"No feature was selected for {target}."
-        if _unskilled(summary):
+        if summary["checks"]["skill"] == "fail":
             return f"The features do not clearly predict {target}, so there is no list to report."
-        if _unstable(summary):
+        if summary["checks"]["stability"] == "fail":
             return f"The features selected for {target} change too much from one resample to the next."
         return f"The selection for {target} cannot be told from chance."
     if summary["verdict"] == "inconclusive":
@@ -152,10 +141,10 @@ def _after_a_pass(summary: dict[str, Any], doubtful: bool) -> Iterator[str]:
 def _after_a_miss(summary: dict[str, Any]) -> Iterator[str]:
     stability, needed = summary["stability"], summary["resamples"]["needed"]
     if summary["verdict"] == "fail":
-        skilled = summary["prediction"]["skill_interval"] and not _unskilled(summary)
+        skilled = summary["checks"]["skill"] == "pass"
         if skilled and _nothing_selected(summary):
             yield "The fits do predict, so the gate threshold is too high. Lower `--threshold`."
-        elif skilled and _unstable(summary):
+        elif skilled and summary["checks"]["stability"] == "fail":
             yield "You can say that the features carry signal, but not which of them do."
             yield "Add rows, or merge or drop features that say the same. More resamples will not help."
         else:

@@ -1,6 +1,5 @@
 """A methods paragraph that says what this run did, and only that."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,8 +27,8 @@ def methods(summary: dict[str, Any], config: AuditConfig) -> tuple[str, list[str
     return text, [full for cited, full in _REFERENCES.items() if cited in text]
 
 
-def _finding(summary: dict[str, Any], code: str) -> str:
-    return next((one["message"] for one in summary["findings"] if one["code"] == code), "")
+def _found(summary: dict[str, Any], code: str) -> bool:
+    return any(one["code"] == code for one in summary["findings"])
 
 
 def _table(summary: dict[str, Any]) -> Iterator[str]:
@@ -43,7 +42,7 @@ def _table(summary: dict[str, Any]) -> Iterator[str]:
     )
     if dropped := sum(data["dropped_rows"].values()):
         yield f"We excluded {count(dropped, 'other row')} with a missing target or context."
-    if _finding(summary, "target_clipped"):
+    if _found(summary, "target_clipped"):
         yield "Extreme target values were clipped for training and scoring."
     if data["context"]:
         yield (
@@ -102,8 +101,8 @@ def _resampling(summary: dict[str, Any], config: AuditConfig) -> Iterator[str]:
         f"The selector was fitted to {drawn} of {units} (seed {config.seed}), "
         "with imputation and scaling learned inside each."
     )
-    if kept := re.search(r"\d[\d,]*", _finding(summary, "screened")):
-        yield f"Each resample first kept the {kept[0]} features most correlated with the target."
+    if kept := summary["screened"]:
+        yield f"Each resample first kept the {kept:,} features most correlated with the target."
     if resamples["failed"]:
         yield f"Failed fits left {resamples['used']:,} of the {resamples['requested']:,} resamples."
     where, often = " in a context" * bool(data["context"]), f"{100 * config.stable_frequency:g}%"
@@ -130,7 +129,7 @@ def _stability(summary: dict[str, Any]) -> Iterator[str]:
 def _outcome(summary: dict[str, Any]) -> Iterator[str]:
     prediction, test = summary["prediction"], summary["permutation"]
     if prediction["held_out"] is not None:
-        moved = " (with gates above 0.5)" * bool(_finding(summary, "threshold_moved"))
+        moved = " (with gates above 0.5)" * _found(summary, "threshold_moved")
         yield (
             f"On rows left out of each resample, {metric(prediction)} was {score(prediction['held_out'])}"
             f"{moved}, against {score(prediction['baseline'])} for {rival(summary['data'])}."

@@ -69,7 +69,7 @@ def render_comparison(comparison: Comparison) -> str:
         both = set(before) & set(after)
         only = ([name for name in side if name not in both] for side in (before, after))
         lists.append((later, [name for name in after if name in both], *only))
-    return fill_in("comparison.html", summary=summary, lists=lists, most=_MOST_ROWS)
+    return fill_in("comparison.html", summary=summary, lists=lists, most=_MOST_ROWS, standing=standing)
 
 
 def render_history(summaries: Sequence[dict[str, Any]]) -> str:

@@ -48,8 +48,8 @@ class Sample:
             return None
         if not self.share.any():
             return (
-                "No feature was ever selected, so agreement cannot be told from chance. Lower the penalty "
-                "or the threshold, or check that the features predict the target at all."
+                "No feature was ever selected, so agreement cannot be told from chance. Check that the "
+                "features predict the target at all; if they do, lower the penalty or the threshold."
             )
         if self.share.all():
             return (

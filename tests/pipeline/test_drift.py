@@ -35,7 +35,7 @@ def test_fresh_tables_rarely_drift_and_a_swap_is_named():
         assert comparison.drifted and {("z=1", "x3", "went"), ("z=1", "x4", "came")} <= significant(
             comparison
         )
-    assert "x3 went in z=1" in repr(comparison) and json.dumps(comparison.summary, allow_nan=False)
+    assert "x3 went (z=1)" in repr(comparison) and json.dumps(comparison.summary, allow_nan=False)
 
 
 def test_a_context_that_does_not_matter_is_rarely_said_to():

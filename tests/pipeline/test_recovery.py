@@ -64,7 +64,9 @@ def test_three_classes_and_a_categorical_feature_without_context():
     table["y"] = np.where(table["kind"] == "c", "third", np.where(table["y"] > 0, "high", "low"))
     summary = audit(table, context=[])
     assert stable(summary) == [["kind", "x1"]] and summary["data"]["task"] == "multiclass"
-    assert summary["contexts"][0]["effects"]["kind"]["detail"] == "kind=c goes with more y=third"
+    assert (
+        summary["contexts"][0]["effects"]["kind"]["detail"] == "kind=c goes with a higher chance of y=third"
+    )
 
 
 def test_outliers_and_gaps_do_not_hide_the_truth():

@@ -27,8 +27,8 @@ def test_a_history_follows_features_through_dated_audits(audits, parse, edited):
         for day, one in enumerate([plain, audits("nothing"), later], 1)
     ]
     page = parse(report.render_history(summaries))
-    assert "2026-03-04 01:30 UTC" in page[None] and "x1 went in site=a" in page["drift"]
-    assert "x1 went in site=a" in parse(report.render(later))["drift"]
+    assert "2026-03-04 01:30 UTC" in page[None] and "x1 went (site=a)" in page["drift"]
+    assert "x1 went (site=a)" in parse(report.render(later))["drift"]
     grid = feature_history(summaries, 1, "site=a")
     stable = {name: [cell.stable for cell in row] for name, row in zip(grid.rows, grid.cells, strict=True)}
     assert stable["x1"] == [True, False, False] and stable["x5"] == [False, False, True]
