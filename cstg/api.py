@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from cstg import comparison
 from cstg.errors import InputError
 from cstg.fitted import FittedModel
 from cstg.result import AuditResult
@@ -14,9 +15,6 @@ from cstg.runner.inputs import read_inputs
 from cstg.runner.progress import Progress
 from cstg.runner.settings import configure
 from cstg.store.read import read_model, read_run
-
-if TYPE_CHECKING:
-    from cstg.comparison import Comparison
 
 PathLike = str | os.PathLike[str]
 
@@ -55,9 +53,7 @@ def load_model(run_folder: PathLike) -> FittedModel:
     return read_model(run_folder)
 
 
-def compare(before: AuditResult | PathLike, after: AuditResult | PathLike) -> "Comparison":
+def compare(before: AuditResult | PathLike, after: AuditResult | PathLike) -> comparison.Comparison:
     """Which features came and went between two audits or run folders, and whether that is drift."""
-    from cstg import comparison
-
     first, second = (run if isinstance(run, AuditResult) else read_run(run) for run in (before, after))
     return comparison.compare(first, second)

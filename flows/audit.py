@@ -5,17 +5,21 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import httpx
 from prefect import flow, tags
 from prefect.client.schemas.objects import State
 from prefect.context import TagsContext
 
 from cstg.errors import CstgError
-from cstg.flows import common
+from cstg.flows import common, states
+from cstg.flows.abandoned import busy_tag, in_charge
 from cstg.result import AuditResult
 from cstg.runner.audit import Audit, opened
 from cstg.runner.inputs import read_inputs
 from cstg.runner.outcome import checks_of
 from cstg.store.write import stored_settings
+from cstg.tasks import announce
+from cstg.tasks.steps import as_task
 
 if TYPE_CHECKING:
     from cstg.tasks.tracking.log import Logged
@@ -24,7 +28,7 @@ if TYPE_CHECKING:
 @flow(name="cstg-audit", persist_result=False)
 def audit(config: str | None = None, settings: dict[str, Any] | None = None) -> State:
     """Audit a table. `config` is the path of a TOML file on the worker, and `settings` override it."""
-    return common.guarded(partial(_body, config, settings))
+    return states.guarded(partial(_body, config, settings))
 
 
 class _Session:
@@ -36,19 +40,19 @@ class _Session:
         self.logged: Logged | None = None
         self.error: Exception | None = None
 
-    def carry_out(self) -> State:
-        config = self.running.config
+    def carry_out(self, warnings: list[str]) -> State:
+        running, config = self.running, self.running.config
         try:
-            self.result = result = common.run_as_tasks(self.running)
-            checks = checks_of(
-                result.summary, stability=config.min_stability is not None, drift=bool(config.baseline)
-            )
-            self.logged = common.log(result, self.home, config.experiment, self.running.progress)
-            common.publish(result, checks)
+            with in_charge(running.id, running.ids_here):
+                self.result = result = common.run_as_tasks(running)
+                checks = checks_of(result.summary, config)
+                self.logged = common.log(result, self.home, config.experiment, running.progress)
+                as_task("announce", lambda: announce.attach(result.summary, checks))
+                announce.emit(result.summary)
         except Exception as error:
             self.error = error
             raise
-        return common.final_state(checks, result.folder)
+        return states.audited(checks, result.folder, warnings)
 
 
 _handed_over: ContextVar[_Session | None] = ContextVar("cstg-session", default=None)
@@ -58,12 +62,11 @@ def _body(file: str | None, settings: dict[str, Any] | None) -> State:
     if session := _handed_over.get():
         # Tasks would inherit the flow run's tag, and each would ask the server for its concurrency limit.
         with TagsContext():
-            return session.carry_out()
+            return session.carry_out([])
     config, home = common.deployed(file, settings)
-    with opened(
-        read_inputs(config), common.FlowProgress(), home / "runs", common.workers_report()
-    ) as running:
-        return _Session(running, home).carry_out()
+    progress = common.FlowProgress()
+    with opened(read_inputs(config), progress, home / "runs", prefect_tasks=True) as running:
+        return _Session(running, home).carry_out(progress.warnings)
 
 
 def run_flow(running: Audit, home: Path) -> "tuple[AuditResult, Logged | None]":
@@ -73,12 +76,17 @@ def run_flow(running: Audit, home: Path) -> "tuple[AuditResult, Logged | None]":
     # Reference contexts and long lists of columns could pass Prefect's limit on the size of parameters.
     shown = {name: value for name, value in stored_settings(running.config).items() if len(str(value)) < 2000}
     try:
-        with tags(common.folder_tag(running.id)):
+        with tags(busy_tag(running.id)):
             state = audit(settings=shown, return_state=True)
+        if session.error:
+            raise session.error
+    except httpx.HTTPError as error:
+        raise CstgError(
+            f"The Prefect server failed during the audit ({error}). Finished work is stored, "
+            "and the same command resumes, with or without --direct."
+        ) from error
     finally:
         _handed_over.reset(token)
-    if session.error:
-        raise session.error
     if session.result is None:
         raise CstgError(f"The flow run ended as {state.name}: {state.message}")
     return session.result, session.logged

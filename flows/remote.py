@@ -14,9 +14,10 @@ from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Cancelling
 
 from cstg.errors import CstgError, InputError
-from cstg.flows.common import BAD_INPUT_NAME, STATE_NAMES
-from cstg.runner.outcome import BAD_INPUT, BROKEN, DID_NOT_PASS, Check, exit_code
+from cstg.flows.states import exit_code_of
+from cstg.runner.outcome import Check
 from cstg.runner.progress import Progress
+from cstg.runner.settings import merged_settings
 from cstg.tasks.announce import CHECKS_KEY, SUMMARY_KEY
 
 # A server that restarts under a long audit should not fail the CI job.
@@ -68,17 +69,7 @@ def ending(flow_run: UUID, state: State) -> Ending:
         found = sorted(client.read_artifacts(artifact_filter=wanted), key=lambda each: str(each.created))
     artifacts: dict[Any, Any] = {artifact.key: artifact.data for artifact in found}
     checks = [Check(**row) for row in json.loads(artifacts.get(CHECKS_KEY, "[]"))]
-    message = state.message or ""
-    if state.is_completed() and (checks or state.name == "Skipped"):
-        code = exit_code(checks)
-    elif state.is_completed():
-        code, message = BAD_INPUT, "The flow run finished, but it was not a cstg audit."
-    elif state.name in STATE_NAMES.values():
-        code = DID_NOT_PASS
-    elif state.name == BAD_INPUT_NAME or message.startswith("Validation of flow parameters"):
-        code = BAD_INPUT
-    else:
-        code = BROKEN
+    code, message = exit_code_of(state, checks), state.message or "The flow run gave no result of an audit."
     return Ending(str(flow_run), state.name or "", message, code, checks, artifacts.get(SUMMARY_KEY))
 
 
@@ -89,7 +80,7 @@ def _start(deployment: str, parameters: dict[str, Any]) -> UUID:
         try:
             found = client.read_deployment_by_name(deployment)
             # Prefect would replace the deployment's settings as a whole.
-            settings = (found.parameters.get("settings") or {}) | parameters["settings"]
+            settings = merged_settings(found.parameters.get("settings") or {}, parameters["settings"])
             return client.create_flow_run_from_deployment(
                 found.id, parameters=parameters | {"settings": settings}
             ).id

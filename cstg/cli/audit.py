@@ -50,9 +50,7 @@ def configure_table(options: Namespace) -> AuditConfig:
 def _audit(config: AuditConfig, options: Namespace, truth: dict[str, list[str]] | None = None) -> int:
     with console.working() as progress:
         result, logged = _run(config, options.direct, progress)
-    checks = checks_of(
-        result.summary, stability=config.min_stability is not None, drift=bool(config.baseline)
-    )
+    checks = checks_of(result.summary, config)
     ci.write(options, checks, exports.markdown(result.summary))
     if options.json:
         console.show_json(result.summary)

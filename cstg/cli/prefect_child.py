@@ -35,7 +35,7 @@ def _serve(parent: Parent, folder: Path, port: int | None) -> None:
         PREFECT_HOME=os.devnull,
         PREFECT_API_URL=f"{address}/api",
         PREFECT_SERVER_UI_ENABLED=str(port is not None),
-        PREFECT_SERVER_UI_API_URL=f"{address}/api",
+        PREFECT_SERVER_UI_API_URL="/api",
         PREFECT_SERVER_UI_STATIC_DIRECTORY=str(folder / "ui"),
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
         # Any web page could otherwise have the user's browser call this server.

@@ -9,6 +9,7 @@ from pathlib import Path
 from cstg.cli.children import LOOPBACK, Child
 from cstg.errors import CstgError
 from cstg.store.atomic import disk_errors
+from cstg.store.secrets import link
 
 USUAL_PORT = 4200
 NO_TELEMETRY = {
@@ -24,7 +25,7 @@ class TeamServer:
     own = False
 
     def __init__(self) -> None:
-        self.address = os.environ["PREFECT_API_URL"].rstrip("/").removesuffix("/api")
+        self.address = link(os.environ["PREFECT_API_URL"]).rstrip("/").removesuffix("/api")
 
     def start(self) -> None:
         """Fail now, and not after the tuning, if it does not answer."""

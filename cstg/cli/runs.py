@@ -13,7 +13,7 @@ from cstg.runner.series import HISTORY, Series
 from cstg.store.atomic import write_text
 from cstg.store.home import home
 from cstg.store.read import read_summary
-from cstg.store.write import REPORT
+from cstg.store.write import OTHER_THRESHOLD, REPORT
 
 
 def compare(options: Namespace) -> int:
@@ -53,7 +53,7 @@ def report(options: Namespace) -> int:
             if not 0 < options.threshold < 1:
                 raise InputError(f"--threshold is {options.threshold:g}, but gates lie between 0 and 1.")
             # The run stays as it was audited, so this view of it gets a page of its own.
-            usual = usual.with_stem(f"report-threshold-{options.threshold:g}")
+            usual = result.folder / OTHER_THRESHOLD.format(f"{options.threshold:g}")
             result = pipeline.rethreshold(result, options.threshold)
         page = _page(options, usual, lambda: render(result))
         if options.json:

@@ -12,7 +12,6 @@ from cstg.cli.prefect_server import USUAL_PORT, OwnServer, prefect_server
 from cstg.errors import CstgError, InputError
 from cstg.runner.outcome import PASSED
 from cstg.store.home import home
-from cstg.store.secrets import redact
 
 
 def ui(options: Namespace) -> int:
@@ -59,7 +58,7 @@ def _mlflow(options: Namespace) -> None:
 
 
 def _open(name: str, address: str, options: Namespace, lasting: bool) -> None:
-    console.show(f"{name} is at {redact(address)}")
+    console.show(f"{name} is at {address}")
     if lasting:
         console.say("Ctrl-C stops it.", "dim")
     # Without a display, the browser would be one that takes over the terminal.

@@ -13,6 +13,7 @@ from uuid import uuid4
 import numpy as np
 
 from cstg import pipeline
+from cstg.comparison import compare
 from cstg.pipeline.jobs import Fit, Job
 from cstg.pipeline.threads import usable_cores
 from cstg.result import AuditResult
@@ -87,7 +88,7 @@ class Audit:
         folder: RunFolder | None,
     ) -> None:
         self.inputs, self.config, self.progress = inputs, inputs.config, progress
-        self._place, self._key, self._folder = place, key, folder
+        self.place, self._key, self._folder = place, key, folder
         self._checkpoints = folder.checkpoints(key) if folder else None
         self._tuning: dict[str, Any] | None = None
         self._started, self._clock = datetime.now(UTC), time.monotonic()
@@ -112,7 +113,7 @@ class Audit:
         self._tuning = self._checkpoints.tuning() if self._checkpoints else None
         if self._tuning is None:
             self.progress.stage("Tuning")
-            [(_, self._tuning)] = self._place.map(steps.tune, [()])
+            [(_, self._tuning)] = self.place.map(steps.tune, [()])
             if self._checkpoints:
                 self._checkpoints.save_tuning(self._tuning)
 
@@ -143,7 +144,7 @@ class Audit:
         left = [job for job in plan if job not in fits]
         size = self.config.resamples_per_task or self._batch_size(len(left))
         batches = [left[start : start + size] for start in range(0, len(left), size)]
-        arrivals = self._place.map(steps.fit, [(self._tuning, batch) for batch in batches])
+        arrivals = self.place.map(steps.fit, [(self._tuning, batch) for batch in batches])
 
         def collect() -> None:
             position, arrays = next(arrivals)
@@ -158,11 +159,11 @@ class Audit:
         return [fits[job] for job in plan], resumed
 
     def _batch_size(self, jobs: int) -> int:
-        slots = self._place.slots
-        if "cuda" in self._place.work.engine:
+        slots = self.place.slots
+        if "cuda" in self.place.work.engine:
             return max(1, math.ceil(jobs / slots))
         # Several batches for each worker even out their speeds. A batch must be able to fill its cores.
-        cores = self._place.work.config.threads or usable_cores()
+        cores = self.place.work.config.threads or usable_cores()
         return cores * max(1, math.ceil(min(jobs / (4 * slots), _LARGEST_CPU_BATCH) / cores))
 
     def _summarise(self, fits: list[Fit], provenance: dict[str, Any]) -> AuditResult:
@@ -172,8 +173,6 @@ class Audit:
         result = pipeline.summarise(self.inputs.dataset, self.config, tuning, fits)
         summary = {"format_version": FORMAT_VERSION, **result.summary}
         if baseline := self.inputs.baseline:
-            from cstg.comparison import compare
-
             comparison = compare(baseline, result)
             described = {"baseline": str(baseline.folder), "sentences": comparison.sentences()}
             summary["drift"] = comparison.summary | described
@@ -186,7 +185,7 @@ class Audit:
             "folder": folder and str(folder),
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 2),
-            "engine": self._place.work.engine,
+            "engine": self.place.work.engine,
             "versions": identity.versions(),
             "model": result.model is not None,
             **provenance,

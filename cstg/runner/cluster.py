@@ -54,6 +54,7 @@ class Cluster:
         self._client = client
         self._resources: dict[str, int] = {}
         workers = self._wait_for_workers(config)
+        self.hosts = {worker["host"] for worker in workers.values()}
         self.slots = sum(
             int(worker["resources"]["GPU"] if self._resources else worker["nthreads"])
             for worker in workers.values()

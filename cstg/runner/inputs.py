@@ -8,6 +8,7 @@ import pandas as pd
 from cstg import pipeline
 from cstg.config import AuditConfig
 from cstg.data import Dataset
+from cstg.data.spelling import fold
 from cstg.errors import InputError
 from cstg.result import AuditResult
 from cstg.store.read import read_run
@@ -31,25 +32,43 @@ def read_inputs(config: AuditConfig, frame: pd.DataFrame | None = None) -> Input
     ):
         raise InputError("--out is the baseline's own folder. Choose another, so that the baseline is kept.")
     if baseline:
-        _require_comparable(baseline, config)
+        _require_same_question(baseline, config)
         if config.context and not config.reference_contexts:
             contexts = [context["values"] for context in baseline.summary["contexts"]]
             config = config.model_copy(update={"reference_contexts": contexts, "extend_contexts": True})
-    return Inputs(config, pipeline.prepare(config, frame), baseline)
+    dataset = pipeline.prepare(config, frame)
+    if baseline and (gap := _nothing_in_common(baseline, dataset)):
+        raise InputError(
+            f"The baseline {baseline.folder} cannot be compared with this table: {gap}. "
+            "Choose another baseline or, on a schedule, another `out` to start a new series."
+        )
+    return Inputs(config, dataset, baseline)
+
+
+def _nothing_in_common(baseline: AuditResult, dataset: Dataset) -> str | None:
+    """The comparison would refuse these too, but only after the training."""
+    task = baseline.summary["data"]["task"]
+    if (task == "regression") != (dataset.task == "regression"):
+        return f"its task is {task}, and this one is {dataset.task}"
+    for kind, before, now in (
+        ("feature", baseline.features, dataset.features),
+        ("context", baseline.contexts, dataset.contexts.labels),
+    ):
+        if set(map(fold, before)).isdisjoint(map(fold, now)):
+            return f"they have no {kind} in common"
+    return None
 
 
 def asks_the_same(baseline: AuditConfig, config: AuditConfig) -> bool:
     """Whether two audits have one target and the same context columns, in any order or letter case."""
 
     def question(settings: AuditConfig) -> tuple[str, list[str]]:
-        return settings.target.strip().casefold(), sorted(
-            name.strip().casefold() for name in settings.context
-        )
+        return fold(settings.target), sorted(map(fold, settings.context))
 
     return question(baseline) == question(config)
 
 
-def _require_comparable(baseline: AuditResult, config: AuditConfig) -> None:
+def _require_same_question(baseline: AuditResult, config: AuditConfig) -> None:
     if not asks_the_same(baseline.config, config):
         flags = "".join(f' --context "{name}"' for name in baseline.config.context)
         raise InputError(

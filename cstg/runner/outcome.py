@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cstg.config import AuditConfig
 from cstg.errors import CstgError, InputError
 from cstg.store.secrets import redact
 
@@ -20,12 +21,14 @@ class Check:
     message: str
 
 
-def checks_of(summary: Mapping[str, Any], *, stability: bool, drift: bool) -> list[Check]:
-    """The verdict, and the comparison if there was one. The keywords say which were asked for."""
+def checks_of(summary: Mapping[str, Any], config: AuditConfig) -> list[Check]:
+    """The verdict, and the comparison if there was one. `config` says which were asked for."""
     verdict = " ".join([f"Verdict: {summary['verdict']}.", *summary["reasons"]])
-    checks = [Check("stability", summary["verdict"] == "pass", stability, verdict)]
-    if compared := summary.get("drift"):
-        checks.append(Check("drift", not compared["drifted"], drift, " ".join(compared["sentences"])))
+    checks = [Check("stability", summary["verdict"] == "pass", config.min_stability is not None, verdict)]
+    if drift := summary.get("drift"):
+        checks.append(
+            Check("drift", not drift["drifted"], bool(config.baseline), " ".join(drift["sentences"]))
+        )
     return checks
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
+from cstg.comparison import compare
 from cstg.result import AuditResult
 from cstg.runner.progress import Progress
 from cstg.store.atomic import write_text
@@ -11,22 +13,23 @@ from cstg.store.write import COMPARISON, REPORT
 
 def draw_pages(result: AuditResult, baseline: AuditResult | None, progress: Progress) -> None:
     """Draw whichever pages the run's folder lacks."""
-    from cstg import report
-
     assert result.folder is not None
     if not (result.folder / REPORT).exists():
-        draw(result.folder / REPORT, lambda: report.render(result), progress)
+        draw(result.folder / REPORT, lambda report: report.render(result), progress)
     if baseline and not (result.folder / COMPARISON).exists():
-        from cstg.comparison import compare
-
         draw(
-            result.folder / COMPARISON, lambda: report.render_comparison(compare(baseline, result)), progress
+            result.folder / COMPARISON,
+            lambda report: report.render_comparison(compare(baseline, result)),
+            progress,
         )
 
 
-def draw(path: Path, render: Callable[[], str], progress: Progress) -> None:
+def draw(path: Path, render: Callable[[ModuleType], str], progress: Progress) -> None:
+    """`render` is given `cstg.report`, whose plotting libraries are slow to load and can fail to."""
     try:
-        write_text(path, render())
+        from cstg import report
+
+        write_text(path, render(report))
     except Exception as error:
         progress.warn(
             f"The results are stored, but {path.name} could not be made ({type(error).__name__}: {error}). "

@@ -8,6 +8,7 @@ from typing import Any
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
+from cstg.result import AuditResult
 from cstg.runner import identity
 from cstg.runner.inputs import Inputs, asks_the_same, read_inputs
 from cstg.runner.pages import draw
@@ -37,7 +38,7 @@ def series_folder(config: AuditConfig, file: str | None, home: Path) -> Path:
 
 
 class Series:
-    """Hold `lock` while using it. series.json only saves work: without it, no audit is lost or repeated."""
+    """Hold `lock` to use it. Without series.json, audits are announced again, but not lost or repeated."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -85,18 +86,20 @@ class Series:
         finally:
             # A file that changed under the reader is not bad input, whatever the reader made of it.
             _require_complete(snapshot, config)
-        if last and _same_audit(last.summary, last.config, inputs):
+        if last and _same_audit(last, inputs) and config.baseline in (None, last.config.baseline):
             self.remember(seen=seen)
             raise NothingNew(f"The data is unchanged since audit {seen[-1]}.")
+        # The folders of later audits may have been deleted, and their numbers come round again.
+        done = {name: min(self.state().get(name, 0), int(out.name) - 1) for name in ("announced", "logged")}
         # This only matches once `out` is the last finished run, so an audit that breaks is tried again.
-        self.remember(seen=[*seen[:2], out.name])
+        self.remember(seen=[*seen[:2], out.name], **done)
         return inputs
 
     def draw_history(self, progress: Progress) -> None:
-        from cstg import report
-
         draw(
-            self.path / HISTORY, lambda: report.render_history(list(map(read_summary, self.runs()))), progress
+            self.path / HISTORY,
+            lambda report: report.render_history(list(map(read_summary, self.runs()))),
+            progress,
         )
 
 
@@ -110,10 +113,10 @@ def _sizes(snapshot: Snapshot) -> tuple[Any, ...]:
     return snapshot.fingerprint, [(file["name"], file["size"]) for file in snapshot.files]
 
 
-def _same_audit(summary: dict[str, Any], config: AuditConfig, inputs: Inputs) -> bool:
-    old, new = identity.numeric_settings(config), identity.numeric_settings(inputs.config)
+def _same_audit(last: AuditResult, inputs: Inputs) -> bool:
+    old, new = identity.numeric_settings(last.config), identity.numeric_settings(inputs.config)
     if new.get("extend_contexts"):
         # These were taken from the baseline, and were not set by the user.
         for name in ("reference_contexts", "extend_contexts"):
             old[name] = new[name]
-    return summary["run"].get("table") == identity.table_key(inputs.dataset) and old == new
+    return last.summary["run"].get("table") == identity.table_key(inputs.dataset) and old == new

@@ -16,7 +16,7 @@ def configure(
 ) -> AuditConfig:
     """`overrides` win over `file`. Their paths start at `base`, and the file's at its own folder."""
     settings = anchored(_read(Path(file).expanduser()), Path(file).expanduser().parent) if file else {}
-    config = AuditConfig.parse(_merged(settings, anchored(overrides, base or Path())))
+    config = AuditConfig.parse(merged_settings(settings, anchored(overrides, base or Path())))
     for source in config.data:
         if "://" in source and (f"{MASK}@" in source or f"={MASK}" in source):
             raise InputError(
@@ -36,7 +36,7 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError(f"The settings file {file} is not valid TOML in UTF-8: {error}.") from error
 
 
-def _merged(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+def merged_settings(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     merged = {**settings, **overrides}
     if isinstance(settings.get("model"), Mapping) and isinstance(overrides.get("model"), Mapping):
         merged["model"] = {**settings["model"], **overrides["model"]}

@@ -11,7 +11,7 @@ from cstg.errors import InputError
 from cstg.result import AuditResult
 from cstg.store.atomic import disk_errors, write_bytes
 from cstg.store.checkpoints import Checkpoints
-from cstg.store.write import RUN_FILES, SUMMARY, write_run
+from cstg.store.write import OTHER_THRESHOLD, RUN_FILES, SUMMARY, write_run
 
 
 class RunFolder:
@@ -70,12 +70,13 @@ class RunFolder:
         """Store `result`. All of it is written before any old file goes, so a full disk costs nothing."""
         staged = self._work(key) / "staged"
         shutil.rmtree(staged, ignore_errors=True)
+        stale = list(self.path.glob(OTHER_THRESHOLD.format("*"))) if self.finished else []
         try:
             write_run(staged, result)
             write_bytes(self._work(key) / "moving", b"")
             with disk_errors(self.path):
-                for name in RUN_FILES:
-                    (self.path / name).unlink(missing_ok=True)
+                for file in [*(self.path / name for name in RUN_FILES), *stale]:
+                    file.unlink(missing_ok=True)
                 for file in sorted(staged.iterdir(), key=lambda file: file.name == SUMMARY):
                     file.replace(self.path / file.name)
         finally:

@@ -25,3 +25,8 @@ def redact(value: Any) -> Any:
         return value
     value = _TOKEN.sub(f"{MASK}@", _PASSWORD.sub(rf"\1:{MASK}@", value))
     return _QUERY.sub(rf"\1{MASK}", value)
+
+
+def link(url: str) -> str:
+    """`url` for a browser, which asks for the credentials itself."""
+    return re.sub(r"(?<=://)[^/]*@", "", redact(url))

@@ -21,6 +21,7 @@ SUMMARY, CONFIG, GATES, ARRAYS = "summary.json", "config.toml", "gates.parquet",
 MATRIX, FREQUENCIES = "Z.csv", "frequencies.csv"
 MODEL_FILES = ("model.json", "model.safetensors")
 REPORT, COMPARISON = "report.html", "comparison.html"
+OTHER_THRESHOLD = "report-threshold-{}.html"
 RUN_FILES = (SUMMARY, CONFIG, GATES, ARRAYS, MATRIX, FREQUENCIES, *MODEL_FILES, REPORT, COMPARISON)
 
 # A repeat of the run should neither land on the original nor need the cluster of that day.

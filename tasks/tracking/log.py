@@ -6,16 +6,18 @@ import time
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
+from importlib.metadata import distributions
 from pathlib import Path
 
 import mlflow
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelOutput, Metric, Param, RunInfo
+from mlflow.models import Model
 
 import cstg
 from cstg.errors import CstgError
 from cstg.result import AuditResult
 from cstg.runner.identity import table_name
-from cstg.store.secrets import redact
+from cstg.store.secrets import link, redact
 from cstg.store.write import MODEL_FILES, RUN_FILES
 from cstg.tasks.tracking import fields, server
 
@@ -42,7 +44,7 @@ def log_audit(result: AuditResult, home: Path, experiment: str) -> Logged:
             redact(f"MLflow at {uri} did not take the run ({server.cause(error)}). ")
             + f"The results are safe on disk. To log them later: cstg log {result.folder}"
         ) from None
-    return Logged(run_id, redact(server.page(uri, experiment, run_id)) if server.is_remote(uri) else None)
+    return Logged(run_id, server.page(uri, experiment, run_id) if server.is_remote(uri) else None)
 
 
 def _earlier_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) -> str | None:
@@ -65,7 +67,8 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) 
     started = int(datetime.fromisoformat(summary["run"]["started"]).timestamp() * 1000)
     tags = fields.tags(summary, str(result.folder))
     name = f"{summary['run']['name']} #{summary['run']['id'][:4]}"
-    run_id = client.create_run(experiment, started, tags, name).info.run_id
+    run = client.create_run(experiment, started, tags, name).info
+    run_id = run.run_id
     client.log_batch(
         run_id,
         metrics=[Metric(key, value, now, 0) for key, value in fields.metrics(summary).items()],
@@ -78,7 +81,7 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) 
     with tempfile.TemporaryDirectory(prefix="cstg-") as scratch:
         _log_heat_map(client, run_id, result, Path(scratch))
         if result.model:
-            _log_model(client, run_id, result.model.to_files(), Path(scratch))
+            _log_model(client, run, result.model.to_files(), Path(scratch))
     client.set_terminated(run_id, end_time=started + int(summary["run"]["seconds"] * 1000))
     return run_id
 
@@ -106,15 +109,29 @@ def _log_heat_map(client: mlflow.MlflowClient, run_id: str, result: AuditResult,
         client.log_artifact(run_id, str(scratch / "gates.png"))
 
 
-def _log_model(client: mlflow.MlflowClient, run_id: str, files: dict[str, bytes], scratch: Path) -> None:
+def _log_model(client: mlflow.MlflowClient, run: RunInfo, files: dict[str, bytes], scratch: Path) -> None:
+    """What `mlflow.pyfunc.log_model` does, without its global state."""
     (scratch / "model").mkdir()
     for name, content in files.items():
         (scratch / "model" / name).write_bytes(content)
+    model = client.create_logged_model(run.experiment_id, "model", run.run_id)
     mlflow.pyfunc.save_model(
         scratch / "saved",
+        mlflow_model=Model(artifact_path=model.artifact_location, run_id=run.run_id, model_id=model.model_id),
         python_model=str(Path(__file__).with_name("model.py")),
         artifacts={"model": str(scratch / "model")},
         # Left to find them itself, MLflow loads the model in a second process.
-        pip_requirements=[f"cstg=={cstg.__version__}"],
+        pip_requirements=[_requirement()],
     )
-    client.log_artifacts(run_id, str(scratch / "saved"), "model")
+    client.log_model_artifacts(model.model_id, str(scratch / "saved"))
+    client.finalize_logged_model(model.model_id, "READY")
+    client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, step=0)])
+
+
+def _requirement() -> str:
+    """Where this cstg came from. A bare name would have pip fetch whatever an index calls so."""
+    found = next(iter(distributions(name="cstg")), None)
+    origin = json.loads(found and found.read_text("direct_url.json") or "{}")
+    if version_control := origin.get("vcs_info"):
+        return f"cstg @ {version_control['vcs']}+{link(origin['url'])}@{version_control['commit_id']}"
+    return f"cstg @ {link(origin['url'])}" if origin else f"cstg=={cstg.__version__}"

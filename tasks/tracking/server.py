@@ -11,7 +11,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.db.db_types import DATABASE_ENGINES
 
 from cstg.store.atomic import create_database
-from cstg.store.secrets import redact
+from cstg.store.secrets import link, redact
 
 _SQLITE = "sqlite:///"
 
@@ -63,7 +63,7 @@ def experiment_id(client: mlflow.MlflowClient, name: str, home: Path) -> str:
 
 
 def page(address: str, experiment: str, run: str | None = None) -> str:
-    runs = f"{address.rstrip('/')}/#/experiments/{experiment}/runs"
+    runs = f"{link(address).rstrip('/')}/#/experiments/{experiment}/runs"
     return f"{runs}{f'/{run}' if run else ''}?workflowType=machine_learning"
 
 

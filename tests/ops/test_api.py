@@ -171,6 +171,10 @@ def test_a_failing_report_loses_nothing(here, kit, reference, monkeypatch):
 def test_a_baseline_must_ask_the_same_question_and_is_kept(here, kit, reference):
     with pytest.raises(InputError, match='--target "y" --context "site"'):
         cstg.audit("table.csv", target="y", baseline=reference.folder)
+    renamed = kit.table().rename(columns=dict(zip("abcdef", "ghijkl", strict=True)))
+    with pytest.raises(InputError, match="no feature in common"):
+        cstg.audit(renamed, baseline=reference.folder, out="run", **kit.settings)
+    assert not Path("run").exists()
     with pytest.raises(InputError, match="baseline's own folder"):
         cstg.audit(
             "table.csv", baseline=reference.folder, out=reference.folder, overwrite=True, **kit.settings

@@ -18,7 +18,7 @@ import pytest
 import cstg
 
 
-def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, reference, logged):
+def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, reference, logged, monkeypatch):
     import mlflow
 
     done = shell.run(
@@ -49,12 +49,11 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, referen
     assert {"summary.json", "config.toml", "gates.parquet", "Z.csv", "report.html", "gates.png"} <= artifacts
 
     assert not [path for path in kit.files(shell.folder) if path.suffix in (".pkl", ".pickle", ".pt")]
-    saved = mlflow.artifacts.download_artifacts(
-        f"runs:/{run.info.run_id}/model", tracking_uri=client.tracking_uri
-    )
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
+    model = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model")
     rows = kit.table(seed=1).drop(columns="y")
     rows.loc[0, "a"] = np.nan
-    np.testing.assert_array_equal(mlflow.pyfunc.load_model(saved).predict(rows), result.model.predict(rows))
+    np.testing.assert_array_equal(model.predict(rows), result.model.predict(rows))
 
 
 def test_four_audits_at_once_in_a_fresh_home(shell, kit, logged):

@@ -1,0 +1,53 @@
+"""Close the flow runs whose process was killed, which Prefect would show as running for ever."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from prefect import get_client, runtime
+from prefect.client.schemas import filters
+from prefect.client.schemas.objects import StateType
+from prefect.states import Crashed
+
+_OPEN = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+
+
+def busy_tag(audit_id: str) -> str:
+    """A flow run has this tag only while it holds the lock on that audit's folder."""
+    return f"cstg-busy-{audit_id[:12]}"
+
+
+@contextmanager
+def in_charge(audit_id: str, others_here: Sequence[str] = ()) -> Iterator[None]:
+    """Enter with the lock held: any other flow run that still has the tag of an audit here is dead."""
+    tags = set(runtime.flow_run.tags) - {busy_tag(audit_id)}
+    _set_tags(tags | {busy_tag(audit_id)})
+    _close([busy_tag(each) for each in (audit_id, *others_here)])
+    # After an interrupt the tag stays, since the process may go before Prefect has heard of it.
+    try:
+        yield
+    except Exception:
+        _set_tags(tags)
+        raise
+    _set_tags(tags)
+
+
+def _set_tags(tags: set[str]) -> None:
+    with get_client(sync_client=True) as client:
+        client.update_flow_run(runtime.flow_run.id, tags=sorted(tags))
+
+
+def _close(tags: list[str]) -> None:
+    dead = filters.FlowRunFilter(
+        id=filters.FlowRunFilterId(not_any_=[runtime.flow_run.id]),
+        tags=filters.FlowRunFilterTags(any_=tags),
+        state=filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=_OPEN)),
+    )
+    open_tasks = filters.TaskRunFilter(
+        state=filters.TaskRunFilterState(type=filters.TaskRunFilterStateType(any_=_OPEN))
+    )
+    message = "Its process died, and a later run took over its folder."
+    with get_client(sync_client=True) as client:
+        for task_run in client.read_task_runs(flow_run_filter=dead, task_run_filter=open_tasks):
+            client.set_task_run_state(task_run.id, Crashed(message=message), force=True)
+        for flow_run in client.read_flow_runs(flow_run_filter=dead):
+            client.set_flow_run_state(flow_run.id, Crashed(message=message), force=True)
