@@ -39,10 +39,14 @@ def show_list(title: str, items: Sequence[str], style: str = "bold", limit: int 
     if items:
         show()
         show(title, style)
-        for item in items[:limit]:
-            show(f"  - {item}")
-        if len(items) > limit:
-            show(f"  and {len(items) - limit:,} more")
+        show_items(items, limit)
+
+
+def show_items(items: Sequence[str], limit: int) -> None:
+    for item in items[:limit]:
+        show(f"  - {item}")
+    if len(items) > limit:
+        show(f"  and {len(items) - limit:,} more")
 
 
 def show_pairs(pairs: Iterable[tuple[str, str]]) -> None:

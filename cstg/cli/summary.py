@@ -44,9 +44,9 @@ def stability_pairs(stability: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def show_drift(drifted: bool, sentences: list[str]) -> None:
-    console.show_list(
-        f"Drift: {'yes' if drifted else 'no'}", sentences, _COLOURS["fail" if drifted else "pass"], 24
-    )
+    console.show()
+    console.show(sentences[0], _COLOURS["fail" if drifted else "pass"])
+    console.show_items(sentences[1:], 24)
 
 
 def show_places(result: "AuditResult", logged: "Logged | None") -> None:

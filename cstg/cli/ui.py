@@ -42,7 +42,7 @@ def _mlflow(options: Namespace) -> None:
 
     uri = server.tracking_uri(home())
     try:
-        experiment = server.experiment_id(server.connect(uri), options.experiment, home())
+        experiment = server.experiment(server.connect(uri), options.experiment, home())
     except Exception as error:
         raise CstgError(f"MLflow at {uri} cannot be opened: {server.cause(error)}") from error
     if server.is_remote(uri):

@@ -63,8 +63,9 @@ def table_name(config: AuditConfig) -> str:
 def run_name(config: AuditConfig) -> str:
     """Such as "heart: disease by age, sex"."""
     context = f" by {', '.join(config.context)}" if config.context else ""
+    # Early in the name, because lists of runs cut it short.
     selector = f" ({config.selector_name})" if config.selector else ""
-    return f"{table_name(config)}: {config.target}{context}"[:120] + selector
+    return f"{table_name(config)}{selector}: {config.target}{context}"[:120]
 
 
 def folder_name(config: AuditConfig, key: str) -> str:

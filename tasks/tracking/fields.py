@@ -14,6 +14,8 @@ from cstg.runner.exports import escaped, markdown
 from cstg.store.write import stored_settings
 
 AUDIT_ID = "cstg.id"
+# These would push the settings that people vary out of the first screen of a comparison.
+_CLUTTER = ("max_", "memory_mb", "experiment", "extend_contexts", "baseline")
 _LONGEST_PARAMETER, _LONGEST_TAG = 6000, 5000
 
 
@@ -27,32 +29,33 @@ def metrics(summary: Mapping[str, Any]) -> dict[str, float]:
         "stability_worst_context": min((value for value in by_context if value is not None), default=None),
         "score_held_out": prediction["held_out"],
         "score_baseline": prediction["baseline"],
-        "features": len(summary["data"]["features"]),
         "features_stable_anywhere": len(set.union(*stable)),
         "features_stable_everywhere": len(set.intersection(*stable)),
-        "rows": summary["data"]["rows"],
-        "resamples_used": summary["resamples"]["used"],
         "resamples_failed": summary["resamples"]["failed"],
         "passed": summary["verdict"] == "pass",
-        "drifted": summary.get("drift", {}).get("drifted"),
-        "seconds": summary["run"]["seconds"],
     }
-    for name, key in (("stability", "interval"), ("conformal", "conformal"), ("asymptotic", "asymptotic")):
-        values[f"{name}_low"], values[f"{name}_high"] = stability[key] or (None, None)
+    for suffix, key in (("", "interval"), ("_conformal", "conformal"), ("_asymptotic", "asymptotic")):
+        low, high = stability[key] or (None, None)
+        values |= {f"stability_low{suffix}": low, f"stability_high{suffix}": high}
     return {name: float(value) for name, value in values.items() if value is not None}
 
 
 def parameters(result: AuditResult) -> dict[str, str]:
     settings = stored_settings(result.config)
-    del settings["experiment"]
+    data, tuning = result.summary["data"], result.summary["tuning"] or {}
+    settings |= {"rows": data["rows"], "features": len(data["features"]), "task": data["task"]}
+    settings = {name: value for name, value in settings.items() if not name.startswith(_CLUTTER)}
     model = settings.pop("model")
     if selector := settings.get("selector"):
         settings["selector_settings"] = selector if isinstance(selector, dict) else {}
     else:
         settings |= {f"model.{name}": value for name, value in model.items()}
+        settings |= {f"tuned.{name}": value for name, value in tuning.items() if name in model}
     settings["selector"] = result.config.selector_name
     return {
-        name: _shown(value)[:_LONGEST_PARAMETER] for name, value in settings.items() if value not in ([], {})
+        name: _shown(value)[:_LONGEST_PARAMETER]
+        for name, value in settings.items()
+        if value not in ([], {}, None)
     }
 
 
@@ -70,7 +73,7 @@ def tags(summary: Mapping[str, Any], folder: str) -> dict[str, str]:
         **{f"version.{name}": version for name, version in run["versions"].items()},
     }
     if drift:
-        values["drifted"] = str(drift["drifted"]).lower()
+        values |= {"drifted": str(drift["drifted"]).lower(), "cstg.baseline": drift["baseline"]}
     footer = f"\nThe full report is report.html under Artifacts. The run folder is {escaped(folder)}."
     if flow_run := run["flow_run"]:
         values |= {"prefect.flow_run_id": flow_run["id"], "prefect.flow_run_url": flow_run["url"]}

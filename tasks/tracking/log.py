@@ -37,14 +37,15 @@ def log_audit(result: AuditResult, home: Path, experiment: str) -> Logged:
         # Some of MLflow's warnings override the filters, so they are caught instead.
         with warnings.catch_warnings(record=True):
             client = server.connect(uri)
-            experiment = server.experiment_id(client, experiment, home)
-            run_id = _earlier_run(client, experiment, result) or _new_run(client, experiment, result)
+            found = server.experiment(client, experiment, home)
+            place = found.experiment_id
+            run_id = _earlier_run(client, place, result) or _new_run(client, place, result)
     except Exception as error:
         raise CstgError(
             redact(f"MLflow at {uri} did not take the run ({server.cause(error)}). ")
             + f"The results are safe on disk. To log them later: cstg log {result.folder}"
         ) from None
-    return Logged(run_id, server.page(uri, experiment, run_id) if server.is_remote(uri) else None)
+    return Logged(run_id, server.page(uri, found, run_id) if server.is_remote(uri) else None)
 
 
 def _earlier_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) -> str | None:

@@ -1,12 +1,14 @@
 """Which MLflow store and experiment an audit goes to."""
 
 import itertools
+import json
 import os
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import mlflow
 import sqlalchemy
+from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from mlflow.store.db.db_types import DATABASE_ENGINES
 
@@ -14,6 +16,15 @@ from cstg.store.atomic import create_database
 from cstg.store.secrets import link, redact
 
 _SQLITE = "sqlite:///"
+
+# MLflow's table starts with no metric in it, and with a green tick for every run that finished.
+_VIEW_TAG = "mlflow.sharedViewState.cstg"
+_COLUMNS = {
+    "metrics": ["stability", "stability_low", "score_held_out"],
+    "tags": ["verdict", "drifted", "stable_features"],
+}
+_VIEW = {"selectedColumns": [f"{kind}.`{name}`" for kind, names in _COLUMNS.items() for name in names]}
+_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development", _VIEW_TAG: json.dumps(_VIEW)}
 
 
 def tracking_uri(home: Path) -> str:
@@ -37,7 +48,7 @@ def connect(uri: str) -> mlflow.MlflowClient:
     return mlflow.MlflowClient(uri)
 
 
-def experiment_id(client: mlflow.MlflowClient, name: str, home: Path) -> str:
+def experiment(client: mlflow.MlflowClient, name: str, home: Path) -> Experiment:
     """Find or make the experiment. A deleted one keeps its name taken, so the next is "name 2"."""
     uri, location = client.tracking_uri, None
     if _is_database(uri):
@@ -47,24 +58,24 @@ def experiment_id(client: mlflow.MlflowClient, name: str, home: Path) -> str:
     names = itertools.chain([name], (f"{name} {number}" for number in itertools.count(2)))
     while True:
         name = next(names)
-        experiment = client.get_experiment_by_name(name)
-        if experiment is None:
+        if (found := client.get_experiment_by_name(name)) is None:
             try:
-                # Without this tag the UI opens on its page for language models.
-                return client.create_experiment(
-                    name, location, {"mlflow.experimentKind": "custom_model_development"}
-                )
+                return client.get_experiment(client.create_experiment(name, location, _EXPERIMENT_TAGS))
             except MlflowException:
                 # Another audit may have made it in the meantime.
-                if (experiment := client.get_experiment_by_name(name)) is None:
+                if (found := client.get_experiment_by_name(name)) is None:
                     raise
-        if experiment.lifecycle_stage == "active":
-            return experiment.experiment_id
+        if found.lifecycle_stage == "active":
+            return found
 
 
-def page(address: str, experiment: str, run: str | None = None) -> str:
-    runs = f"{link(address).rstrip('/')}/#/experiments/{experiment}/runs"
-    return f"{runs}{f'/{run}' if run else ''}?workflowType=machine_learning"
+def page(address: str, experiment: Experiment, run: str | None = None) -> str:
+    """The table of runs, or one run. Without the workflow type, the UI opens its pages for language models."""
+    runs = f"{link(address).rstrip('/')}/#/experiments/{experiment.experiment_id}/runs"
+    if run:
+        return f"{runs}/{run}?workflowType=machine_learning"
+    view = "&viewStateShareKey=cstg" if _VIEW_TAG in experiment.tags else ""
+    return f"{runs}?workflowType=machine_learning{view}"
 
 
 def cause(error: Exception) -> str:

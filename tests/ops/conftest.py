@@ -81,12 +81,13 @@ class Shell:
         self._started = []
 
     def start(self, *command, prepare=None, **environment):
+        inherited = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
         logs = [self.folder.parent / f"{self.mark}-{len(self._started)}.{name}" for name in ("out", "err")]
         with logs[0].open("w") as out, logs[1].open("w") as err:
             process = subprocess.Popen(
                 list(map(str, command)),
                 cwd=self.folder,
-                env=os.environ | self.environment | environment,
+                env=inherited | self.environment | environment,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -140,6 +141,12 @@ class Api:
         """The names of cstg's events about one run folder."""
         found = self.find("events", filter={"event": {"prefix": ["cstg."]}})["events"]
         return sorted(event["event"] for event in found if event["payload"]["folder"] == str(folder))
+
+
+@pytest.fixture(autouse=True)
+def _no_tracking_server(monkeypatch):
+    """`mlflow.set_tracking_uri` in any earlier test leaves this behind."""
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
 
 
 @pytest.fixture(scope="session")

@@ -80,7 +80,7 @@ def test_baseline_and_compare(audit, command, kit):
     assert audit(*many, "--out", "first").code == 0
     assert audit(*many, "--out", "same", "--baseline", "first", table="same.csv").code == 0
     moved = audit(*many, "--out", "moved", "--baseline", "first", table="moved.csv")
-    assert moved.code == 1 and "Drift: yes" in moved.out and "comparison.html" in moved.out
+    assert moved.code == 1 and "\nDrift" in moved.out and "comparison.html" in moved.out
     assert command("audit", "--config", "moved/config.toml", "--direct", "--out", "moved").code == 1
 
     compared = command("compare", "first", "moved", "--json")
@@ -88,7 +88,7 @@ def test_baseline_and_compare(audit, command, kit):
     [page] = Path(".cstg/comparisons").glob("first-vs-moved-*.html")
     assert "site=south" in page.read_text()
     assert (
-        "Drift: no" in command("compare", "first", "same", "--out", "c.html").out and Path("c.html").exists()
+        "\nNo drift" in command("compare", "first", "same", "--out", "c.html").out and Path("c.html").exists()
     )
 
 

@@ -48,6 +48,8 @@ def test_the_demo_runs_from_an_installed_package(shell, tmp_path, api, origin):
     )
     assert where.out.startswith(str(site))
     demo = [sys.executable, "-m", "cstg", "demo", "--resamples", 12, "--penalty", 0.03, "--steps", 400]
-    done = shell.run(*demo, PYTHONPATH=str(site), PREFECT_API_URL=api.url)
+    # Both hold the same files, so the flow need only run from one.
+    direct = ["--direct"] if origin == "git" else []
+    done = shell.run(*demo, *direct, PYTHONPATH=str(site), PREFECT_API_URL=api.url)
     assert done.code == 0 and "Warning:" not in done.err, done.err
-    assert "site=town" in done.out and "report.html" in done.out and "cstg ui" in done.out
+    assert "site=town" in done.out and "report.html" in done.out and (direct or "cstg ui" in done.out)
