@@ -30,7 +30,11 @@ async def serve(
     schedule = Cron(cron, timezone=timezone) if cron else Interval(timedelta(seconds=interval))
     runner = Runner(name=name, query_seconds=_POLL_SECONDS, prefetch_seconds=_POLL_SECONDS, limit=1)
     deployment = await watch.ato_deployment(
-        name, schedule=schedule, parameters=parameters, entrypoint_type=EntrypointType.MODULE_PATH
+        name,
+        schedule=schedule,
+        paused=False,
+        parameters=parameters,
+        entrypoint_type=EntrypointType.MODULE_PATH,
     )
     deployment_id = await runner.aadd_deployment(deployment)
     say(f"Serving cstg-watch/{name}. Ctrl-C stops it.")

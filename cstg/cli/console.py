@@ -17,10 +17,14 @@ from cstg.runner.text import printable
 from cstg.store.secrets import redact
 
 
+def tolerate_any_text() -> None:
+    """A name that the terminal's encoding lacks is escaped, and is no error."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def _console(stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
-    if hasattr(stream, "reconfigure"):
-        stream.reconfigure(errors="backslashreplace")
     return Console(
         stderr=stderr, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 120
     )

@@ -24,6 +24,7 @@ _GRACE_SECONDS = 4
 
 def run(arguments: Sequence[str]) -> int:
     debug = bool(os.environ.get("CSTG_DEBUG"))
+    console.tolerate_any_text()
     try:
         options = parse(arguments)
         if not debug:
@@ -54,6 +55,7 @@ def _hush() -> None:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+    logging.getLogger("distributed.client").disabled = True
 
 
 @contextmanager

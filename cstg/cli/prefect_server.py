@@ -74,7 +74,13 @@ class OwnServer:
         self.child.release()
 
     def wait(self) -> None:
-        self.child.hear()
+        try:
+            self.child.hear()
+        except CstgError as error:
+            raise CstgError(
+                f"{error}. If the disk is full, free some space. If not, delete {self._home / 'prefect'}, "
+                "which holds only the history of flow runs. An audit with --direct needs no server."
+            ) from error
 
 
 @contextmanager

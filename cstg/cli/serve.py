@@ -1,5 +1,6 @@
 """`cstg serve`."""
 
+import glob
 import json
 import os
 from argparse import Namespace
@@ -57,7 +58,7 @@ def _once(parameters: dict[str, Any]) -> int:
 def _on_schedule(config: AuditConfig, parameters: dict[str, Any], options: Namespace) -> None:
     from cstg.runner.series import HISTORY, series_folder
 
-    _check_schedule(options)
+    first = _first_look(options)
     folder = series_folder(config, parameters["config"], home())
     with prefect_server(home(), free_port(options.port, USUAL_PORT)) as server:
         console.say("Starting Prefect", "dim")
@@ -68,22 +69,26 @@ def _on_schedule(config: AuditConfig, parameters: dict[str, Any], options: Names
             server.wait()
             child.release()
             places = {"Results": summary.near(folder), "History": summary.near(folder / HISTORY)}
-            console.show_pairs([*places.items(), ("Prefect", server.address)])
+            console.show_pairs([*places.items(), ("Prefect", server.address), ("Next look", first)])
+            if config.newest and any(
+                glob.has_magic(source) and not source.startswith("http") for source in config.data
+            ):
+                console.show("A glob means its newest match. With --no-newest it means all of them.")
             console.show()
             while True:
                 console.show(child.hear())
 
 
-def _check_schedule(options: Namespace) -> None:
+def _first_look(options: Namespace) -> str:
     try:
         zone = ZoneInfo(options.timezone or "UTC")
     except (KeyError, ValueError, OSError):
         raise InputError(f'"{options.timezone}" is not a time zone. Give one such as Europe/Paris.') from None
-    if options.cron is not None:
-        try:
-            next(CronSim(options.cron, datetime.now(zone)))
-        except (CronSimError, StopIteration):
-            raise InputError(
-                f'--cron "{options.cron}" is not a schedule. '
-                'Give five fields, such as "0 6 * * *" for 06:00 daily.'
-            ) from None
+    if options.cron is None:
+        return f"within {options.interval:g} seconds"
+    try:
+        return f"{next(CronSim(options.cron, datetime.now(zone))):%Y-%m-%d %H:%M %Z}"
+    except (CronSimError, StopIteration):
+        raise InputError(
+            f'--cron "{options.cron}" is not a schedule. Give five fields, such as "0 6 * * *" for 06:00 daily.'
+        ) from None

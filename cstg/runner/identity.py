@@ -56,7 +56,9 @@ def require_same(stored: AuditResult, inputs: Inputs, key: str) -> None:
 def table_name(config: AuditConfig) -> str:
     if not config.data:
         return "table"
-    file = re.split(r"[/\\]", redact(config.data[0]).partition("?")[0].rstrip("/\\"))[-1]
+    source = config.data[0]
+    path = redact(source).partition("?")[0] if "://" in source else source
+    file = re.split(r"[/\\]", path.rstrip("/\\"))[-1]
     return re.sub(r"(\.[A-Za-z]\w*){1,2}$", "", file) or "table"
 
 

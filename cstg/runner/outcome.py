@@ -6,6 +6,7 @@ from typing import Any
 
 from cstg.config import AuditConfig
 from cstg.errors import CstgError, InputError
+from cstg.store.atomic import NO_ROOM
 from cstg.store.secrets import redact
 
 PASSED, DID_NOT_PASS, BAD_INPUT, BROKEN = 0, 1, 2, 3
@@ -42,4 +43,6 @@ def explain(error: BaseException) -> tuple[int, str]:
         return BAD_INPUT if isinstance(error, InputError) else BROKEN, redact(str(error))
     if isinstance(error, MemoryError):
         return BROKEN, "Out of memory. Lower --memory-mb and run the same command, which resumes."
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return BROKEN, f"The disk is full ({error.strerror}). Free some space and run the same command."
     return BROKEN, redact(f"Unexpected {type(error).__name__}: {error}")

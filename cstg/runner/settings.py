@@ -1,5 +1,6 @@
 """Settings from a TOML file and from the caller, with every path made absolute."""
 
+import glob
 import os
 import tomllib
 from collections.abc import Mapping
@@ -44,14 +45,21 @@ def merged_settings(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -
 
 
 def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
-    def anchor(path: Any) -> Any:
+    def anchor(path: Any, is_data: bool) -> Any:
         if isinstance(path, list | tuple):
-            return [anchor(each) for each in path]
+            return [anchor(each, is_data) for each in path]
         if not isinstance(path, str | os.PathLike) or path == "" or "://" in str(path):
             return path
-        return os.path.abspath(base / os.path.expanduser(path))
+        path = os.path.expanduser(path)
+        if is_data and glob.has_magic(path) and not os.path.exists(base / path):
+            # Brackets in the name of the folder that it starts at are no part of a pattern.
+            return os.path.abspath(os.path.join(glob.escape(str(base.absolute())), path))
+        return os.path.abspath(base / path)
 
     for name in ("out", "baseline"):
         if "://" in str(settings.get(name)):
             raise InputError(f'Setting "{name}" must be a folder on this machine, not a URL.')
-    return {name: anchor(v) if name in ("data", "out", "baseline") else v for name, v in settings.items()}
+    return {
+        name: anchor(v, name == "data") if name in ("data", "out", "baseline") else v
+        for name, v in settings.items()
+    }

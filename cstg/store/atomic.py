@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from cstg.errors import CstgError
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def disk_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
-        if error.errno in _NO_ROOM:
+        if error.errno in NO_ROOM:
             raise CstgError(
                 f"The disk is full: {path} could not be written ({cause}). Nothing stored was damaged. "
                 "Free some space and run the same command, which resumes."

@@ -7,6 +7,7 @@ _DEFAULTS = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_DISABLE_AGENT_HINT": "1",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     # Otherwise a logged model takes along the uv project of whatever folder the audit ran in.
     "MLFLOW_UV_AUTO_DETECT": "false",

@@ -30,7 +30,7 @@ def metrics(summary: Mapping[str, Any]) -> dict[str, float]:
         "score_held_out": prediction["held_out"],
         "score_baseline": prediction["baseline"],
         "features_stable_anywhere": len(set.union(*stable)),
-        "features_stable_everywhere": len(set.intersection(*stable)),
+        "features_stable_everywhere": len(summary["features"]["everywhere"]),
         "resamples_failed": summary["resamples"]["failed"],
         "passed": summary["verdict"] == "pass",
     }

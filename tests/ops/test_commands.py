@@ -138,7 +138,10 @@ def test_stability_of_a_stored_matrix(command, kit):
 def test_light_commands_load_no_heavy_library(here, arguments):
     Path("Z.csv").write_text("a,b\n1,0\n1,0\n1,1\n")
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "cstg", *arguments], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "cstg", *arguments],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "cstg.cli.entry" in loaded and not loaded & {"torch", "prefect", "mlflow"}

@@ -63,6 +63,13 @@ def test_a_glob_means_its_newest_finished_match(tick, kit):
     assert tick("in/*", newest=False).summary["data"]["rows"] == 220
 
 
+def test_a_glob_in_a_folder_whose_name_looks_like_one(tick, kit, monkeypatch):
+    Path("trial [2]").mkdir()
+    monkeypatch.chdir("trial [2]")
+    kit.table().to_csv("week1.csv", index=False)
+    assert tick("*.csv").summary["run"]["name"] == "week1: y by site"
+
+
 def test_a_url_with_a_glob(tick, kit):
     for day in (1, 2):
         with fsspec.open(f"memory://series-test/day{day}.csv", "w") as stream:

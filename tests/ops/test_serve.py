@@ -58,6 +58,7 @@ def test_a_schedule_audits_new_files_and_skips_unchanged_ones(shell, kit, api, l
     artifacts = own.of_flow_run("artifacts", second.summary["run"]["flow_run"]["id"])
     assert any(each["type"] == "markdown" and "pass, drifted" in each["data"] for each in artifacts)
 
+    kit.until(lambda: own.find("flow_runs", flow_runs={"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}))
     process.send_signal(signal.SIGKILL)
     kit.until(lambda: not shell.alive(), 30)
 
