@@ -65,7 +65,10 @@ def _prompt_interrupts() -> Iterator[None]:
     Leaving at any moment is safe: stored files are whole, and child processes end when this one does.
     """
 
+    interrupted = threading.Event()
+
     def interrupt(*_: Any) -> None:
+        interrupted.set()
         deadline = threading.Timer(_GRACE_SECONDS, _leave)
         deadline.daemon = True
         deadline.start()
@@ -74,6 +77,11 @@ def _prompt_interrupts() -> Iterator[None]:
     previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
+    except Exception as error:
+        # A library that is interrupted half way can fail in its own clean-up.
+        if interrupted.is_set():
+            raise KeyboardInterrupt from error
+        raise
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

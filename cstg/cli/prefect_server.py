@@ -96,15 +96,19 @@ def prefect_server(home: Path, lasting_port: int | None = None) -> Iterator[Team
             del os.environ[name]
     arguments = [str(home / "prefect"), *([] if lasting_port is None else [str(lasting_port)])]
     with Child("The local Prefect server", "cstg.cli.prefect_child", arguments, NO_TELEMETRY) as child:
-        yield OwnServer(child, home, lasting_port is not None)
-        if "prefect" in sys.modules:
-            _drain()
+        patience = 1
+        try:
+            yield OwnServer(child, home, lasting_port is not None)
+            patience = 10
+        finally:
+            _drain(patience)
 
 
-def _drain() -> None:
+def _drain(seconds: float) -> None:
     """Task runs, events and logs are sent in the background, and must arrive before the server goes."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    EventsWorker.drain_all(timeout=10)
-    APILogWorker.drain_all(timeout=10)
+    for module, name in (
+        ("prefect.events.worker", "EventsWorker"),
+        ("prefect.logging.handlers", "APILogWorker"),
+    ):
+        if worker := getattr(sys.modules.get(module), name, None):
+            worker.drain_all(timeout=seconds)

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -182,6 +183,19 @@ def test_an_unexpected_error_is_exit_code_3_without_a_traceback(audit, monkeypat
     assert done.code == 3 and "ZeroDivisionError" in done.err and "Traceback" not in done.err
     os.environ["CSTG_DEBUG"] = "1"
     assert "Traceback" in audit().err
+
+
+def test_an_interrupt_that_a_library_turns_into_an_error_is_still_an_interrupt(audit, monkeypatch):
+    def clumsy(*_):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        finally:
+            raise ValueError("half set up")
+
+    monkeypatch.setattr("cstg.pipeline.summarise", clumsy)
+    monkeypatch.setattr("cstg.cli.entry._leave", lambda: None)
+    with pytest.raises(KeyboardInterrupt):
+        audit()
 
 
 def test_json_is_alone_on_stdout_when_a_selector_talks(audit):
