@@ -98,7 +98,7 @@ DIFFERENCES = {
     "Five tables of 1,500 rows, each scored on 5,000 fresh rows.",
     "xor2": "Five tables of 1,000 rows, each scored on 5,000 fresh rows. The authors' script trains on 5,000 "
     "rows with the predictor fixed to the true ReLU; ours is learned.",
-    "mnist": "Three seeds on MNIST's own split. The network is set by hand; the penalty is chosen once for each "
+    "mnist": "Three seeds on MNIST's own split. The network is fixed in advance; the penalty is chosen once for each "
     "method on a seventh of the training digits. The lasso sees 12,000 of the rotated images.",
     "heart": "Cleveland, 5-fold accuracy over four shuffles. A categorical feature has one gate and counts "
     "once, so at most 11 features can be selected, or 13 with the context; the paper's counts go past 16.",

@@ -78,7 +78,7 @@ def network(split, with_context):
     y, large = split.train["y"].to_numpy(), x.size > 10**7
     centre, spread = (0, 1) if split.classify else (y.mean(), y.std())
     model = (MLPClassifier if split.classify else MLPRegressor)(
-        split.settings.get("hidden", [64, 32]),
+        hidden_layer_sizes=split.settings.get("hidden", [64, 32]),
         learning_rate_init=0.001 if large else 0.005,
         batch_size=128 if large else 64,
         max_iter=12 if large else 200,

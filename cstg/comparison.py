@@ -24,19 +24,23 @@ class Comparison:
 
     def sentences(self) -> list[str]:
         """The answer, the significant changes, a word on the others, and the notes."""
-        changes = self.summary["changes"]
-        lines = [self.summary["conclusion"]]
-        for one in (one for one in changes if one["significant"]):
-            shares = f"selected in {one['before']:.0%} of resamples before, {one['after']:.0%} now"
-            lines.append(f"{one['feature']} {one['change']} ({one['context']}): {shares}.")
-        if others := [
-            f"{one['feature']} {one['change']} ({one['context']})"
-            for one in changes
-            if not one["significant"]
-        ]:
-            more = f"; and {len(others) - 8} more" if len(others) > 8 else ""
-            lines.append(f"Within what chance explains: {'; '.join(others[:8])}{more}.")
-        return lines + self.summary["notes"]
+        summary = self.summary
+        lines = [summary["conclusion"]]
+        others: dict[str, list[str]] = {}
+        for one in summary["changes"]:
+            what = f"{one['feature']} {one['change']}"
+            if one["significant"]:
+                shares = f"selected in {one['before']:.0%} of resamples before, {one['after']:.0%} now"
+                lines.append(f"{what} ({one['context']}): {shares}.")
+            else:
+                others[what] = [*others.get(what, ()), one["context"]]
+        if others:
+            moves = [
+                f"{what} ({at[0] if len(at) == 1 else f'{len(at)} contexts'})" for what, at in others.items()
+            ]
+            more = f"; and {len(moves) - 8} more" if len(moves) > 8 else ""
+            lines.append(f"Moved, but not shown to be drift: {'; '.join(moves[:8])}{more}.")
+        return lines + summary["notes"]
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences())

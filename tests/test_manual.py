@@ -1,6 +1,8 @@
 """The manual's examples run, its links lead somewhere, and it leaves out nothing public."""
 
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -22,11 +24,8 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
-def test_python_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "example"}
-    for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), namespace)
+def test_python_examples_run(page, tmp_path):
+    subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("block", [block for page in PAGES for block in blocks(page, "toml")])

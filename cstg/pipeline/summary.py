@@ -25,8 +25,7 @@ from cstg.pipeline.threads import serial_libraries
 from cstg.pipeline.tuning import Tuning
 from cstg.pipeline.verdict import judge
 from cstg.result import AuditResult, Selection
-
-FORMAT_VERSION = 1
+from cstg.store.write import FORMAT_VERSION
 
 
 def summarise(dataset: Dataset, config: AuditConfig, tuning: Tuning, fits: Sequence[Fit]) -> AuditResult:

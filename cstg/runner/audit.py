@@ -25,7 +25,6 @@ from cstg.runner.progress import Progress
 from cstg.store.atomic import locked
 from cstg.store.folder import RunFolder
 from cstg.store.read import read_run
-from cstg.store.write import FORMAT_VERSION
 
 # At most this many fits are lost in a crash, for each worker.
 _LARGEST_CPU_BATCH = 24
@@ -171,7 +170,7 @@ class Audit:
         assert self._tuning is not None
         tuning = pipeline.Tuning.from_dict(self._tuning)
         result = pipeline.summarise(self.inputs.dataset, self.config, tuning, fits)
-        summary = {"format_version": FORMAT_VERSION, **result.summary}
+        summary = dict(result.summary)
         if baseline := self.inputs.baseline:
             comparison = compare(baseline, result)
             described = {"baseline": str(baseline.folder), "sentences": comparison.sentences()}
