@@ -40,15 +40,13 @@ def housing(splits, outcomes):
 def neural(splits, outcomes):
     bins = np.sort(splits[0].test["bin"].unique())
     gates = outcomes["weighted c-STG"][0].model.gates({"bin": bins})
-    used = gates.loc[:, gates.max() > 0.5]
-    used = used[used.idxmax().sort_values().index]
+    used = gates[gates.max().nlargest(20).index]
     figure = Figure((8, 9), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
     figure.colorbar(above.imshow(used.T, aspect="auto", cmap="cividis", vmin=0, vmax=1), label="gate")
-    above.set_yticks(range(used.shape[1]), used.columns, fontsize=6)
-    above.set_title(
-        f"One model's gates, for the {used.shape[1]} of {gates.shape[1]} neurons that it ever selects"
-    )
+    above.set_yticks(range(used.shape[1]), used.columns, fontsize=8)
+    selected = (gates.max() > 0.5).sum()
+    above.set_title(f"One model's 20 highest gates; it selects {selected} of {gates.shape[1]} neurons")
     tests = pd.concat([split.test for split in splits])
     fits = zip(splits, outcomes["weighted c-STG"], strict=True)
     predictions = {

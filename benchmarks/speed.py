@@ -40,7 +40,10 @@ def workload(name, data):
         settings = {"data": [data / "heart/heart.csv"], "target": "disease", "context": ["age", "sex"]}
         return None, settings, 0.05, 20
     if name == "wide":
-        return simulate.linear(0, SLOPES[::2], rows=200, features=5000), simulated, 0.1, 6
+        # Screening is off here. Without it, 200 rows can only teach a signal that many columns share.
+        table = simulate.linear(0, SLOPES[::2], rows=200, features=5000)
+        table.iloc[:, 4:54] += table[["y"]].to_numpy()
+        return table, simulated, 0.003, 6
     return simulate.linear(0, SLOPES, rows=200_000, features=100), simulated, 0.05, 10
 
 
@@ -125,7 +128,10 @@ def compare(name, arguments, rate):
             f"  {side} {step * 1e6:8.1f} µs a step, peak +{memory:.0f} MiB, {figures} (first {few} resamples)"
         )
     if device == "cpu" and usable_cores() > 1:
-        print(f"  two cores: {our_time / timed(lambda: ours(2))[0]:.2f}x one core (target 1.6x)")
+        # Short runs are repeated, in turns, so that a hiccup of the machine does not decide the ratio.
+        rounds = [(timed(lambda: ours(1))[0], timed(lambda: ours(2))[0]) for _ in range(5 * (our_time < 5))]
+        ratio = np.median([one / two for one, two in rounds or [(our_time, timed(lambda: ours(2))[0])]])
+        print(f"  two cores: {ratio:.2f}x one core (target 1.6x)")
 
 
 def main():

@@ -30,6 +30,8 @@ def show_audit(summary: Mapping[str, Any], truth: Mapping[str, list[str]] | None
     )
     header = ["Context", "Stability", "Stable features", *(["Planted", "Found"] if truth else [])]
     console.show_table(header, [_context_row(context, truth) for context in summary["contexts"]])
+    if summary["tuning"]["pooled"]:
+        console.show("The fits pulled the contexts towards one list. --no-pooled frees them.")
     if drift := summary.get("drift"):
         show_drift(drift["drifted"], drift["sentences"])
     console.show_list("Warnings", text.warnings_of(summary), "bold yellow")

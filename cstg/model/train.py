@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -14,7 +15,8 @@ from cstg.model.records import Member, Table
 from cstg.model.schedule import Schedule
 from cstg.model.stacked import StackedEngine
 
-CHUNK = 100  # steps drawn at once, and between two looks at the validation rows
+CHUNK = 100  # steps between two looks at the validation rows
+_DRAWS = 2**15  # made at once for a member that never looks; each return to Python holds up the other threads
 PATIENCE = 0.25  # of a stage's steps without a better validation loss
 _FUSED_STACK = 4  # small enough to stay in cache, and to answer Ctrl-C at once
 
@@ -39,7 +41,9 @@ def stack_size(
         architecture.columns + architecture.gates
     )
     floats = 14 * architecture.size + 3 * max(schedule.batch_size, 256) * widths
-    size = max(int(memory_mb * 2**20 / (4 * floats + 8 * rows + 24 * CHUNK * schedule.batch_size)), 1)
+    size = max(
+        int(memory_mb * 2**20 / (4 * floats + 8 * rows + 24 * max(CHUNK * schedule.batch_size, _DRAWS))), 1
+    )
     return min(size, _FUSED_STACK) if engine_for(device) is FusedEngine else size
 
 
@@ -96,10 +100,12 @@ class _Training:
         self.state.second.zero_()
         active = np.arange(len(params))
         best, best_loss, best_step = params.clone(), np.full(len(params), np.inf), np.zeros(len(params), int)
-        for start in range(0, length, CHUNK):
-            chunk = stage._replace(plan=stage.plan[start : start + CHUNK])
+        span = CHUNK if self.stoppable.any() else max(_DRAWS // self.schedule.batch_size, 1)
+        late = 0 if stage.hard else int(0.75 * length) // CHUNK * CHUNK
+        for start, stop in pairwise(sorted({*range(0, length, span), late, length})):
+            chunk = stage._replace(plan=stage.plan[start:stop])
             shape = len(chunk.plan), self.schedule.batch_size
-            if not stage.hard and start <= 0.75 * length < start + CHUNK:
+            if not stage.hard and start == late:
                 self.earlier = params.clone()
             draws = [self.streams[i].bit_generator.random_raw(shape) for i in active]
             self.engine.run(active.tolist(), draws, chunk)
