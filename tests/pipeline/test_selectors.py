@@ -33,7 +33,7 @@ def audit(selector, table=TABLE, **settings):
         SelectFromModel(RandomForestRegressor(5, max_depth=None)),
         make_pipeline(StandardScaler(), SelectKBest(f_regression, k=4), Lasso(0.3)),
     ],
-    ids=str,
+    ids=lambda one: one if isinstance(one, str) else type(one).__name__,
 )
 def test_any_selector_is_fitted_in_each_context_and_repeats_from_its_settings(selector):
     result = audit(selector)
@@ -88,7 +88,7 @@ def test_code_that_cannot_be_written_down_runs_but_is_never_taken_for_other_code
         ({"class": "pathlib.Path"}, "not a scikit-learn estimator"),
         ({"class": "sklearn.linear_model.Lasso", "params": {"alfa": 1}}, "takes alpha"),
     ],
-    ids=str,
+    ids=lambda one: one if isinstance(one, str) else type(one).__name__,
 )
 def test_a_selector_that_cannot_work_says_why(selector, message):
     with pytest.raises(cstg.InputError, match=message):
