@@ -8,7 +8,7 @@ import numpy as np
 from cstg.data.spelling import fold, listing
 from cstg.errors import InputError
 from cstg.result import AuditResult, may_be_nonlinear
-from cstg.stats.drift import Side, Slopes, differs, slope_p_value
+from cstg.stats.drift import FLIP, Side, Slopes, differs, flips_without_slope, slope_p_value
 
 _LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line
 _NEAR = 0.5  # standard deviations of a continuous context
@@ -151,6 +151,11 @@ def _changes(
     shares = a.Z.mean(0), b.Z.mean(0)
     # Under other settings, a feature can come or go for no reason that lies in the data.
     nonlinear = [may_be_nonlinear(one.summary) and not _changed_settings(a, b) for one in (a, b)]
+    flips = sum(
+        any(abs(shares[1][m, j] - shares[0][k, i]) + 1e-9 >= FLIP for k, m in pairs)
+        for i, j in names.features.values()
+        if i is not None and j is not None
+    )
     changes, suspects = [], []
     for k, m in pairs:
         reliable = a.summary["contexts"][k]["reliable"] and b.summary["contexts"][m]["reliable"]
@@ -185,13 +190,15 @@ def _changes(
                 (after - x.frequency) * np.sign(after - before) >= 0.5 - 1e-9 for x, _ in sides
             )
             change["p_value"] = max(slope_p_value(x.slopes, y.slopes) for x, y in sides)
-            change["significant"] = moved and all(differs(x, y, alpha, cells) for x, y in sides)
+            change["significant"] = moved and all(differs(x, y, alpha, cells, flips=flips) for x, y in sides)
             if moved:
-                suspects.append(change)
+                suspects.append((change, all(flips_without_slope(x, y) for x, y in sides)))
     # Once drift is established, naming its features need only allow for the few that moved.
-    if any(one["significant"] for one in suspects):
-        for one in suspects:
-            one["significant"] = one["significant"] or one["p_value"] < alpha / len(suspects)
+    if any(one["significant"] for one, _ in suspects):
+        for one, slopeless in suspects:
+            one["significant"] = bool(
+                one["significant"] or slopeless or one["p_value"] < alpha / len(suspects)
+            )
     return sorted(changes, key=lambda one: (not one["significant"], -abs(one["after"] - one["before"])))
 
 

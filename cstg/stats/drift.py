@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+FLIP = 0.8  # a move in frequency that is nearly total
 _VISIBLE = 3.0  # standard errors; a selected feature with a weaker slope acts in some other way
 
 
@@ -78,21 +79,26 @@ def slope_p_value(a: Slopes, b: Slopes) -> float:
     return min(float(2 * ndtr(-z.max()) * z.size), 1.0)
 
 
-def differs(a: Side, b: Side, alpha: float, cells: int, looks: int = 1) -> bool:
+def differs(a: Side, b: Side, alpha: float, cells: int, looks: int = 1, flips: int = 1) -> bool:
     """`cells` counts the features, or features in contexts, among which a change was sought.
 
-    `looks` counts the pairs of samples in which each was sought.
+    `looks` counts the pairs of samples in which each was sought, and `flips` the features that moved by FLIP.
     """
     high, low = (a, b) if a.frequency >= b.frequency else (b, a)
     gap = high.frequency - low.frequency + 1e-9
     if gap < 0.5:
         return False
     p = slope_p_value(a.slopes, b.slopes) * looks
-    # Only borderline features can flip by chance, and they are few, so a near-total flip needs less.
-    if p < alpha / max(cells, 10) / 2 or (gap >= 0.8 and p < alpha / 10):
+    # Only borderline features flip by chance, so a flip is judged among the flips and not among all cells.
+    if p < alpha / max(cells, 10) / 2 or (gap >= FLIP and p < alpha / 10 / max(flips, 1)):
         return True
-    if not high.nonlinear or (np.abs(high.slopes.values) > _VISIBLE * high.slopes.errors).any():
-        return False
-    # An interaction or a U shape has no slope to test. Only a total flip, over enough resamples, counts.
+    # Without a slope to test, only a total flip, over enough resamples, counts.
     shrunk = [(side.frequency * side.resamples + 1) / (side.resamples + 2) for side in (high, low)]
-    return gap >= 0.9 and shrunk[0] - shrunk[1] >= 0.82
+    return flips_without_slope(a, b) and gap >= 0.9 and shrunk[0] - shrunk[1] >= 0.82
+
+
+def flips_without_slope(a: Side, b: Side) -> bool:
+    """Whether a feature came or went that acts in some other way, as in an interaction or a U shape."""
+    high = max(a, b, key=lambda side: side.frequency)
+    visible = (np.abs(high.slopes.values) > _VISIBLE * high.slopes.errors).any()
+    return high.nonlinear and not visible and abs(a.frequency - b.frequency) + 1e-9 >= FLIP
