@@ -25,6 +25,7 @@ from cstg.runner.progress import Progress
 from cstg.store.atomic import locked
 from cstg.store.folder import RunFolder
 from cstg.store.read import read_run
+from cstg.store.write import stored_settings
 
 # At most this many fits are lost in a crash, for each worker.
 _LARGEST_CPU_BATCH = 24
@@ -184,6 +185,7 @@ class Audit:
             "folder": folder and str(folder),
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 2),
+            "settings": stored_settings(self.config),
             "engine": self.place.work.engine,
             "versions": identity.versions(),
             "model": result.model is not None,

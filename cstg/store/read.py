@@ -2,7 +2,6 @@
 
 import json
 import os
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +16,7 @@ from cstg.errors import InputError
 from cstg.fitted import FittedModel
 from cstg.result import AuditResult, Selection
 from cstg.store.gates import read_gates
-from cstg.store.write import ARRAYS, CONFIG, FORMAT_VERSION, GATES, MODEL_FILES, SUMMARY
+from cstg.store.write import ARRAYS, FORMAT_VERSION, GATES, MODEL_FILES, SUMMARY
 
 _REQUIRED = {
     "verdict": str,
@@ -38,8 +37,8 @@ def read_run(run: str | os.PathLike[str]) -> AuditResult:
     with _reading(folder / SUMMARY):
         contexts, features = [each["label"] for each in summary["contexts"]], summary["data"]["features"]
         has_model = summary["run"]["model"]
-    with _reading(folder / CONFIG):
-        config = AuditConfig.parse(tomllib.loads((folder / CONFIG).read_text("utf-8")))
+        # Not from config.toml: people edit that to vary a run, and half of it is still valid TOML.
+        config = AuditConfig.parse(summary["run"]["settings"])
     with _reading(folder / ARRAYS):
         arrays = load((folder / ARRAYS).read_bytes())
         resamples = arrays.pop("resamples")

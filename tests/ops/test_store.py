@@ -62,7 +62,6 @@ def test_gates_that_another_tool_sorted_still_read_right(run, reference):
     "name",
     [
         "summary.json",
-        "config.toml",
         "gates.parquet",
         "evidence.safetensors",
         "model.json",
@@ -82,6 +81,13 @@ def test_a_damaged_folder_gets_a_clear_error(run, name, damage):
         cstg.load(run)
 
 
+def test_editing_the_settings_file_leaves_the_run_as_it_was(run):
+    before = cstg.load(run)
+    (run / "config.toml").write_text('target = "y"\nthreshold = 0.999\n')
+    after = cstg.load(run)
+    assert after.config == before.config and np.array_equal(after.Z, before.Z)
+
+
 def test_a_newer_format_asks_for_an_upgrade(run):
     (run / "summary.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="format version 2.*Upgrade"):
@@ -91,8 +97,9 @@ def test_a_newer_format_asks_for_an_upgrade(run):
 def test_loading_imports_nothing_that_a_file_names(run, tmp_path, monkeypatch, command):
     (tmp_path / "planted.py").write_text("class Selector: pass")
     monkeypatch.syspath_prepend(tmp_path)
-    settings = (run / "config.toml").read_text()
-    (run / "config.toml").write_text(f'selector = {{class = "planted.Selector"}}\n{settings}')
+    summary = json.loads((run / "summary.json").read_text())
+    summary["run"]["settings"]["selector"] = {"class": "planted.Selector"}
+    (run / "summary.json").write_text(json.dumps(summary))
     assert cstg.load(run).config.selector_name == "Selector"
     assert command("report", run, "--threshold", 0.6).code == command("compare", run, run).code == 0
     assert "planted" not in sys.modules
