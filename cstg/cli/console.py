@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cstg.phrases import printable
 from cstg.runner.progress import Progress
-from cstg.runner.text import printable
 from cstg.store.secrets import redact
 
 

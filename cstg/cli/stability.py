@@ -43,7 +43,11 @@ def stability(options: Namespace) -> int:
 
 def _show(report: dict[str, Any], minimum: float | None) -> None:
     pairs = summary.stability_pairs(report)
-    if report["next_pair"]:
+    if report["worst_case"] is not None:
+        pairs.append(
+            ("Worst case", f"{text.number(report['worst_case'])}, if a rare unseen fit could select anything")
+        )
+    if report["next_pair"] and report["next_pair"][0] > -1:
         pairs.append(("Next two", f"resamples will agree by {text.span(report['next_pair'])}"))
     pairs += [(name, text.number(value, 3)) for name, value in report["measures"].items()]
     pairs.append(("Matrix", f"{report['resamples']:,} resamples, {report['features']:,} features"))

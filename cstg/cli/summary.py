@@ -5,19 +5,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cstg.cli import console
+from cstg.phrases import level
 from cstg.runner import text
 
 if TYPE_CHECKING:
     from cstg.result import AuditResult
     from cstg.tasks.tracking.log import Logged
 
-_COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+_COLOURS = {"pass": "bold green", "fail": "bold red"}
 
 
 def show_audit(summary: Mapping[str, Any], truth: Mapping[str, list[str]] | None = None) -> None:
     data = summary["data"]
     console.show()
-    console.show(f"Verdict: {summary['verdict']}", _COLOURS[summary["verdict"]])
+    verdict = text.verdict(summary)
+    console.show(f"Verdict: {verdict}", _COLOURS.get(verdict, "bold yellow"))
     for reason in summary["reasons"]:
         console.show(f"  - {reason}")
     console.show_pairs(
@@ -40,7 +42,7 @@ def show_audit(summary: Mapping[str, Any], truth: Mapping[str, list[str]] | None
 def stability_pairs(stability: Mapping[str, Any]) -> list[tuple[str, str]]:
     if stability["estimate"] is None:
         return [("Stability", f"undefined. {stability.get('reason') or ''}".rstrip())]
-    interval = f"{text.level(stability)} guarded interval {text.span(stability['interval'])}"
+    interval = f"{level(stability['alpha'])} guarded interval {text.span(stability['interval'])}"
     others = f"conformal {text.span(stability['conformal'])}, asymptotic {text.span(stability['asymptotic'])}"
     return [("Stability", f"{text.number(stability['estimate'])}, {interval}"), ("", f"({others})")]
 

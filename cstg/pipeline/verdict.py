@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from cstg.phrases import level, metric
+
 MOST_FAILED = 0.05
 _WORST_FIRST = ("fail", "inconclusive", "pass")
 
@@ -29,9 +31,10 @@ def _skill(summary: dict[str, Any]) -> Judgement:
     prediction = summary["prediction"]
     if prediction["skill_interval"] is None:
         return "inconclusive", "Too few rows were held out to tell whether the features predict the target."
-    metric = {"r2": "R²", "roc_auc": "AUC"}.get(prediction["metric"], prediction["metric"])
     rival = "the context alone" if summary["data"]["context"] else "guessing the average"
-    scores = f"held-out {metric} {prediction['held_out']:z.2f} against {prediction['baseline']:z.2f}"
+    scores = (
+        f"held-out {metric(prediction)} {prediction['held_out']:z.2f} against {prediction['baseline']:z.2f}"
+    )
     if prediction["skill_interval"][0] > 0 and prediction["held_out"] >= prediction["baseline"]:
         return "pass", f"The selected features predict clearly better than {rival} ({scores})."
     if _nothing_selected(summary):
@@ -53,7 +56,7 @@ def _stability(summary: dict[str, Any]) -> Judgement:
     digits = 2 if min(abs(low - minimum), abs(high - minimum)) >= 0.005 else 4
     measured = (
         f"The stability is {stability['estimate']:.{digits}f} "
-        f"({100 * (1 - stability['alpha']):g}% interval {low:.{digits}f} to {high:.{digits}f})"
+        f"({level(stability['alpha'])} interval {low:.{digits}f} to {high:.{digits}f})"
     )
     if low >= minimum:
         return "pass", f"{measured}, clear of the minimum of {minimum:g}."

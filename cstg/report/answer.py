@@ -4,20 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from cstg.findings import doubts
 from cstg.report.text import short
 
-# These warnings only narrow what an audit covers. Any other, also a new one, puts its lists in doubt.
-_NARROWING = {
-    "constant_context",
-    "context_levels_pooled",
-    "context_vanished",
-    "contexts_not_covered",
-    "duplicate_names",
-    "failed_fits",
-    "few_rows_for_claims",
-    "no_final_model",
-    "small_context",
-}
 _LEAKS = {"target_leak", "target_proxy"}
 
 
@@ -31,10 +20,6 @@ class Answer:
     caveat: str
     warnings: list[dict[str, str]]
     steps: list[str]
-
-
-def doubts(summary: dict[str, Any]) -> list[dict[str, str]]:
-    return [one for one in summary["findings"] if one["severity"] != "info" and one["code"] not in _NARROWING]
 
 
 def is_reread(summary: dict[str, Any]) -> bool:

@@ -4,7 +4,8 @@ from functools import cache
 
 from matplotlib import font_manager
 
-from cstg.report.text import short, visible
+from cstg.phrases import printable
+from cstg.report.text import short
 
 _USUAL = "DejaVu Sans"  # comes with matplotlib
 
@@ -37,7 +38,7 @@ class Lettering:
         self.families = [_USUAL]
 
     def __call__(self, text: str, most: int = 36) -> str:
-        return "".join(map(self._letter, visible(short(text, most))))
+        return "".join(map(self._letter, printable(short(text, most))))
 
     def _letter(self, letter: str) -> str:
         for family in self.families + _families():

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from cstg.data.spelling import count
+from cstg.phrases import level, metric, printable
 from cstg.report import charts, text
 from cstg.report.charts import Panel, Point
 from cstg.report.lists import places
@@ -26,12 +27,14 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: text.visible(value) if type(value) is str else value,
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    words = "amount", "level", "measured", "metric", "percent", "rival", "score", "short", "some", "span"
+    words = "amount", "measured", "percent", "rival", "score", "short", "some", "span"
     environment.filters |= {name: getattr(text, name) for name in words}
     environment.filters |= {
         "file_name": text.file_name,
+        "level": level,
+        "metric": metric,
         "counted": count,
         "typed": _typed,
         "stretches": _stretches,

@@ -6,8 +6,10 @@ from typing import Any
 from cstg import __version__
 from cstg.config import AuditConfig
 from cstg.data.spelling import count
-from cstg.report.answer import doubts, is_reread
-from cstg.report.text import level, metric, rival, score, short, span
+from cstg.findings import doubts
+from cstg.phrases import level, metric
+from cstg.report.answer import is_reread
+from cstg.report.text import rival, score, short, span
 
 _CSTG, _STG = "Sristi et al., 2024", "Yamada et al., 2020"
 _STABILITY, _CONFORMAL = "Nogueira et al., 2018", "López-De-Castro et al., 2024"

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from cstg.phrases import level
 from cstg.report.charts import COLOURS, ZONES, Axis, Panel, Panels, Point, Range, Ranges
-from cstg.report.text import context_names, level, measured, score, span
+from cstg.report.text import context_names, measured, score, span
 from cstg.result import AuditResult
 
 

@@ -4,14 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-# Control characters, marks that reverse the text after them, and what UTF-8 cannot encode.
-_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_METRICS = {"r2": "R²", "roc_auc": "AUC"}
-
-
-def visible(text: str) -> str:
-    return _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
 
 def short(text: object, most: int = 40) -> str:
     """Long names tend to differ at their ends, so the middle goes."""
@@ -61,14 +53,6 @@ def amount(value: float, digits: int = 2) -> str:
         return "0"
     plain = 10 ** (digits - 1) <= abs(rounded) < 1e7
     return (f"{rounded:,.0f}" if plain else f"{rounded:#.{digits}g}").replace(".e", "e").replace("-", "−")
-
-
-def level(alpha: float) -> str:
-    return f"{100 * (1 - alpha):g}%"
-
-
-def metric(prediction: dict[str, Any]) -> str:
-    return str(_METRICS.get(prediction["metric"], prediction["metric"]))
 
 
 def rival(data: dict[str, Any]) -> str:

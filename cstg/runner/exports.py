@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
+from cstg.phrases import level, printable
 from cstg.runner import text
 from cstg.runner.outcome import Check
 
@@ -15,21 +16,21 @@ _LONGEST_TEXT = 600
 
 def escaped(words: str) -> str:
     """Text that Markdown shows as it is: no markup, no maths, and nobody is notified by an @name."""
-    words = text.printable(words if len(words) <= _LONGEST_TEXT else f"{words[:_LONGEST_TEXT]}…")
+    words = printable(words if len(words) <= _LONGEST_TEXT else f"{words[:_LONGEST_TEXT]}…")
     words = re.sub(r"[\\`*\[\]|#$~]|(?<![^\W_])_|_(?![^\W_])|^[-+]", r"\\\g<0>", words)
     return words.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@\u200b")
 
 
 def markdown(summary: Mapping[str, Any]) -> str:
     stability, drift = summary["stability"], summary.get("drift")
-    headline = summary["verdict"] + (", drifted" if drift and drift["drifted"] else "")
+    headline = text.verdict(summary) + (", drifted" if drift and drift["drifted"] else "")
     lines = [
         f"## {escaped(summary['run']['name'])}",
         "",
         f"**Verdict: {headline}**",
         *_bullets(summary["reasons"]),
         "",
-        f"| Stability ({text.level(stability)} interval) | Held-out score | Rows | Resamples |",
+        f"| Stability ({level(stability['alpha'])} interval) | Held-out score | Rows | Resamples |",
         "|---|---|---|---|",
         f"| {text.estimate(stability)} | {text.score(summary['prediction'])} "
         f"| {summary['data']['rows']:,} | {text.resamples(summary)} |",
@@ -74,7 +75,7 @@ def junit(checks: Sequence[Check], error: str | None = None) -> str:
     for name, mark, message in cases:
         case = ElementTree.SubElement(suite, "testcase", classname="cstg", name=name)
         if mark:
-            ElementTree.SubElement(case, mark, message=text.printable(message))
-        ElementTree.SubElement(case, "system-out").text = text.printable(message)
+            ElementTree.SubElement(case, mark, message=printable(message))
+        ElementTree.SubElement(case, "system-out").text = printable(message)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"

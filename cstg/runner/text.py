@@ -1,16 +1,10 @@
 """Phrases that the terminal, Markdown and MLflow share."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-# Control characters drive terminals and are illegal in XML. The overrides reorder the text around them.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_METRICS = {"r2": "R²", "roc_auc": "AUC"}
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+from cstg.findings import doubts
+from cstg.phrases import metric
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -19,10 +13,6 @@ def number(value: float | None, digits: int = 2) -> str:
 
 def span(ends: Sequence[float | None] | None) -> str:
     return "undefined" if not ends or None in ends else f"{number(ends[0])} to {number(ends[1])}"
-
-
-def level(stability: Mapping[str, Any]) -> str:
-    return f"{100 * (1 - stability['alpha']):g}%"
 
 
 def estimate(stability: Mapping[str, Any]) -> str:
@@ -34,8 +24,7 @@ def estimate(stability: Mapping[str, Any]) -> str:
 
 def score(prediction: Mapping[str, Any]) -> str:
     held_out, baseline = number(prediction["held_out"], 3), number(prediction["baseline"], 3)
-    metric = _METRICS.get(prediction["metric"], prediction["metric"])
-    return f"{metric} {held_out}, against {baseline} without the features"
+    return f"{metric(prediction)} {held_out}, against {baseline} without the features"
 
 
 def resamples(summary: Mapping[str, Any]) -> str:
@@ -46,6 +35,12 @@ def resamples(summary: Mapping[str, Any]) -> str:
 def listing(names: Sequence[str], limit: int = 12) -> str:
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest if names else "none"
+
+
+def verdict(summary: Mapping[str, Any]) -> str:
+    return summary["verdict"] + (
+        ", with warnings" if summary["verdict"] == "pass" and doubts(summary) else ""
+    )
 
 
 def warnings_of(summary: Mapping[str, Any]) -> list[str]:

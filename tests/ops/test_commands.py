@@ -21,7 +21,8 @@ import cstg
 from cstg.cli import flags
 from cstg.cli.parser import parse
 from cstg.config import AuditConfig, ModelSettings
-from cstg.runner import exports, text
+from cstg.phrases import printable
+from cstg.runner import exports
 from cstg.runner.outcome import Check
 from cstg.runner.settings import configure
 
@@ -130,6 +131,8 @@ def test_stability_of_a_stored_matrix(command, kit):
     assert done.code == 0 and done.json["interval"] == pytest.approx(result.summary["stability"]["interval"])
     assert done.json["measures"]["jaccard"] == cstg.measure(result.Z[:, 0], "jaccard")
     assert command("stability", "run/Z.csv", "--min-stability", 0.99).code == 1
+    shown = command("stability", "run/Z.csv").out
+    assert "Worst case" in shown and "Next two" not in shown  # 12 resamples bound no next pair
     Path("none.csv").write_text("a,b\n0,0\n0,0\n")
     assert "undefined" in command("stability", "none.csv").out
     assert command("stability", "none.csv", "--min-stability", 0).code == 1
@@ -275,6 +278,6 @@ def test_any_name_stays_text_in_markdown_and_junit(name):
         .render(f"|h|\n|-|\n| {exports.escaped(name)} |")
     )
     cell = ElementTree.fromstring(page).find(".//td")
-    assert len(cell) == 0 and (cell.text or "").replace("\u200b", "") == text.printable(name).strip()
+    assert len(cell) == 0 and (cell.text or "").replace("\u200b", "") == printable(name).strip()
     case = ElementTree.fromstring(exports.junit([Check("stability", False, True, name)]).encode())
-    assert case.find(".//failure").get("message") == text.printable(name)
+    assert case.find(".//failure").get("message") == printable(name)

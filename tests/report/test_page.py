@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cstg import report
+from cstg.phrases import printable
 from cstg.report.lists import places
-from cstg.report.text import amount, percent, short, visible
+from cstg.report.text import amount, percent, short
+from cstg.runner import text
 
 
 def warning(code):
@@ -60,6 +62,7 @@ def test_a_warning_makes_a_pass_provisional_wherever_it_is_shown(audits, parse, 
     assert "unconfirmed" in page["everywhere"]
     assert f"passed, with warnings ({code.replace('_', ' ')})" in page[None]
     assert "Provisional" in report.notebook_view(result)
+    assert text.verdict(result.summary) == "pass, with warnings"
     assert "Pass, with warnings" in report.render_history([result.summary])
 
 
@@ -133,7 +136,7 @@ def test_no_name_changes_the_structure_of_a_page(audits, parse, name):
     page = parse(html.encode().decode())
     assert re.findall(r"<\w+", html) == re.findall(r"<\w+", usual)
     assert [key for key, _ in page.attributes] == [key for key, _ in parse(usual).attributes]
-    assert " ".join(visible(f"({name})").split()) in page["somewhere"]
+    assert " ".join(printable(f"({name})").split()) in page["somewhere"]
 
 
 def test_a_wide_table_says_what_it_leaves_out(audits, parse):

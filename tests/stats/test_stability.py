@@ -67,7 +67,7 @@ def test_bad_input_is_refused_with_its_cause(Z, settings, message):
 @pytest.mark.parametrize(
     ("Z", "cause", "step"),
     [
-        (np.zeros((5, 3)), "No feature", "Lower the penalty"),
+        (np.zeros((5, 3)), "No feature", "lower the penalty"),
         (np.ones((5, 3)), "Every feature", "Raise the penalty"),
         (np.tile([[0, 0], [1, 1]], (5, 1, 1)), "Each context", "Change the penalty"),
         ([[1, 0]], "at least 2", "more resamples"),

@@ -1,0 +1,22 @@
+"""Wording that the verdict, the terminal and the pages share."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+# Control characters drive terminals and are illegal in XML, the overrides reorder the text around them,
+# and UTF-8 cannot encode a lone surrogate.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_METRICS = {"r2": "R²", "roc_auc": "AUC"}
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def level(alpha: float) -> str:
+    return f"{100 * (1 - alpha):g}%"
+
+
+def metric(prediction: Mapping[str, Any]) -> str:
+    return str(_METRICS.get(prediction["metric"], prediction["metric"]))
