@@ -11,7 +11,7 @@ from cstg.result import AuditResult, may_be_nonlinear
 from cstg.stats.drift import FLIP, Side, Slopes, differs, flips_without_slope, slope_p_value
 
 _LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line
-_NEAR = 0.5  # standard deviations of a continuous context
+_NEAR = 0.6  # of the widest step between neighbouring points of a continuous context
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,8 +54,8 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
             f"One audit has a {before['task']} target and the other a {after['task']} one, so their selections "
             "cannot be compared. Compare audits of one target."
         )
-    distance = _distances(a, b)
-    pairs = [(int(column.argmin()), m) for m, column in enumerate(distance.T) if column.min() <= _NEAR]
+    distance, reach = _distances(a, b)
+    pairs = [(int(column.argmin()), m) for m, column in enumerate(distance.T) if column.min() <= reach]
     if not pairs:
         raise InputError(
             f"The audits have no context in common: {listing(a.contexts)} against {listing(b.contexts)}. "
@@ -81,8 +81,8 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
         "changes": changes,
         "contexts": {
             "matched": [[a.contexts[k], b.contexts[m]] for k, m in pairs],
-            "added": [label for m, label in enumerate(b.contexts) if distance[:, m].min() > _NEAR],
-            "removed": [label for k, label in enumerate(a.contexts) if distance[k].min() > _NEAR],
+            "added": [label for m, label in enumerate(b.contexts) if distance[:, m].min() > reach],
+            "removed": [label for k, label in enumerate(a.contexts) if distance[k].min() > reach],
         },
         "columns": {
             "added": [name for name, (j, _) in names.features.items() if j is None],
@@ -122,26 +122,31 @@ def _matching(earlier: list[str], later: list[str]) -> dict[int, int]:
     return {j: place for j, place in places.items() if place is not None}
 
 
-def _distances(a: AuditResult, b: AuditResult) -> np.ndarray:
-    """(earlier, later) between contexts: infinite unless their levels are equal."""
+def _distances(a: AuditResult, b: AuditResult) -> tuple[np.ndarray, float]:
+    """(earlier, later) between contexts, infinite unless their levels are equal; and how far is still a match."""
     values = [
         [{fold(k): v for k, v in c["values"].items()} for c in one.summary["contexts"]] for one in (a, b)
     ]
     if values[0][0].keys() != values[1][0].keys():
-        return np.full((len(a.contexts), len(b.contexts)), np.inf)
+        return np.full((len(a.contexts), len(b.contexts)), np.inf), 0.0
     kinds = [
         {fold(name): kind for name, kind in one.summary["data"]["context_kinds"].items()} for one in (a, b)
     ]
-    distance = np.zeros((len(values[0]), len(values[1])))
-    for name in values[0][0]:
-        first, second = ([one[name] for one in side] for side in values)
-        numbers = all(isinstance(value, int | float) for value in first + second)
+    both, split = values[0] + values[1], len(values[0])
+    squares = np.zeros((len(both), len(both)))
+    for name in both[0]:
+        column = [one[name] for one in both]
+        numbers = all(isinstance(value, int | float) for value in column)
         if numbers and "numeric" in (kinds[0][name], kinds[1][name]):
-            distance += (np.subtract.outer(first, second) / (np.std(first + second) or 1)) ** 2
+            squares += (np.subtract.outer(column, column) / (np.std(column) or 1)) ** 2
         else:
-            keys = [[fold(str(value)).removesuffix(".0") for value in side] for side in (first, second)]
-            distance[np.not_equal.outer(*keys)] = np.inf
-    return np.sqrt(distance)
+            keys = [fold(str(value)).removesuffix(".0") for value in column]
+            squares[np.not_equal.outer(keys, keys)] = np.inf
+    distance = np.sqrt(squares)
+    np.fill_diagonal(distance, np.inf)
+    # Each point stands for the rows up to halfway to the next, so a coarse audit's points reach further.
+    steps = np.concatenate([distance[:split, :split].min(1), distance[split:, split:].min(1)])
+    return distance[:split, split:], _NEAR * float(steps[np.isfinite(steps)].max(initial=1))
 
 
 def _changes(

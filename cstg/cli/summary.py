@@ -70,7 +70,7 @@ def near(path: Path) -> str:
 
 
 def _context_row(context: Mapping[str, Any], truth: Mapping[str, list[str]] | None) -> list[str]:
-    row = [context["label"], text.estimate(context["stability"]), text.listing(context["selected"])]
+    row = [context["label"], text.estimate(context["stability"]), text.stable_in(context)]
     if not truth:
         return row
     planted, found = truth.get(context["label"], []), set(context["selected"])

@@ -85,6 +85,11 @@ def read_matrix(
 ) -> tuple[np.ndarray, list[str]]:
     """A selection matrix (M, d) of 0/1 or true/false, and its feature names. Row labels are left out."""
     table = read_table((settings or FileSettings()).model_copy(update={"data": [os.fspath(path)]}))
+    if table.names[:2] == ["resample", "context"]:
+        raise InputError(
+            f"{table.label} has a row for each resample and context, as an audit writes it. `cstg report RUN` "
+            "shows that audit's stability. Here, give the rows of one context without those two columns."
+        )
     names, columns = [], []
     for index, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
         cells = read_cells(name, column, Rules(decimal=table.decimal))

@@ -39,7 +39,7 @@ def markdown(summary: Mapping[str, Any]) -> str:
         "|---|---|---|",
     ]
     for context in summary["contexts"][:_MOST_LINES]:
-        label, names = escaped(context["label"]), escaped(text.listing(context["selected"]))
+        label, names = escaped(context["label"]), escaped(text.stable_in(context))
         lines.append(f"| {label} | {text.estimate(context['stability'])} | {names} |")
     if (more := len(summary["contexts"]) - _MOST_LINES) > 0:
         lines.append(f"| and {more} more | | |")

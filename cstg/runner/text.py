@@ -37,6 +37,10 @@ def listing(names: Sequence[str], limit: int = 12) -> str:
     return ", ".join(names[:limit]) + rest if names else "none"
 
 
+def stable_in(context: Mapping[str, Any]) -> str:
+    return listing(context["selected"]) if context["reliable"] else "(too few rows to say)"
+
+
 def verdict(summary: Mapping[str, Any]) -> str:
     return summary["verdict"] + (
         ", with warnings" if summary["verdict"] == "pass" and doubts(summary) else ""

@@ -147,3 +147,8 @@ def test_selection_matrices(content, names, save):
 def test_a_matrix_holds_only_zeros_and_ones(cell, words, rest, save):
     with pytest.raises(InputError, match=f'column "a" has {words} in data row 2'):
         read_matrix(save(f"a,b\n0,0\n{cell},1\n{rest}"))
+
+
+def test_an_audits_matrix_of_several_contexts_points_to_its_report(save):
+    with pytest.raises(InputError, match="cstg report RUN"):
+        read_matrix(save("resample,context,a,b\n0,z=0,1,0\n0,z=1,0,1\n1,z=0,1,0\n1,z=1,0,1\n"))

@@ -73,6 +73,15 @@ def test_points_of_a_continuous_context_are_paired_with_the_nearest():
     assert cstg.compare(before, audit(changed.rename(columns={"x2": "x3", "x3": "x2"}))).drifted
 
 
+def test_a_point_between_earlier_ones_is_compared_and_one_far_outside_is_new():
+    def at(seed, *points):
+        return audit(simulate.switch(seed, 600), reference_contexts=[{"z": z} for z in points])
+
+    contexts = cstg.compare(at(0, 0.1, 0.25), at(1, 0.175, 0.3, 0.35)).summary["contexts"]
+    assert [later for _, later in contexts["matched"]] == ["z=0.175", "z=0.3"]
+    assert contexts["added"] == ["z=0.35"] and not contexts["removed"]
+
+
 def test_audits_with_nothing_in_common_are_refused():
     with pytest.raises(cstg.InputError, match="no context in common"):
         cstg.compare(audit(table(0)), audit(table(0), context=[]))
