@@ -30,7 +30,7 @@ def show_audit(summary: Mapping[str, Any], truth: Mapping[str, list[str]] | None
             ("Resamples", text.resamples(summary)),
         ]
     )
-    header = ["Context", "Stability", "Stable features", *(["Planted", "Found"] if truth else [])]
+    header = ["Context", "Stability", text.stable_heading(summary), *(["Planted", "Found"] if truth else [])]
     console.show_table(header, [_context_row(context, truth) for context in summary["contexts"]])
     if summary["tuning"]["pooled"]:
         console.show("The fits pulled the contexts towards one list. --no-pooled frees them.")

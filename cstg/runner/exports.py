@@ -35,7 +35,7 @@ def markdown(summary: Mapping[str, Any]) -> str:
         f"| {text.estimate(stability)} | {text.score(summary['prediction'])} "
         f"| {summary['data']['rows']:,} | {text.resamples(summary)} |",
         "",
-        "| Context | Stability | Stable features |",
+        f"| Context | Stability | {text.stable_heading(summary)} |",
         "|---|---|---|",
     ]
     for context in summary["contexts"][:_MOST_LINES]:

@@ -47,6 +47,10 @@ def verdict(summary: Mapping[str, Any]) -> str:
     )
 
 
+def stable_heading(summary: Mapping[str, Any]) -> str:
+    return "Stable features" + ("" if verdict(summary) == "pass" else ", unconfirmed")
+
+
 def warnings_of(summary: Mapping[str, Any]) -> list[str]:
     """The findings that deserve attention, unless the verdict's reasons have said the same."""
     serious = [finding["message"] for finding in summary["findings"] if finding["severity"] != "info"]

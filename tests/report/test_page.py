@@ -63,6 +63,7 @@ def test_a_warning_makes_a_pass_provisional_wherever_it_is_shown(audits, parse, 
     assert f"passed, with warnings ({code.replace('_', ' ')})" in page[None]
     assert "Provisional" in report.notebook_view(result)
     assert text.verdict(result.summary) == "pass, with warnings"
+    assert "unconfirmed" in text.stable_heading(result.summary)
     assert "Pass, with warnings" in report.render_history([result.summary])
 
 
