@@ -7,11 +7,11 @@ import numpy as np
 
 from cstg.data.spelling import fold, listing
 from cstg.errors import InputError
+from cstg.matching import Names, context_distances
 from cstg.result import AuditResult, may_be_nonlinear
 from cstg.stats.drift import FLIP, Side, Slopes, differs, flips_without_slope, slope_p_value
 
 _LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line
-_NEAR = 0.6  # of the widest step between neighbouring points of a continuous context
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,14 +54,14 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
             f"One audit has a {before['task']} target and the other a {after['task']} one, so their selections "
             "cannot be compared. Compare audits of one target."
         )
-    distance, reach = _distances(a, b)
+    distance, reach = context_distances(a, b)
     pairs = [(int(column.argmin()), m) for m, column in enumerate(distance.T) if column.min() <= reach]
     if not pairs:
         raise InputError(
             f"The audits have no context in common: {listing(a.contexts)} against {listing(b.contexts)}. "
             "Give both the same --context, or repeat the later one with --baseline."
         )
-    names = _Names(a, b)
+    names = Names(a, b)
     if not any(None not in places for places in names.features.values()):
         raise InputError(
             "The audits have no feature in common. Compare audits of tables with the same columns."
@@ -93,64 +93,8 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
     return Comparison(summary | {"notes": _notes(a, b, summary, pairs)})
 
 
-class _Names:
-    """Each feature's place in either audit, or None. Spaces and letter case do not tell names apart."""
-
-    def __init__(self, a: AuditResult, b: AuditResult) -> None:
-        earlier = _matching(a.features, b.features)
-        self.features: dict[str, tuple[int | None, int | None]] = {
-            name: (earlier.get(j), j) for j, name in enumerate(b.features)
-        }
-        gone = sorted(set(range(len(a.features))) - set(earlier.values()))
-        self.features |= {a.features[j]: (j, None) for j in gone}
-        self.reordered = list(earlier.values()) != sorted(earlier.values())
-        self.same_order = not gone and not self.reordered
-        self.earlier_column = _matching(a.summary["encoded_columns"], b.summary["encoded_columns"])
-        classes = _matching(*(one.summary["data"]["classes"] for one in (a, b)))
-        shapes = [one.selection.evidence["slopes"].shape[1] for one in (a, b)]
-        self.outputs = classes if min(shapes) > 1 else {0: 0} if max(shapes) == 1 else {}
-        self.sign = -1 if max(shapes) == 1 and classes == {0: 1, 1: 0} else 1
-
-
-def _matching(earlier: list[str], later: list[str]) -> dict[int, int]:
-    """For each later name that was there earlier, its earlier place."""
-    exact, taken = {name: j for j, name in enumerate(earlier)}, set(later)
-    loose = {fold(name): j for j, name in enumerate(earlier) if name not in taken}
-    places = {
-        j: exact[name] if name in exact else loose.pop(fold(name), None) for j, name in enumerate(later)
-    }
-    return {j: place for j, place in places.items() if place is not None}
-
-
-def _distances(a: AuditResult, b: AuditResult) -> tuple[np.ndarray, float]:
-    """(earlier, later) between contexts, infinite unless their levels are equal; and how far is still a match."""
-    values = [
-        [{fold(k): v for k, v in c["values"].items()} for c in one.summary["contexts"]] for one in (a, b)
-    ]
-    if values[0][0].keys() != values[1][0].keys():
-        return np.full((len(a.contexts), len(b.contexts)), np.inf), 0.0
-    kinds = [
-        {fold(name): kind for name, kind in one.summary["data"]["context_kinds"].items()} for one in (a, b)
-    ]
-    both, split = values[0] + values[1], len(values[0])
-    squares = np.zeros((len(both), len(both)))
-    for name in both[0]:
-        column = [one[name] for one in both]
-        numbers = all(isinstance(value, int | float) for value in column)
-        if numbers and "numeric" in (kinds[0][name], kinds[1][name]):
-            squares += (np.subtract.outer(column, column) / (np.std(column) or 1)) ** 2
-        else:
-            keys = [fold(str(value)).removesuffix(".0") for value in column]
-            squares[np.not_equal.outer(keys, keys)] = np.inf
-    distance = np.sqrt(squares)
-    np.fill_diagonal(distance, np.inf)
-    # Each point stands for the rows up to halfway to the next, so a coarse audit's points reach further.
-    steps = np.concatenate([distance[:split, :split].min(1), distance[split:, split:].min(1)])
-    return distance[:split, split:], _NEAR * float(steps[np.isfinite(steps)].max(initial=1))
-
-
 def _changes(
-    a: AuditResult, b: AuditResult, pairs: list[tuple[int, int]], distance: np.ndarray, names: _Names
+    a: AuditResult, b: AuditResult, pairs: list[tuple[int, int]], distance: np.ndarray, names: Names
 ) -> list[dict[str, Any]]:
     alpha, cells = b.config.alpha, len(pairs) * len(names.features)
     shares = a.Z.mean(0), b.Z.mean(0)
@@ -208,7 +152,7 @@ def _changes(
 
 
 def _slopes(
-    a: AuditResult, b: AuditResult, k: int, m: int, feature: int, names: _Names
+    a: AuditResult, b: AuditResult, k: int, m: int, feature: int, names: Names
 ) -> tuple[Slopes, Slopes]:
     """The slopes of the later audit's `feature`, in the columns and classes that both audits have."""
     own = [
