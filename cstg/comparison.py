@@ -100,11 +100,9 @@ def _changes(
     shares = a.Z.mean(0), b.Z.mean(0)
     # Under other settings, a feature can come or go for no reason that lies in the data.
     nonlinear = [may_be_nonlinear(one.summary) and not _changed_settings(a, b) for one in (a, b)]
-    flips = sum(
-        any(abs(shares[1][m, j] - shares[0][k, i]) + 1e-9 >= FLIP for k, m in pairs)
-        for i, j in names.features.values()
-        if i is not None and j is not None
-    )
+    common = [places for places in names.features.values() if None not in places]
+    cells_before, cells_after = map(np.ix_, zip(*pairs, strict=True), zip(*common, strict=True))
+    flips = int((abs(shares[1][cells_after] - shares[0][cells_before]) + 1e-9 >= FLIP).any(0).sum())
     changes, suspects = [], []
     for k, m in pairs:
         reliable = a.summary["contexts"][k]["reliable"] and b.summary["contexts"][m]["reliable"]

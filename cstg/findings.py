@@ -35,3 +35,8 @@ class Finding:
 def doubts(summary: Mapping[str, Any]) -> list[dict[str, str]]:
     """The findings that make even a pass provisional."""
     return [one for one in summary["findings"] if one["severity"] != "info" and one["code"] not in _NARROWING]
+
+
+def qualified_verdict(summary: Mapping[str, Any]) -> str:
+    """The verdict as a reader is told it."""
+    return "pass, with warnings" if summary["verdict"] == "pass" and doubts(summary) else summary["verdict"]

@@ -1,7 +1,7 @@
 """Wording that the verdict, the terminal and the pages share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 # Control characters drive terminals and are illegal in XML, the overrides reorder the text around them,
@@ -12,6 +12,12 @@ _METRICS = {"r2": "R²", "roc_auc": "AUC"}
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def first_few(items: Sequence[Any], most: int, show: Callable[[Any], str] = str, between: str = ", ") -> str:
+    """Up to `most` items, and a count of the others."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return between.join(map(show, items[:most])) + more
 
 
 def level(alpha: float) -> str:

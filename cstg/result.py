@@ -127,6 +127,10 @@ def may_be_nonlinear(summary: dict[str, Any]) -> bool:
     return not summary["selector"].lower().startswith(("lasso", "elasticnet", "logistic", "linear"))
 
 
+def nothing_selected(summary: dict[str, Any]) -> bool:
+    return not any(any(context["frequency"].values()) for context in summary["contexts"])
+
+
 def _report() -> Any:
     """The report is built on results, so a result can only reach it late, when asked to draw."""
     return import_module("cstg.report")

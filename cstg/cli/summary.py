@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cstg.cli import console
+from cstg.findings import qualified_verdict
 from cstg.phrases import level
 from cstg.runner import text
 
@@ -18,7 +19,7 @@ _COLOURS = {"pass": "bold green", "fail": "bold red"}
 def show_audit(summary: Mapping[str, Any], truth: Mapping[str, list[str]] | None = None) -> None:
     data = summary["data"]
     console.show()
-    verdict = text.verdict(summary)
+    verdict = qualified_verdict(summary)
     console.show(f"Verdict: {verdict}", _COLOURS.get(verdict, "bold yellow"))
     for reason in summary["reasons"]:
         console.show(f"  - {reason}")

@@ -14,6 +14,7 @@ from cstg.data.spelling import count, listing, number_text, quote
 from cstg.data.table import Table
 from cstg.data.target import Target
 from cstg.findings import Finding, Severity
+from cstg.phrases import first_few
 
 _REASONS = {
     "index": "a row number",
@@ -23,6 +24,7 @@ _REASONS = {
     "constant": "constant",
     "empty": "empty",
 }
+_MOST_NAMED = 12
 _USUAL_CODES = {-9, -99, -200, -888, -999, -9999, -99999, -999.9, -99.9, 99, 888, 999, 9999, 99999, 999999}
 # Each remark lists the columns that it applies to.
 _REMARKS: dict[str, tuple[Severity, str]] = {
@@ -149,7 +151,7 @@ class Account:
 
     def why_no_features(self) -> str:
         if left_out := self._remarks["columns_left_out"]:
-            return _REMARKS["columns_left_out"][1].format(_some(left_out))
+            return _REMARKS["columns_left_out"][1].format(first_few(left_out, _MOST_NAMED))
         return "Every column is the target, a context, a group, an ID or dropped. Leave some as features."
 
     def as_dict(self) -> dict[str, Any]:
@@ -173,7 +175,7 @@ class Account:
             yield Finding("rows_dropped", severity, f"Of {count(self._rows, 'row')}, {causes} are dropped.")
         for code, (severity, template) in _REMARKS.items():
             if self._remarks[code]:
-                yield Finding(code, severity, template.format(_some(self._remarks[code])))
+                yield Finding(code, severity, template.format(first_few(self._remarks[code], _MOST_NAMED)))
 
     def _entry(self, index: int, role: str, cells: Cells | None, **more: Any) -> dict[str, Any]:
         kind = None if cells is None else "numeric" if isinstance(cells, Numbers) else "categorical"
@@ -220,7 +222,3 @@ def _stands_apart(values: np.ndarray, code: float) -> bool:
     low, high = others.min(), others.max()
     gap = low - code if code < low else code - high
     return bool(gap > (high - low) / 2 or code < 0 <= low)
-
-
-def _some(items: list[str], most: int = 12) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

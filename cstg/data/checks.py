@@ -9,6 +9,7 @@ from cstg.data.leaks import leak_findings, unexplained
 from cstg.data.points import sample_rows
 from cstg.data.spelling import count, listing, quote
 from cstg.findings import Finding
+from cstg.phrases import first_few
 
 _FEW_ROWS = 50
 _FEW_IN_CLASS = 20
@@ -53,7 +54,7 @@ def _context_decides(dataset: Dataset) -> Iterator[Finding]:
 
 def _duplicate_columns(dataset: Dataset) -> Iterator[Finding]:
     x = dataset.x
-    starts = np.searchsorted(dataset.feature_of, np.arange(len(dataset.features) + 1))
+    starts = dataset.starts
     sample = np.ascontiguousarray(x[sample_rows(len(x), 2000)].T)
     alike: dict[tuple[bytes, ...], list[int]] = {}
     for feature, (start, end) in enumerate(zip(starts, starts[1:], strict=False)):
@@ -81,7 +82,7 @@ def _duplicate_columns(dataset: Dataset) -> Iterator[Finding]:
 def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
     """Rows that agree in every value, where there are too many possible rows for that to be chance."""
     n = len(dataset.y)
-    starts = np.searchsorted(dataset.feature_of, np.arange(len(dataset.features)))
+    starts = dataset.starts[:-1]
     sample = np.nan_to_num(dataset.x[sample_rows(n, 1000)][:, starts[:: len(starts) // 200 + 1]], nan=np.inf)
     agreement = [
         np.square(np.unique(column, return_counts=True)[1] / len(column)).sum() for column in sample.T
@@ -104,13 +105,13 @@ def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
 def _hidden_subjects(dataset: Dataset) -> Iterator[Finding]:
     """A feature with many levels, within each of which the measurements hardly vary, names a subject."""
     encoders = dataset.schema.feature_encoders
-    starts = np.searchsorted(dataset.feature_of, np.arange(len(encoders)))
-    numeric = [start for start, encoder in zip(starts, encoders, strict=True) if encoder.kind == "numeric"][
-        :30
-    ]
-    many = [(start, encoder) for start, encoder in zip(starts, encoders, strict=True) if encoder.width >= 20]
-    for start, encoder in many[:10] if len(numeric) >= 2 else []:
-        x = dataset.x[sample_rows(len(dataset.x), 5000)]
+    placed = list(zip(dataset.starts[:-1], encoders, strict=True))
+    numeric = [start for start, encoder in placed if encoder.kind == "numeric"][:30]
+    many = [(start, encoder) for start, encoder in placed if encoder.width >= 20][:10]
+    if len(numeric) < 2 or not many:
+        return
+    x = dataset.x[sample_rows(len(dataset.x), 5000)]
+    for start, encoder in many:
         block = x[:, start : start + len(encoder.levels)]
         known = block.sum(axis=1) == 1
         codes, rows = block[known].argmax(axis=1), np.count_nonzero(known)
@@ -153,4 +154,4 @@ def _too_few(dataset: Dataset) -> Iterator[Finding]:
 
 def _small(labels: tuple[str, ...], rows: np.ndarray, fewest: int) -> str:
     small = [f"{quote(labels[k])} ({count(int(rows[k]), 'row')})" for k in np.flatnonzero(rows < fewest)]
-    return ", ".join(small[:8]) + (f" and {len(small) - 8} more" if len(small) > 8 else "")
+    return first_few(small, 8)

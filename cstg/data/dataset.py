@@ -41,6 +41,11 @@ class Dataset:
     findings: tuple[Finding, ...] = ()
     account: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    @property
+    def starts(self) -> np.ndarray:
+        """(d + 1,) feature j has the columns from starts[j] up to starts[j + 1]."""
+        return np.searchsorted(self.feature_of, np.arange(len(self.features) + 1))
+
     def describe(self) -> dict[str, Any]:
         """The `data` object of summary.json, in strict JSON."""
         contexts = self.contexts

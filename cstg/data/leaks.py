@@ -61,7 +61,7 @@ def _unit(x: np.ndarray) -> np.ndarray:
 def _alone(dataset: Dataset, x: np.ndarray, y: np.ndarray) -> dict[int, bool]:
     """The features that determine the target on their own, and whether each is an exact copy or recoding."""
     classes = bool(dataset.classes)
-    starts = np.searchsorted(dataset.feature_of, np.arange(len(dataset.features) + 1))
+    starts = dataset.starts
     found = {}
     suspect = _suspects(x, y, classes)
     for feature, encoder in enumerate(dataset.schema.feature_encoders):

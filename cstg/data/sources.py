@@ -13,7 +13,6 @@ from urllib.parse import unquote
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from cstg.config.table import FileSettings
 from cstg.data.spelling import printable, quote
 from cstg.errors import CstgError, InputError
 
@@ -47,11 +46,6 @@ def redact(location: str) -> str:
     if "://" not in location:
         return location
     return re.sub(r"\?[^/]*=.*", "", re.sub(r"(?<=://)([^/]*@|[^/@]*:(?!\d+/).*@)", "", location))
-
-
-def data_files(settings: FileSettings) -> list[tuple[Any, str]]:
-    """The (fsspec filesystem, path) of every file that these settings would read, in reading order."""
-    return [(source.filesystem, source.path) for source in find_sources(settings.data)]
 
 
 def find_sources(locations: Sequence[str]) -> list[Source]:

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from cstg.phrases import first_few
+
 # Words are compared in their folded form throughout.
 ALWAYS_MISSING = frozenset(
     (
@@ -104,9 +106,7 @@ def printable(text: str) -> str:
 
 def listing(items: Iterable[object], most: int = 6) -> str:
     """Up to `most` items in quotes, and a count of the others."""
-    items = list(items)
-    shown = ", ".join(map(quote, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+    return first_few(list(items), most, quote)
 
 
 def count(number: int, noun: str) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from cstg.phrases import level, metric
+from cstg.result import nothing_selected
 
 MOST_FAILED = 0.05
 _WORST_FIRST = ("fail", "inconclusive", "pass")
@@ -23,10 +24,6 @@ def judge(summary: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _nothing_selected(summary: dict[str, Any]) -> bool:
-    return not any(any(context["frequency"].values()) for context in summary["contexts"])
-
-
 def _skill(summary: dict[str, Any]) -> Judgement:
     prediction = summary["prediction"]
     if prediction["skill_interval"] is None:
@@ -37,7 +34,7 @@ def _skill(summary: dict[str, Any]) -> Judgement:
     )
     if prediction["skill_interval"][0] > 0 and prediction["held_out"] >= prediction["baseline"]:
         return "pass", f"The selected features predict clearly better than {rival} ({scores})."
-    if _nothing_selected(summary):
+    if nothing_selected(summary):
         return "fail", f"The fits predict no better than {rival} ({scores})."
     return "fail", (
         f"The selected features do not predict clearly better than {rival} ({scores}), so even a stable "
@@ -48,7 +45,7 @@ def _skill(summary: dict[str, Any]) -> Judgement:
 def _stability(summary: dict[str, Any]) -> Judgement:
     stability, minimum = summary["stability"], summary["criteria"]["min_stability"]
     if stability["estimate"] is None:
-        if _nothing_selected(summary):
+        if nothing_selected(summary):
             return "fail", "No feature was selected in any resample, so the stability is undefined."
         return "inconclusive", f"The stability is undefined. {stability['reason']}"
     low, high = stability["interval"]

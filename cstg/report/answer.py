@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cstg.findings import doubts
+from cstg.findings import doubts, qualified_verdict
 from cstg.report.text import short
+from cstg.result import nothing_selected
 
 _LEAKS = {"target_leak", "target_proxy"}
 
@@ -29,9 +30,8 @@ def is_reread(summary: dict[str, Any]) -> bool:
 
 def standing(summary: dict[str, Any]) -> tuple[str, str]:
     """The tone and the words of the verdict's badge."""
-    if summary["verdict"] == "pass" and doubts(summary):
-        return "inconclusive", "Pass, with warnings"
-    return summary["verdict"], summary["verdict"].capitalize()
+    words = qualified_verdict(summary)
+    return words if words == summary["verdict"] else "inconclusive", words.capitalize()
 
 
 def answer(summary: dict[str, Any]) -> Answer:
@@ -54,10 +54,6 @@ def _errors(summary: dict[str, Any]) -> set[str]:
     return {one["code"] for one in summary["findings"] if one["severity"] == "error"}
 
 
-def _nothing_selected(summary: dict[str, Any]) -> bool:
-    return not any(any(one["frequency"].values()) for one in summary["contexts"])
-
-
 def _stable(summary: dict[str, Any]) -> int:
     return len(summary["features"]["everywhere"]) + len(summary["features"]["somewhere"])
 
@@ -68,7 +64,7 @@ def _headline(summary: dict[str, Any]) -> str:
         if errors := _errors(summary):
             flaw = f"The table gives {target} away" if "target_leak" in errors else "The table has a flaw"
             return f"{flaw}, so this audit cannot say which features matter."
-        if _nothing_selected(summary):
+        if nothing_selected(summary):
             return f"No feature was selected for {target}."
         if summary["checks"]["skill"] == "fail":
             return f"The features do not clearly predict {target}, so there is no list to report."
@@ -90,7 +86,7 @@ def _headline(summary: dict[str, Any]) -> str:
 def _steps(summary: dict[str, Any]) -> Iterator[str]:
     """Backticks mark what the reader would type. No user's text gets in here."""
     codes = {one["code"] for one in doubts(summary)}
-    if summary["verdict"] == "fail" and not _nothing_selected(summary):
+    if summary["verdict"] == "fail" and not nothing_selected(summary):
         yield "Do not publish or build on these lists."
     if codes & _LEAKS:
         yield "Unless the columns named above are known before the target, audit again with `--drop COLUMN`."
@@ -127,7 +123,7 @@ def _after_a_miss(summary: dict[str, Any]) -> Iterator[str]:
     stability, needed = summary["stability"], summary["resamples"]["needed"]
     if summary["verdict"] == "fail":
         skilled = summary["checks"]["skill"] == "pass"
-        if skilled and _nothing_selected(summary):
+        if skilled and nothing_selected(summary):
             yield "The fits do predict, so the gate threshold is too high. Lower `--threshold`."
         elif skilled and summary["checks"]["stability"] == "fail":
             yield "You can say that the features carry signal, but not which of them do."

@@ -83,7 +83,6 @@ def accumulation(result: AuditResult) -> Panels | None:
             f"{one['resamples']} resamples: {measured(one)}",
         )
         for one in result.summary["accumulation"]
-        if one["estimate"] is not None
     ]
     if not points:
         return None

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from cstg.phrases import first_few
+
 
 def short(text: object, most: int = 40) -> str:
     """Long names tend to differ at their ends, so the middle goes."""
@@ -12,8 +14,7 @@ def short(text: object, most: int = 40) -> str:
 
 
 def some(names: Sequence[str], most: int = 5, between: str = ", ") -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return between.join(short(name, 60) for name in names[:most]) + more
+    return first_few(names, most, lambda name: short(name, 60), between)
 
 
 def file_name(location: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
+from cstg.findings import qualified_verdict
 from cstg.phrases import level, printable
 from cstg.runner import text
 from cstg.runner.outcome import Check
@@ -23,7 +24,7 @@ def escaped(words: str) -> str:
 
 def markdown(summary: Mapping[str, Any]) -> str:
     stability, drift = summary["stability"], summary.get("drift")
-    headline = text.verdict(summary) + (", drifted" if drift and drift["drifted"] else "")
+    headline = qualified_verdict(summary) + (", drifted" if drift and drift["drifted"] else "")
     lines = [
         f"## {escaped(summary['run']['name'])}",
         "",

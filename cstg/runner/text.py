@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cstg.findings import doubts
-from cstg.phrases import metric
+from cstg.findings import qualified_verdict
+from cstg.phrases import first_few, metric
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -33,22 +33,15 @@ def resamples(summary: Mapping[str, Any]) -> str:
 
 
 def listing(names: Sequence[str], limit: int = 12) -> str:
-    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest if names else "none"
+    return first_few(names, limit) if names else "none"
 
 
 def stable_in(context: Mapping[str, Any]) -> str:
     return listing(context["selected"]) if context["reliable"] else "(too few rows to say)"
 
 
-def verdict(summary: Mapping[str, Any]) -> str:
-    return summary["verdict"] + (
-        ", with warnings" if summary["verdict"] == "pass" and doubts(summary) else ""
-    )
-
-
 def stable_heading(summary: Mapping[str, Any]) -> str:
-    return "Stable features" + ("" if verdict(summary) == "pass" else ", unconfirmed")
+    return "Stable features" + ("" if qualified_verdict(summary) == "pass" else ", unconfirmed")
 
 
 def warnings_of(summary: Mapping[str, Any]) -> list[str]:

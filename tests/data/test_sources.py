@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 from cstg.config import TableSettings
-from cstg.data import data_files, read_matrix, redact
+from cstg.data import read_matrix
+from cstg.data.sources import find_sources, redact
 from cstg.errors import InputError
 
 
@@ -25,9 +26,9 @@ def test_parts_are_stacked_in_natural_order_whatever_their_dialect(
     save("Not data.", "README.txt")
     assert_same(load(tmp_path / "part-*.csv"), load(patients))
     assert_same(load(tmp_path), load(patients))
-    listed = data_files(TableSettings(data=tmp_path, target="y"))
-    assert [path.rpartition("-")[2] for _, path in listed] == ["1.csv", "2.csv", "10.csv", "11.csv"]
-    assert all(filesystem.exists(path) for filesystem, path in listed)
+    listed = find_sources(TableSettings(data=tmp_path, target="y").data)
+    assert [source.path.rpartition("-")[2] for source in listed] == ["1.csv", "2.csv", "10.csv", "11.csv"]
+    assert all(source.filesystem.exists(source.path) for source in listed)
 
 
 def test_a_partitioned_parquet_folder_gets_its_columns_back(patients, tmp_path, load, assert_same):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cstg import report
+from cstg.findings import qualified_verdict
 from cstg.phrases import printable
 from cstg.report.lists import places
 from cstg.report.text import amount, percent, short
@@ -62,7 +63,7 @@ def test_a_warning_makes_a_pass_provisional_wherever_it_is_shown(audits, parse, 
     assert "unconfirmed" in page["everywhere"]
     assert f"passed, with warnings ({code.replace('_', ' ')})" in page[None]
     assert "Provisional" in report.notebook_view(result)
-    assert text.verdict(result.summary) == "pass, with warnings"
+    assert qualified_verdict(result.summary) == "pass, with warnings"
     assert "unconfirmed" in text.stable_heading(result.summary)
     assert "Pass, with warnings" in report.render_history([result.summary])
 
