@@ -1,0 +1,69 @@
+"""Whatever a release made public is still there. surface.json only ever grows."""
+
+import inspect
+import json
+import re
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import pytest
+
+import cstg
+from cstg.cli.parser import parse
+from cstg.config import AuditConfig, ModelSettings
+
+HERE = Path(__file__).parent
+SURFACE = json.loads((HERE / "surface.json").read_text())
+
+
+def test_names_and_settings():
+    assert set(SURFACE["names"]) <= set(cstg.__all__)
+    assert all(callable(getattr(cstg, name)) for name in cstg.__all__)
+    assert set(SURFACE["settings"]) <= set(AuditConfig.model_fields)
+    assert set(SURFACE["model_settings"]) <= set(ModelSettings.model_fields)
+
+
+@pytest.mark.parametrize(("name", "released"), SURFACE["parameters"].items())
+def test_parameters_keep_their_names_and_order(name, released):
+    now = inspect.signature(getattr(cstg, name)).parameters
+    assert [each for each in now if each in released] == released
+    assert all(now[each].kind == now[each].KEYWORD_ONLY for each in now if each not in released)
+
+
+def test_members():
+    result = cstg.load(HERE / "format_1/classification")
+    objects = {
+        "result": result,
+        "model": result.model,
+        "selection": result.selection,
+        "comparison": cstg.compare(result, result),
+        "stability": cstg.stability(result.Z),
+    }
+    for name, members in SURFACE["members"].items():
+        assert [member for member in members if not hasattr(objects[name], member)] == []
+
+
+@pytest.mark.parametrize(("command", "flags"), SURFACE["flags"].items())
+def test_flags(command, flags, capsys):
+    with pytest.raises(SystemExit):
+        parse([command, "--help"])
+    assert set(flags) <= set(re.findall(r"--?[\w-]+", capsys.readouterr().out))
+
+
+def test_finding_codes_are_still_raised_and_described():
+    source = "".join(file.read_text() for file in Path(cstg.__file__).parent.rglob("*.py"))
+    manual = "".join(file.read_text() for file in (HERE.parents[1] / "docs").glob("*.md"))
+    assert [code for code in SURFACE["finding_codes"] if f'"{code}"' not in source] == []
+    assert [code for code in SURFACE["finding_codes"] if f"`{code}`" not in manual] == []
+
+
+def test_entry_points(monkeypatch, tmp_path):
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path))
+    assert {script.value for script in entry_points(group="console_scripts", name="cstg")} == {
+        "cstg.cli:main"
+    }
+    for path, name in SURFACE["flows"].items():
+        module, function = path.split(":")
+        flow = getattr(import_module(module), function)
+        assert flow.name == name and list(flow.parameters.properties) == ["config", "settings"]
