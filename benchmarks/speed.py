@@ -25,7 +25,7 @@ from cstg.pipeline.fitting import draw
 from cstg.pipeline.learner import Recipe
 from cstg.pipeline.networks import NetworkLearner, learn_inputs, make_member
 from cstg.pipeline.problem import problem_of
-from cstg.pipeline.threads import spread, usable_cores
+from cstg.workers.threads import spread, usable_cores
 
 SLOPES = [[1, 1, 0, 0], [1, 0.5, 0, 0], [0, 0, 1, 1], [0, 0, 0.5, 1]]
 TARGETS = {"reference": 30, "heart": 20, "wide": 1.5, "tall": 8}

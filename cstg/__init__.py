@@ -1,17 +1,22 @@
 """Which features matter, for whom, and would we get the same answer again?"""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from cstg.moved import MovedModules
 
 if TYPE_CHECKING:
     from cstg.api import audit, compare, load, load_model
     from cstg.errors import CstgError, InputError
     from cstg.estimators import CSTGClassifier, CSTGRegressor
-    from cstg.result import AuditResult
-    from cstg.stability_selector import StabilitySelector
+    from cstg.estimators.selector import StabilitySelector
+    from cstg.results.audit import AuditResult
     from cstg.stats import measure, stability
 
 __version__ = "0.1.0"
+
+sys.meta_path.append(MovedModules())
 
 __all__ = [
     "AuditResult",
@@ -30,12 +35,12 @@ __all__ = [
 
 # Names load on first use, so that `import cstg` pulls in no heavy library.
 _HOMES = {
-    "AuditResult": "result",
+    "AuditResult": "results.audit",
     "CSTGClassifier": "estimators",
     "CSTGRegressor": "estimators",
     "CstgError": "errors",
     "InputError": "errors",
-    "StabilitySelector": "stability_selector",
+    "StabilitySelector": "estimators",
     "audit": "api",
     "compare": "api",
     "load": "api",

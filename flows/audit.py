@@ -13,7 +13,7 @@ from prefect.context import TagsContext
 from cstg.errors import CstgError
 from cstg.flows import common, states
 from cstg.flows.abandoned import busy_tag, in_charge
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 from cstg.runner.audit import Audit, opened
 from cstg.runner.inputs import read_inputs
 from cstg.runner.outcome import checks_of

@@ -10,14 +10,14 @@ from prefect.settings import get_current_settings
 
 from cstg.config import AuditConfig
 from cstg.errors import CstgError
-from cstg.result import AuditResult
+from cstg.messages.secrets import link, redact
+from cstg.results.audit import AuditResult
 from cstg.runner.audit import Audit
 from cstg.runner.cluster import Cluster
 from cstg.runner.identity import run_name
 from cstg.runner.progress import Progress
 from cstg.runner.settings import configure
 from cstg.store.home import home
-from cstg.store.secrets import link, redact
 from cstg.tasks.steps import RELAYED, TASKS, as_task
 
 if TYPE_CHECKING:

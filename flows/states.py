@@ -9,8 +9,8 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 
 from cstg.errors import CstgError
+from cstg.messages.secrets import redact
 from cstg.runner.outcome import BAD_INPUT, BROKEN, DID_NOT_PASS, Check, exit_code, explain
-from cstg.store.secrets import redact
 
 SKIPPED, WAITING = "Skipped", "Waiting"
 _BAD_INPUT = "BadInput"

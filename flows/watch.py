@@ -10,6 +10,7 @@ from prefect.states import Completed
 
 from cstg.flows import common, states
 from cstg.flows.abandoned import in_charge
+from cstg.messages.secrets import redact
 from cstg.runner.audit import opened
 from cstg.runner.outcome import checks_of, exit_code
 from cstg.runner.pages import draw_pages
@@ -17,7 +18,6 @@ from cstg.runner.progress import Progress
 from cstg.runner.series import NothingNew, Series, series_folder
 from cstg.store.atomic import locked
 from cstg.store.read import read_run, read_summary
-from cstg.store.secrets import redact
 from cstg.tasks import announce
 
 

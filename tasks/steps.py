@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 from cstg.runner import work
 from cstg.runner.audit import Steps
 

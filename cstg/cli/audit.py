@@ -17,7 +17,7 @@ from cstg.store.atomic import write_text
 from cstg.store.home import home
 
 if TYPE_CHECKING:
-    from cstg.result import AuditResult
+    from cstg.results.audit import AuditResult
     from cstg.tasks.tracking.log import Logged
 
 

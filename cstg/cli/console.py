@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cstg.phrases import printable
+from cstg.messages.phrases import printable
+from cstg.messages.secrets import redact
 from cstg.runner.progress import Progress
-from cstg.store.secrets import redact
 
 
 def tolerate_any_text() -> None:

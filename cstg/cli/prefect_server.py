@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cstg.cli.children import LOOPBACK, Child
 from cstg.errors import CstgError
+from cstg.messages.secrets import link
 from cstg.store.atomic import disk_errors
-from cstg.store.secrets import link
 
 USUAL_PORT = 4200
 NO_TELEMETRY = {

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cstg.cli import console
-from cstg.findings import qualified_verdict
-from cstg.phrases import level
+from cstg.messages.findings import qualified_verdict
+from cstg.messages.phrases import level
 from cstg.runner import text
 
 if TYPE_CHECKING:
-    from cstg.result import AuditResult
+    from cstg.results.audit import AuditResult
     from cstg.tasks.tracking.log import Logged
 
 _COLOURS = {"pass": "bold green", "fail": "bold red"}

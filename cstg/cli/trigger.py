@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from cstg.cli import ci, console, flags
 from cstg.cli.prefect_server import prefect_server
 from cstg.errors import CstgError, InputError
+from cstg.messages.secrets import redact
 from cstg.runner import exports
 from cstg.runner.outcome import BAD_INPUT, BROKEN
 from cstg.store.home import home
-from cstg.store.secrets import redact
 
 if TYPE_CHECKING:
     from cstg.flows.remote import Ending

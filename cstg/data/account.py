@@ -10,11 +10,11 @@ from cstg.data.cells import Cells, Levels, Numbers
 from cstg.data.groups import stems
 from cstg.data.roles import Roles, names_subject
 from cstg.data.schema import Encoder
-from cstg.data.spelling import count, listing, number_text, quote
+from cstg.data.spelling import number_text
 from cstg.data.table import Table
 from cstg.data.target import Target
-from cstg.findings import Finding, Severity
-from cstg.phrases import first_few
+from cstg.messages.findings import Finding, Severity
+from cstg.messages.phrases import count, first_few, listing, quote
 
 _REASONS = {
     "index": "a row number",

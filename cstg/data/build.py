@@ -19,10 +19,10 @@ from cstg.data.numerals import readings
 from cstg.data.read import read_table
 from cstg.data.roles import Roles, emptiness, given_roles, guess_role, names_id, names_subject
 from cstg.data.schema import CONTEXT_BOUND, Encoder, Schema, side_by_side
-from cstg.data.spelling import count, listing, quote
 from cstg.data.table import Table, check_size
 from cstg.data.target import read_target
 from cstg.errors import InputError
+from cstg.messages.phrases import count, listing, quote
 
 MIN_ROWS = 10
 

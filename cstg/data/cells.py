@@ -19,11 +19,11 @@ from cstg.data.spelling import (
     level_key,
     number_text,
     plain_number,
-    quote,
     tidy,
 )
 from cstg.data.table import as_text, is_text
 from cstg.errors import InputError
+from cstg.messages.phrases import quote
 
 Kind = Literal["numeric", "categorical"]
 _MANY = 64

@@ -7,9 +7,8 @@ import numpy as np
 from cstg.data.dataset import Dataset
 from cstg.data.leaks import leak_findings, unexplained
 from cstg.data.points import sample_rows
-from cstg.data.spelling import count, listing, quote
-from cstg.findings import Finding
-from cstg.phrases import first_few
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, first_few, listing, quote
 
 _FEW_ROWS = 50
 _FEW_IN_CLASS = 20

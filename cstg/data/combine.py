@@ -12,10 +12,11 @@ from cstg.config.table import FileSettings
 from cstg.data.frames import cell_text
 from cstg.data.groups import label_key
 from cstg.data.sources import natural_order
-from cstg.data.spelling import ALWAYS_MISSING, count, fold, listing, quote, tidy
+from cstg.data.spelling import ALWAYS_MISSING, fold, tidy
 from cstg.data.table import Table, as_text, make_table, name_key
 from cstg.errors import InputError
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, listing, quote
 
 
 def combine(tables: list[Table], settings: FileSettings) -> Table:

@@ -12,10 +12,11 @@ from cstg.data.encoders import MOST_CONTEXTS
 from cstg.data.numerals import readings
 from cstg.data.points import nearest, spread_points
 from cstg.data.schema import CONTEXT_BOUND, OTHER, Encoder, side_by_side
-from cstg.data.spelling import count, listing, number_text, plain_number, quote, tidy
+from cstg.data.spelling import number_text, plain_number, tidy
 from cstg.data.table import name_key
 from cstg.errors import InputError
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, listing, quote
 
 _ROWS_PER_POINT = 40
 _FEWEST_ROWS = 10

@@ -12,7 +12,7 @@ from cstg.data.cells import Numbers
 from cstg.data.contexts import ReferenceContexts
 from cstg.data.encoders import feature_encoder
 from cstg.data.schema import Encoder, Schema, Task
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
 
 
 @dataclass(frozen=True, eq=False)

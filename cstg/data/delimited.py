@@ -15,7 +15,7 @@ from cstg.data.decoding import as_utf8
 from cstg.data.layout import assemble, filled, find_layout
 from cstg.data.table import Table, check_size, is_text, name_key
 from cstg.data.unpack import BLOCK, damaged
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
 
 _NULLS = ("", "NA", "N/A", "n/a", "?", "#N/A", "NaN", "nan", "NULL", "null")
 _HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)

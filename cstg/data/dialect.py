@@ -10,9 +10,9 @@ from pathlib import Path
 
 from cstg.data.layout import Row, filled, is_note, row_text
 from cstg.data.numerals import is_number
-from cstg.data.spelling import count, quote
 from cstg.data.unpack import BLOCK, scratch_file
 from cstg.errors import InputError
+from cstg.messages.phrases import count, quote
 
 _SEPARATORS = ",\t;|" + " " + ":~^\x1f"
 _SAMPLE_LINES = 400

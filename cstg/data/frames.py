@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cstg.data.spelling import number_text, quote, tidy
+from cstg.data.spelling import number_text, tidy
 from cstg.data.table import Table, make_table
 from cstg.errors import InputError
+from cstg.messages.phrases import quote
 
 
 def from_frame(frame: Any, wanted: Iterable[str] = ()) -> Table:

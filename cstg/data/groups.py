@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from cstg.data.cells import distinct_texts
-from cstg.data.spelling import ALWAYS_MISSING, count, fold, quote
+from cstg.data.spelling import ALWAYS_MISSING, fold
 from cstg.errors import InputError
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, quote
 
 _FEWEST_GROUPS = 4
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:[.,](?!000$)0+)?")

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from cstg.config.table import FileSettings
 from cstg.data.frames import cell_text
 from cstg.data.numerals import is_number
-from cstg.data.spelling import MISSING_AMONG_NUMBERS, count, fold, listing, quote, tidy
+from cstg.data.spelling import MISSING_AMONG_NUMBERS, fold, tidy
 from cstg.data.table import Table, is_text, make_table, name_key
 from cstg.errors import InputError
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, listing, quote
 
 Row = Sequence[str]
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|median|std|sd|合计|总计|平均):?")

@@ -12,8 +12,9 @@ import numpy as np
 
 from cstg.data.dataset import Dataset
 from cstg.data.points import sample_rows
-from cstg.data.spelling import listing, quote, words
-from cstg.findings import Finding
+from cstg.data.spelling import words
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import listing, quote
 
 _SAMPLE_CELLS = 2_000_000
 _MOST_TERMS = 5

@@ -13,11 +13,12 @@ from cstg.data.combine import combine
 from cstg.data.delimited import read_delimited
 from cstg.data.frames import from_arrow
 from cstg.data.sources import Source, find_sources
-from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, quote
+from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS
 from cstg.data.table import Table, as_text, check_size
 from cstg.data.unpack import DAMAGED, check_unpacked, damaged, unpack
 from cstg.data.workbook import read_workbook
 from cstg.errors import InputError
+from cstg.messages.phrases import quote
 
 
 def read_table(settings: FileSettings) -> Table:

@@ -7,9 +7,10 @@ import numpy as np
 
 from cstg.config import TableSettings
 from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules
-from cstg.data.spelling import fold, quote, words
+from cstg.data.spelling import fold, words
 from cstg.data.table import Table
 from cstg.errors import InputError
+from cstg.messages.phrases import quote
 
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "mrn", "ssn", "barcode", "编号"}
 _SHORT_IDS = {"pid", "uid", "cid", "sid", "eid", "rid", "iid", "fid", "ptid", "seqn", "usubjid", "subjid"}

@@ -9,9 +9,10 @@ import numpy as np
 from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells, read_labels
 from cstg.data.frames import from_frame
 from cstg.data.numerals import readings
-from cstg.data.spelling import fold, level_key, listing, number_text, quote, tidy
+from cstg.data.spelling import fold, level_key, number_text, tidy
 from cstg.data.table import Table
 from cstg.errors import InputError
+from cstg.messages.phrases import listing, quote
 
 Task = Literal["regression", "binary", "multiclass"]
 OTHER = "(other)"

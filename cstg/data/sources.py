@@ -13,8 +13,8 @@ from urllib.parse import unquote
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from cstg.data.spelling import printable, quote
 from cstg.errors import CstgError, InputError
+from cstg.messages.phrases import printable, quote
 
 # In a folder, only the first of these kinds that it holds is read, so that notes and licences are not.
 _KINDS = (

@@ -1,10 +1,8 @@
-"""How words in a table compare, and how they appear in messages."""
+"""How words and numbers in a table compare."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-
-from cstg.phrases import first_few
+from collections.abc import Sequence
 
 # Words are compared in their folded form throughout.
 ALWAYS_MISSING = frozenset(
@@ -90,24 +88,3 @@ def plain_number(value: float) -> float:
     """`value` as a Python int where it is whole, and without the noise of binary fractions otherwise."""
     value = float(value)
     return int(value) if value.is_integer() and abs(value) < 2**53 else float(f"{value:.12g}")
-
-
-def quote(text: object, limit: int = 80) -> str:
-    """`text` in quotes for a message: short, and with no character that a terminal would act on."""
-    shown = str(text)
-    if len(shown) > limit:
-        shown = shown[: limit - 1] + "…"
-    return '"' + printable(shown) + '"'
-
-
-def printable(text: str) -> str:
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
-def listing(items: Iterable[object], most: int = 6) -> str:
-    """Up to `most` items in quotes, and a count of the others."""
-    return first_few(list(items), most, quote)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from cstg.config.table import FileSettings
 from cstg.data.numerals import proven_mark, readings
-from cstg.data.spelling import fold, listing, quote, tidy
+from cstg.data.spelling import fold, tidy
 from cstg.errors import InputError
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import listing, quote
 
 _UNNAMED = re.compile(r"|unnamed: ?\d+(_level_\d+)?|__index_level_\d+__|\.\.\.\d+", re.IGNORECASE)
 

@@ -10,9 +10,10 @@ from cstg.config import TableSettings
 from cstg.data.cells import Cells, Levels, Numbers
 from cstg.data.numerals import readings
 from cstg.data.schema import Encoder, Task
-from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, count, listing, number_text, quote
+from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, number_text
 from cstg.errors import InputError
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, listing, quote
 
 _MOST_NUMBERED_CLASSES = 10
 _MOST_CLASSES = 1000

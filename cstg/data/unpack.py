@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from cstg.config.table import FileSettings
 from cstg.data.sources import Source, reaching
-from cstg.data.spelling import listing
 from cstg.errors import CstgError, InputError
+from cstg.messages.phrases import listing
 
 Format = Literal["text", "parquet", "feather", "workbook"]
 BLOCK = 1 << 20

@@ -10,11 +10,12 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from cstg.config.table import FileSettings
 from cstg.data.frames import cell_text, from_cells
 from cstg.data.layout import assemble, find_layout
-from cstg.data.spelling import fold, listing, quote
+from cstg.data.spelling import fold
 from cstg.data.table import Table, check_size, name_key
 from cstg.data.unpack import BLOCK, DAMAGED, damaged
 from cstg.errors import InputError
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import listing, quote
 
 _SAMPLE_ROWS = 200
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,8})"[^>]*(?<!/)>')

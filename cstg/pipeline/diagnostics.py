@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cstg.config import AuditConfig
-from cstg.data.spelling import listing
-from cstg.findings import Finding
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import listing
 from cstg.pipeline.features import FEWEST_GROUPS, FEWEST_ROWS
 from cstg.pipeline.jobs import Fit
 from cstg.pipeline.problem import Problem

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cstg.config import AuditConfig
-from cstg.result import Selection, may_be_nonlinear
+from cstg.results.audit import Selection, may_be_nonlinear
 from cstg.stats import Stability, false_selection_bound
 from cstg.stats.drift import Side, differs
 

@@ -18,7 +18,7 @@ from cstg.pipeline.learner import Effects, Learned, Recipe, T, effect_sizes
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.scaling import learn_scaling, standardised, thinned
 from cstg.pipeline.screening import features_kept, screen
-from cstg.pipeline.threads import spread, usable_cores
+from cstg.workers.threads import spread, usable_cores
 
 _PATH = 0.002 * 2.0 ** np.arange(9)
 _MLP = (32,)

@@ -17,7 +17,7 @@ from cstg.errors import InputError
 from cstg.pipeline.learner import Effects, Learned, Recipe, T, effect_sizes
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.scaling import learn_scaling, standardised, thinned
-from cstg.pipeline.threads import serial_libraries
+from cstg.workers.threads import serial_libraries
 
 _LASSO_PATH = 0.01 * 1.5 ** np.arange(12)
 _FEWEST_ROWS = 5

@@ -13,7 +13,6 @@ from cstg.config import AuditConfig
 from cstg.config.audit import DEFAULT_MIN_STABILITY
 from cstg.data import Dataset
 from cstg.errors import CstgError, InputError
-from cstg.fitted import FittedModel
 from cstg.pipeline.diagnostics import SELECTION_CODES, fit_findings, selection_findings
 from cstg.pipeline.evidence import gather_evidence
 from cstg.pipeline.features import classify_features, describe_contexts
@@ -21,11 +20,12 @@ from cstg.pipeline.fitting import NULL_RESAMPLES
 from cstg.pipeline.jobs import Fit, widened
 from cstg.pipeline.problem import problem_of
 from cstg.pipeline.scoring import held_out
-from cstg.pipeline.threads import serial_libraries
 from cstg.pipeline.tuning import Tuning
 from cstg.pipeline.verdict import judge
-from cstg.result import AuditResult, Selection
+from cstg.results.audit import AuditResult, Selection
+from cstg.results.model import FittedModel
 from cstg.store.write import FORMAT_VERSION
+from cstg.workers.threads import serial_libraries
 
 
 def summarise(dataset: Dataset, config: AuditConfig, tuning: Tuning, fits: Sequence[Fit]) -> AuditResult:

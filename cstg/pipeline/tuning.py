@@ -10,8 +10,8 @@ from cstg.errors import CstgError
 from cstg.pipeline.learner import Learned, Learner, Recipe
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.scoring import mean_and_error
-from cstg.pipeline.threads import serial_libraries
 from cstg.stats.sample import Sample
+from cstg.workers.threads import serial_libraries
 
 Scheme = Literal["bootstrap", "halves", "whole"]
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from cstg.phrases import level, metric
-from cstg.result import nothing_selected
+from cstg.messages.phrases import level, metric
+from cstg.results.audit import nothing_selected
 
 MOST_FAILED = 0.05
 _WORST_FIRST = ("fail", "inconclusive", "pass")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cstg.findings import doubts, qualified_verdict
+from cstg.messages.findings import doubts, qualified_verdict
 from cstg.report.text import short
-from cstg.result import nothing_selected
+from cstg.results.audit import nothing_selected
 
 _LEAKS = {"target_leak", "target_proxy"}
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cstg.report.charts import COLOURS, Axis, Cell, Grid, Panel, Panels, Point, Range, Ranges, Strips
 from cstg.report.text import amount, context_names, percent, score, short
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 
 MOST_FEATURES = 30
 _MOST_RESAMPLES = 200

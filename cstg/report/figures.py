@@ -29,7 +29,7 @@ from cstg.report.charts import (
 from cstg.report.feature_charts import gate_map
 from cstg.report.lettering import Lettering
 from cstg.report.pictures import KINDS
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 
 _LETTER = 0.075  # inches
 

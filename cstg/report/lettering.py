@@ -4,7 +4,7 @@ from functools import cache
 
 from matplotlib import font_manager
 
-from cstg.phrases import printable
+from cstg.messages.phrases import printable
 from cstg.report.text import short
 
 _USUAL = "DejaVu Sans"  # comes with matplotlib

@@ -8,8 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from cstg.data.spelling import count
-from cstg.phrases import level, metric, printable
+from cstg.messages.phrases import count, level, metric, printable
 from cstg.report import charts, text
 from cstg.report.charts import Panel, Point
 from cstg.report.lists import places

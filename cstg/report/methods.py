@@ -5,9 +5,8 @@ from typing import Any
 
 from cstg import __version__
 from cstg.config import AuditConfig
-from cstg.data.spelling import count
-from cstg.findings import doubts
-from cstg.phrases import level, metric
+from cstg.messages.findings import doubts
+from cstg.messages.phrases import count, level, metric
 from cstg.report.answer import is_reread
 from cstg.report.text import rival, score, short, span
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cstg.comparison import Comparison
+from cstg.drift.comparison import Comparison
 from cstg.report import history
 from cstg.report.answer import answer, is_reread, standing
 from cstg.report.feature_charts import MOST_FEATURES, effect_text
@@ -12,7 +12,7 @@ from cstg.report.markup import fill_in
 from cstg.report.methods import methods
 from cstg.report.pictures import KINDS
 from cstg.report.stability_charts import intervals
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 
 _MOST_ROWS = 300  # of a table
 _MOST_AUDITS = 40  # in a history's pictures

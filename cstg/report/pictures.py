@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cstg.report import feature_charts, stability_charts
 from cstg.report.charts import Chart
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 
 
 class Kind(NamedTuple):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cstg.phrases import level
+from cstg.messages.phrases import level
 from cstg.report.charts import COLOURS, ZONES, Axis, Panel, Panels, Point, Range, Ranges
 from cstg.report.text import context_names, measured, score, span
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 
 
 def _on_the_scale(summary: dict[str, Any], title: str, rows: Sequence[Range]) -> Ranges:

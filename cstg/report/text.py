@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cstg.phrases import first_few
+from cstg.messages.phrases import first_few
 
 
 def short(text: object, most: int = 40) -> str:

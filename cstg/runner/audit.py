@@ -13,10 +13,9 @@ from uuid import uuid4
 import numpy as np
 
 from cstg import pipeline
-from cstg.comparison import compare
+from cstg.drift.comparison import compare
 from cstg.pipeline.jobs import Fit, Job
-from cstg.pipeline.threads import usable_cores
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 from cstg.runner import identity, work
 from cstg.runner.cluster import Cluster, connected
 from cstg.runner.inputs import Inputs
@@ -26,6 +25,7 @@ from cstg.store.atomic import locked
 from cstg.store.folder import RunFolder
 from cstg.store.read import read_run
 from cstg.store.write import stored_settings
+from cstg.workers.threads import usable_cores
 
 # At most this many fits are lost in a crash, for each worker.
 _LARGEST_CPU_BATCH = 24

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
-from cstg.findings import qualified_verdict
-from cstg.phrases import level, printable
+from cstg.messages.findings import qualified_verdict
+from cstg.messages.phrases import level, printable
 from cstg.runner import text
 from cstg.runner.outcome import Check
 

@@ -11,9 +11,9 @@ import cstg
 from cstg.config import AuditConfig, RunSettings
 from cstg.data import Dataset
 from cstg.errors import InputError
-from cstg.result import AuditResult
+from cstg.messages.secrets import redact
+from cstg.results.audit import AuditResult
 from cstg.runner.inputs import Inputs
-from cstg.store.secrets import redact
 
 
 def digest(value: Any) -> str:

@@ -10,7 +10,7 @@ from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.data.spelling import fold
 from cstg.errors import InputError
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 from cstg.store.read import read_run
 
 

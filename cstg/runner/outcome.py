@@ -6,8 +6,8 @@ from typing import Any
 
 from cstg.config import AuditConfig
 from cstg.errors import CstgError, InputError
+from cstg.messages.secrets import redact
 from cstg.store.atomic import NO_ROOM
-from cstg.store.secrets import redact
 
 PASSED, DID_NOT_PASS, BAD_INPUT, BROKEN = 0, 1, 2, 3
 

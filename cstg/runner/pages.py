@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
-from cstg.comparison import compare
-from cstg.result import AuditResult
+from cstg.drift.comparison import compare
+from cstg.results.audit import AuditResult
 from cstg.runner.progress import Progress
 from cstg.store.atomic import write_text
 from cstg.store.write import COMPARISON, REPORT

@@ -8,7 +8,8 @@ from typing import Any
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
-from cstg.result import AuditResult
+from cstg.messages.secrets import redact
+from cstg.results.audit import AuditResult
 from cstg.runner import identity
 from cstg.runner.inputs import Inputs, asks_the_same, read_inputs
 from cstg.runner.pages import draw
@@ -16,7 +17,6 @@ from cstg.runner.progress import Progress
 from cstg.runner.source import Snapshot, look
 from cstg.store.atomic import write_json
 from cstg.store.read import read_run, read_summary
-from cstg.store.secrets import redact
 from cstg.store.write import SUMMARY
 
 STATE, HISTORY = "series.json", "history.html"

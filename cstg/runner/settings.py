@@ -9,7 +9,7 @@ from typing import Any
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
-from cstg.store.secrets import MASK
+from cstg.messages.secrets import MASK
 
 
 def configure(

@@ -14,8 +14,8 @@ from fsspec.core import url_to_fs
 
 from cstg.config import AuditConfig
 from cstg.data.sources import natural_order, reaching
+from cstg.messages.secrets import redact
 from cstg.runner.identity import digest
-from cstg.store.secrets import redact
 
 # What the file systems of fsspec call the time of the last change, and a mark of the content.
 _TIMES = ("mtime", "LastModified", "last_modified", "updated", "modify")

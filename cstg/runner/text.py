@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cstg.findings import qualified_verdict
-from cstg.phrases import first_few, metric
+from cstg.messages.findings import qualified_verdict
+from cstg.messages.phrases import first_few, metric
 
 
 def number(value: float | None, digits: int = 2) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from cstg.errors import InputError
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 from cstg.store.atomic import disk_errors, write_bytes
 from cstg.store.checkpoints import Checkpoints
 from cstg.store.write import OTHER_THRESHOLD, RUN_FILES, SUMMARY, write_run

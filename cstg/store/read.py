@@ -13,8 +13,8 @@ from safetensors.numpy import load
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
-from cstg.fitted import FittedModel
-from cstg.result import AuditResult, Selection
+from cstg.results.audit import AuditResult, Selection
+from cstg.results.model import FittedModel
 from cstg.store.gates import read_gates
 from cstg.store.write import ARRAYS, FORMAT_VERSION, GATES, MODEL_FILES, SUMMARY
 

@@ -11,10 +11,10 @@ import tomli_w
 from safetensors.numpy import save
 
 from cstg.config import AuditConfig
-from cstg.result import AuditResult
+from cstg.messages.secrets import redact
+from cstg.results.audit import AuditResult
 from cstg.store.atomic import replacing, write_bytes, write_json, write_text
 from cstg.store.gates import write_gates
-from cstg.store.secrets import redact
 
 FORMAT_VERSION = 1
 SUMMARY, CONFIG, GATES, ARRAYS = "summary.json", "config.toml", "gates.parquet", "evidence.safetensors"

@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 from cstg.runner import text
 from cstg.runner.exports import escaped, markdown
 from cstg.store.write import stored_settings

@@ -15,9 +15,9 @@ from mlflow.models import Model
 
 import cstg
 from cstg.errors import CstgError
-from cstg.result import AuditResult
+from cstg.messages.secrets import link, redact
+from cstg.results.audit import AuditResult
 from cstg.runner.identity import table_name
-from cstg.store.secrets import link, redact
 from cstg.store.write import MODEL_FILES, RUN_FILES
 from cstg.tasks.tracking import fields, server
 

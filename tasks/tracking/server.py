@@ -12,8 +12,8 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from mlflow.store.db.db_types import DATABASE_ENGINES
 
+from cstg.messages.secrets import link, redact
 from cstg.store.atomic import create_database
-from cstg.store.secrets import link, redact
 
 _SQLITE = "sqlite:///"
 

@@ -21,7 +21,7 @@ import cstg
 from cstg.cli import flags
 from cstg.cli.parser import parse
 from cstg.config import AuditConfig, ModelSettings
-from cstg.phrases import printable
+from cstg.messages.phrases import printable
 from cstg.runner import exports
 from cstg.runner.outcome import Check
 from cstg.runner.settings import configure

@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 
 import cstg
 from cstg import InputError
-from cstg.result import Selection
+from cstg.messages.secrets import redact
+from cstg.results.audit import Selection
 from cstg.store import gates as gates_file
 from cstg.store.atomic import create_database
 from cstg.store.checkpoints import Checkpoints
-from cstg.store.secrets import redact
 
 names = st.lists(st.text(max_size=5), min_size=1, max_size=5, unique=True)
 

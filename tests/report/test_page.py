@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cstg import report
-from cstg.findings import qualified_verdict
-from cstg.phrases import printable
+from cstg.messages.findings import qualified_verdict
+from cstg.messages.phrases import printable
 from cstg.report.lists import places
 from cstg.report.text import amount, percent, short
 from cstg.runner import text

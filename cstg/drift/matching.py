@@ -3,7 +3,7 @@
 import numpy as np
 
 from cstg.data.spelling import fold
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
 
 _NEAR = 0.6  # of the widest step between neighbouring points of a continuous context
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cstg.data.spelling import fold, listing
+from cstg.data.spelling import fold
+from cstg.drift.matching import Names, context_distances
 from cstg.errors import InputError
-from cstg.matching import Names, context_distances
-from cstg.result import AuditResult, may_be_nonlinear
+from cstg.messages.phrases import listing
+from cstg.results.audit import AuditResult, may_be_nonlinear
 from cstg.stats.drift import FLIP, Side, Slopes, differs, flips_without_slope, slope_p_value
 
 _LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from cstg.config import ModelSettings
 from cstg.errors import CstgError, InputError
-from cstg.estimator_input import checked_target, dataset_of, named_frame
-from cstg.fitted import FittedModel
+from cstg.estimators.inputs import checked_target, dataset_of, named_frame
 from cstg.pipeline import Job, fit_batch, tune
+from cstg.results.model import FittedModel
 
 
 class _CSTG(BaseEstimator):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cstg.config import AuditConfig
-from cstg.fitted import FittedModel
+from cstg.results.model import FittedModel
 from cstg.stats.drift import Slopes
 
 if TYPE_CHECKING:

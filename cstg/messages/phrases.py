@@ -1,7 +1,7 @@
 """Wording that the verdict, the terminal and the pages share."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 # Control characters drive terminals and are illegal in XML, the overrides reorder the text around them,
@@ -26,3 +26,20 @@ def level(alpha: float) -> str:
 
 def metric(prediction: Mapping[str, Any]) -> str:
     return str(_METRICS.get(prediction["metric"], prediction["metric"]))
+
+
+def quote(text: object, limit: int = 80) -> str:
+    """`text` in quotes for a message: short, and with no character that a terminal would act on."""
+    shown = str(text)
+    if len(shown) > limit:
+        shown = shown[: limit - 1] + "…"
+    return '"' + printable(shown) + '"'
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """Up to `most` items in quotes, and a count of the others."""
+    return first_few(list(items), most, quote)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

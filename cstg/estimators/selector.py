@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cstg import pipeline
-from cstg.estimator_input import checked_target, dataset_of, named_frame
+from cstg.estimators.inputs import checked_target, dataset_of, named_frame
 from cstg.pipeline.preparing import check
 
 

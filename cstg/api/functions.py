@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from cstg import comparison
+from cstg.drift import comparison
 from cstg.errors import InputError
-from cstg.fitted import FittedModel
-from cstg.result import AuditResult
+from cstg.results.audit import AuditResult
+from cstg.results.model import FittedModel
 from cstg.runner.audit import opened
 from cstg.runner.inputs import read_inputs
 from cstg.runner.progress import Progress

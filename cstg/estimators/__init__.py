@@ -1,0 +1,6 @@
+"""c-STG, and a whole audit, as scikit-learn estimators."""
+
+from cstg.estimators.predictors import CSTGClassifier, CSTGRegressor
+from cstg.estimators.selector import StabilitySelector
+
+__all__ = ["CSTGClassifier", "CSTGRegressor", "StabilitySelector"]

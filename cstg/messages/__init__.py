@@ -1,0 +1,1 @@
+"""What every layer says to the user: findings, shared wording, progress, and the masking of credentials."""

@@ -1,0 +1,1 @@
+"""The typed records that an audit gives: its summary, its selections and its fitted models."""
