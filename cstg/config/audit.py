@@ -20,6 +20,7 @@ class AuditConfig(RunSettings, TableSettings):
     selector: Selector = Field(None, description='"lasso" or a scikit-learn selector, in place of c-STG.')
     threshold: float = Field(0.5, gt=0, lt=1, description="A gate above this selects its feature.")
     stable_frequency: float = Field(0.8, gt=0.5, le=1, description="A feature selected this often is stable.")
+    fdr: float = Field(0.1, gt=0, le=0.5, description="The share of false claims that discoveries may hold.")
     alpha: float = Field(0.05, gt=0, lt=1, description="Intervals have level 1 - alpha.")
     min_stability: float | None = Field(
         None, ge=0, le=1, description="The stability that a pass needs (0.4)."
