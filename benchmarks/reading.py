@@ -19,7 +19,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from cstg.config import TableSettings
-from cstg.data import load_dataset, read_table
+from cstg.data import load_dataset
+from cstg.io import read_table
 
 TARGET_RATIO = 2.0
 

@@ -1,7 +1,7 @@
 """One column's cells as numbers or as levels, with missing values recognised."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
@@ -10,19 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cstg.data import numerals
-from cstg.data.spelling import (
-    ALWAYS_MISSING,
-    MISSING_AMONG_NUMBERS,
-    are_places,
-    fold,
-    level_key,
-    number_text,
-    plain_number,
-    tidy,
-)
-from cstg.data.table import as_text, is_text
+from cstg.data.spelling import are_places, level_key
 from cstg.errors import InputError
+from cstg.io import numerals
+from cstg.io.table import as_text, is_numeric, is_text
+from cstg.io.text import ALWAYS_MISSING, MISSING_AMONG_NUMBERS, fold, number_text, tidy
 from cstg.messages.phrases import quote
 
 Kind = Literal["numeric", "categorical"]
@@ -68,9 +60,11 @@ class Numbers:
         return all((part == np.rint(part)).all() for part in (self.present[:8], self.present))
 
     def take(self, rows: np.ndarray | None) -> "Numbers":
+        """These rows, or all for None."""
         return self if rows is None else replace(self, values=self.values[rows])
 
     def as_levels(self) -> "Levels":
+        """A level for each distinct number."""
         distinct, inverse = np.unique(self.present, return_inverse=True)
         texts = [number_text(value) for value in distinct]
         position = {text: index for index, text in enumerate(dict.fromkeys(texts))}
@@ -99,10 +93,9 @@ class Levels:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.keys) + 1)[1:]
 
-    @property
-    def values(self) -> list[Any]:
-        """The levels as the user knows them: numbers as numbers."""
-        return [plain_number(float(key)) for key in self.keys] if self.numbered else self.names
+    def map(self, numbers: Mapping[str, float]) -> np.ndarray:
+        """(n,) the number for each row's key, and NaN for any other key or none."""
+        return np.array([*(numbers.get(key, np.nan) for key in self.keys), np.nan])[self.codes]
 
     def take(self, rows: np.ndarray | None) -> "Levels":
         """These rows, without the levels that none of them has."""
@@ -123,8 +116,20 @@ Cells = Numbers | Levels
 
 
 def read_cells(name: str, column: Any, rules: Rules) -> Cells:
-    """Numbers if the column holds numbers, but for a few strays, and levels otherwise."""
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+    """Decide whether a column holds numbers or levels, and read it so.
+
+    Parameters
+    ----------
+    name, column
+        The column's name in messages, and its Arrow array.
+    rules
+        What the user and the rest of the table say about it.
+
+    Returns
+    -------
+    Numbers if it holds numbers, but for a few stray words, and levels otherwise.
+    """
+    if is_numeric(column):
         numbers = _clean(column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False), rules)
         return numbers.as_levels() if rules.kind == "categorical" else numbers
     texts, codes, counts = distinct_texts(column)
@@ -151,16 +156,19 @@ def distinct_texts(column: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
 
 @lru_cache(maxsize=64)
 def _missing_numbers(codes: tuple[str, ...], decimal: str | None) -> list[float]:
+    """Those of the user's missing codes that are numbers."""
     values = (numerals.readings(code).value(decimal) for code in codes)
     return [value for value in values if value is not None]
 
 
 @lru_cache(maxsize=64)
 def _missing_levels(missing: tuple[str, ...], not_missing: tuple[str, ...]) -> frozenset[str]:
+    """The keys that mean missing among words."""
     return frozenset(map(level_key, (ALWAYS_MISSING - set(not_missing)) | {*missing, ""}))
 
 
 def _clean(values: np.ndarray, rules: Rules) -> Numbers:
+    """The numbers, with NaN for infinities and missing codes."""
     bad = np.isinf(values)
     infinite = int(np.count_nonzero(bad))
     for code in _missing_numbers(rules.missing, rules.decimal):
@@ -171,48 +179,42 @@ def _clean(values: np.ndarray, rules: Rules) -> Numbers:
 def _numbers(
     name: str, texts: list[str], codes: np.ndarray, counts: np.ndarray, rules: Rules
 ) -> Numbers | None:
+    """The column as numbers, or None if it has too many words. `texts` are its distinct cells."""
     forced = rules.kind == "numeric"
     values = np.full(len(texts), np.nan)
     rest: Sequence[int] = range(len(texts))
     mark = None
     if len(texts) > _MANY:
         trial = texts[:: len(texts) // _MANY]
-        if not forced and not any(
-            numerals.is_number(text) or text.lstrip("- ")[:1].isdigit() for text in trial
-        ):
+        if not (forced or any(numerals.is_number(text) or text.lstrip("- ")[:1].isdigit() for text in trial)):
             return None
         if not (rules.strict and rules.decimal == ","):
             rest, mark = _read_plain(texts, values)
+
     blank = (MISSING_AMONG_NUMBERS - set(rules.not_missing)) | set(rules.missing)
     cells = {index: _readings(texts[index]) for index in rest if fold(texts[index]) not in blank}
     if (forced or len(cells) > 10) and all(cell == numerals.NOT_A_NUMBER for cell in cells.values()):
         cells = _without_unit({index: texts[index] for index in cells}) or cells
     mark = rules.decimal if rules.strict else mark or numerals.proven_mark(cells.values()) or rules.decimal
-    strays = []
     for index, cell in cells.items():
-        value = (cell.comma if mark == "," else cell.point) if rules.strict else cell.value(mark)
-        if value is None:
-            strays.append(index)
-        else:
-            values[index] = value
+        if not rules.strict or cell.mark in (mark, None):
+            values[index] = cell.value(mark)
+
+    strays = [index for index in cells if np.isnan(values[index])]
     read = ~np.isnan(values)
     rows, stray_rows = int(counts[read].sum()), int(counts[strays].sum())
-    few = stray_rows <= max(1, 0.02 * rows) or np.count_nonzero(read) > max(10, 2 * len(strays))
-    if not forced and not (rows > stray_rows and few):
-        if rules.strict and sum(cells[index].mark is not None for index in strays) > len(texts) / 2:
-            example = next(texts[index] for index in strays if cells[index].mark)
+    few_strays = stray_rows <= max(1, 0.02 * rows) or np.count_nonzero(read) > max(10, 2 * len(strays))
+    if not (forced or (rows > stray_rows and few_strays)):
+        other_mark = [texts[index] for index in strays if cells[index].mark]
+        if len(other_mark) > len(texts) / 2:
+            problem = f'holds {quote(other_mark[0])}, which is no number with the decimal mark "{mark}"'
             raise InputError(
-                f"Column {quote(name)} holds {quote(example)}, which is no number with the decimal mark "
-                f'"{mark}". '
-                "Change --decimal or --thousands, or leave them out."
+                f"Column {quote(name)} {problem}. Change --decimal or --thousands, or leave them out."
             )
         return None
-    if mark is None and (unsure := _unsure(texts, cells, values, rules)):
-        sign = "," if "," in unsure else "."
-        raise InputError(
-            f"Column {quote(name)} holds {quote(unsure)}, and nothing in the table shows whether its "
-            f"{quote(sign)} marks "
-            f'decimals or thousands. Give --decimal "{sign}" or --thousands "{sign}".'
+    if mark is None:
+        _check_ambiguous(
+            name, {index: texts[index] for index in cells if cells[index].ambiguous}, values, rules
         )
     numbers = _clean(values[codes], rules)
     numbers.strays, numbers.stray_rows = [tidy(texts[index]) for index in strays], stray_rows
@@ -220,26 +222,24 @@ def _numbers(
     return numbers
 
 
-def _unsure(
-    texts: list[str], cells: dict[int, numerals.Readings], values: np.ndarray, rules: Rules
-) -> str | None:
-    """A cell such as 1,234 that reads two ways. 1.234 is one too if it stands beside the likes of 987."""
-    either = {index for index, cell in cells.items() if cell.ambiguous}
-    hundreds = any(
-        100 <= abs(value) < 1000 for index, value in enumerate(values) if either and index not in either
-    )
-    return next(
-        (texts[i] for i in sorted(either) if "," in texts[i] or rules.point_in_doubt or hundreds), None
-    )
+def _check_ambiguous(name: str, texts: dict[int, str], values: np.ndarray, rules: Rules) -> None:
+    """Refuse a cell such as 1,234, which reads two ways. So does 1.234 if it stands beside the likes of 987."""
+    others = np.abs(np.delete(values, list(texts)))
+    point_in_doubt = rules.point_in_doubt or ((others >= 100) & (others < 1000)).any()
+    for text in texts.values():
+        sign = "," if "," in text else "."
+        if sign == "," or point_in_doubt:
+            raise InputError(
+                f'Column {quote(name)} holds {quote(text)}, and nothing in the table shows whether its "{sign}" '
+                f'marks decimals or thousands. Give --decimal "{sign}" or --thousands "{sign}".'
+            )
 
 
 def _read_plain(texts: list[str], values: np.ndarray) -> tuple[list[int], str | None]:
     """Fill in the plain numbers at Arrow's speed. Returns the other cells, and any proven mark."""
     cells = pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
-    plain = pc.and_not(
-        pc.match_substring_regex(cells, f"^{numerals.PLAIN}$"),
-        pc.match_substring_regex(cells, f"^{numerals.EITHER_WAY}$"),
-    )
+    ambiguous = pc.match_substring_regex(cells, f"^{numerals.EITHER_WAY}$")
+    plain = pc.and_not(pc.match_substring_regex(cells, f"^{numerals.PLAIN}$"), ambiguous)
     mask = plain.to_numpy(zero_copy_only=False)
     values[mask] = cells.filter(plain).cast(pa.float64()).to_numpy()
     points = np.count_nonzero(values[mask] != np.rint(values[mask]))
@@ -252,30 +252,26 @@ def _without_unit(texts: dict[int, str]) -> dict[int, numerals.Readings] | None:
     units = [match[2] for match in matches.values() if match]
     if len(set(units)) != 1 or len(units) < 0.9 * len(texts):
         return None
-    return {
-        i: numerals.readings(match[1]) if match else numerals.NOT_A_NUMBER for i, match in matches.items()
-    }
+    return {index: numerals.readings(match[1] if match else "") for index, match in matches.items()}
 
 
 def _levels(texts: list[str], codes: np.ndarray, counts: np.ndarray, rules: Rules) -> Levels:
+    """The column as levels, each under its commonest spelling. `texts` are its distinct cells."""
     keys = [level_key(text) for text in texts]
-    blank = _missing_levels(rules.missing, rules.not_missing)
-    distinct = set(keys) - blank
+    distinct = set(keys) - _missing_levels(rules.missing, rules.not_missing)
     if numbers := _missing_numbers(rules.missing, rules.decimal):
         distinct -= {
             key for key in distinct if len(key) < 20 and _readings(key).value(rules.decimal) in numbers
         }
     if "na" in distinct and "na" not in rules.not_missing and not are_places(sorted(distinct - {"na"})):
         distinct.remove("na")
-    real = [index for index, key in enumerate(keys) if key in distinct]
     # Where case is all that varies, as in the genotypes AA, Aa and aa, case is the information.
     only_case = len(distinct) == 1 and _GENOTYPE.fullmatch(min(distinct)) is not None
     case_sensitive = rules.case_sensitive or only_case
-    if case_sensitive:
-        keys = [tidy(text) for text in texts]
     spellings: dict[str, list[int]] = {}
-    for index in real:
-        spellings.setdefault(keys[index], []).append(index)
+    for index, key in enumerate(keys):
+        if key in distinct:
+            spellings.setdefault(tidy(texts[index]) if case_sensitive else key, []).append(index)
     ordered = sorted(spellings)
     recode = np.full(len(texts), -1, np.int32)
     names, merged = [], []

@@ -1,5 +1,6 @@
 """What is worth knowing about an encoded table before any training."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +18,17 @@ _FEW_GROUPS = 10
 
 
 def check(dataset: Dataset) -> Iterator[Finding]:
+    """Look for leaks, duplicates, hidden subjects and too few rows.
+
+    Parameters
+    ----------
+    dataset
+        The encoded table.
+
+    Yields
+    ------
+    A finding for each kind of trouble that it has.
+    """
     yield from leak_findings(dataset)
     yield from _context_decides(dataset)
     yield from _duplicate_columns(dataset)
@@ -27,6 +39,7 @@ def check(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _context_decides(dataset: Dataset) -> Iterator[Finding]:
+    """A context that leaves next to nothing of the target to explain."""
     if not dataset.z.shape[1] or len(dataset.y) < 20:
         return
     rows = sample_rows(len(dataset.y), 20_000)
@@ -52,28 +65,21 @@ def _context_decides(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _duplicate_columns(dataset: Dataset) -> Iterator[Finding]:
-    x = dataset.x
-    starts = dataset.starts
+    """Features that agree in every row. A sample of the rows finds the candidates."""
+    x, starts = dataset.x, dataset.starts
     sample = np.ascontiguousarray(x[sample_rows(len(x), 2000)].T)
     alike: dict[tuple[bytes, ...], list[int]] = {}
-    for feature, (start, end) in enumerate(zip(starts, starts[1:], strict=False)):
+    for feature, (start, end) in enumerate(itertools.pairwise(starts)):
         alike.setdefault(tuple(sorted(column.tobytes() for column in sample[start:end])), []).append(feature)
-    sets = []
-    for features in (features for features in alike.values() if len(features) > 1):
-        same: dict[frozenset[int], list[str]] = {}
-        for feature in features:
-            whole = frozenset(hash(x[:, c].tobytes()) for c in range(starts[feature], starts[feature + 1]))
-            same.setdefault(whole, []).append(dataset.features[feature])
-        sets += [
-            " = ".join(map(quote, names[:6])) + " = …" * (len(names) > 6)
-            for names in same.values()
-            if names[1:]
-        ]
-    if sets:
-        more = f" and {len(sets) - 10:,} more sets" if len(sets) > 10 else ""
+    candidates = [feature for features in alike.values() if len(features) > 1 for feature in features]
+    same: dict[frozenset[int], list[str]] = {}
+    for feature in candidates:
+        hashes = frozenset(hash(x[:, column].tobytes()) for column in range(*starts[feature : feature + 2]))
+        same.setdefault(hashes, []).append(dataset.features[feature])
+    if sets := [first_few(names, 6, quote, " = ") for names in same.values() if len(names) > 1]:
         message = (
-            f"Some columns are identical: {'; '.join(sets[:10])}{more}. A selector takes any one of a set, "
-            "which lowers stability. Keep one of each, and --drop the duplicates."
+            f"Some columns are identical: {first_few(sets, 10, between='; ')}. A selector takes any one of a "
+            "set, which lowers stability. Keep one of each, and --drop the duplicates."
         )
         yield Finding("duplicate_columns", "warning", message)
 
@@ -83,9 +89,8 @@ def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
     n = len(dataset.y)
     starts = dataset.starts[:-1]
     sample = np.nan_to_num(dataset.x[sample_rows(n, 1000)][:, starts[:: len(starts) // 200 + 1]], nan=np.inf)
-    agreement = [
-        np.square(np.unique(column, return_counts=True)[1] / len(column)).sum() for column in sample.T
-    ]
+    # The chance that two rows agree, in each column.
+    agreement = [np.square(np.unique_counts(column).counts / len(column)).sum() for column in sample.T]
     # Half of the independent columns' information is trusted, as real columns are correlated.
     if np.log(agreement).sum() / 2 > np.log(0.01 / n):
         return
@@ -94,17 +99,15 @@ def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
     repeats = int(np.count_nonzero(np.diff(np.sort(hashes)) == 0))
     if repeats >= max(2, 0.02 * n):
         message = (
-            f"{count(repeats, 'row')} of {n:,} repeat the features of another row exactly. Such "
-            "duplicates make stability and the held-out score look better than they are. Remove them, or "
-            "give --group."
+            f"{count(repeats, 'row')} of {n:,} repeat the features of another row exactly. Such duplicates "
+            "make stability and the held-out score look better than they are. Remove them, or give --group."
         )
         yield Finding("duplicate_rows", "warning", message)
 
 
 def _hidden_subjects(dataset: Dataset) -> Iterator[Finding]:
     """A feature with many levels, within each of which the measurements hardly vary, names a subject."""
-    encoders = dataset.schema.feature_encoders
-    placed = list(zip(dataset.starts[:-1], encoders, strict=True))
+    placed = list(zip(dataset.starts[:-1], dataset.schema.feature_encoders, strict=True))
     numeric = [start for start, encoder in placed if encoder.kind == "numeric"][:30]
     many = [(start, encoder) for start, encoder in placed if encoder.width >= 20][:10]
     if len(numeric) < 2 or not many:
@@ -128,29 +131,24 @@ def _hidden_subjects(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _too_few(dataset: Dataset) -> Iterator[Finding]:
+    """Too few rows in all, in a class or in a context, or too few groups."""
     n = len(dataset.y)
     if n < _FEW_ROWS:
-        yield Finding(
-            "few_rows", "warning", f"There are only {n} rows, too few to say much about any feature."
-        )
+        yield Finding("few_rows", "warning", f"There are only {n} rows, too few to say much about a feature.")
     if dataset.groups is not None and dataset.groups.max() + 1 < _FEW_GROUPS:
         message = f"There are only {dataset.groups.max() + 1} groups, so resamples will be much alike."
         yield Finding("few_groups", "warning", message)
     if dataset.classes and (small := _small(dataset.classes, np.bincount(dataset.y), _FEW_IN_CLASS)):
-        message = (
-            f"Some classes have too few rows to learn from: {small}. Merge them, or name them in --missing."
-        )
-        yield Finding("small_class", "warning", message)
-    contexts = dataset.contexts
+        problem = f"Some classes have too few rows to learn from: {small}."
+        yield Finding("small_class", "warning", f"{problem} Merge them, or name them in --missing.")
     # Points along a continuous context borrow from their neighbours, so they can do with fewer rows.
     fewest = _FEW_IN_CONTEXT // (2 if "numeric" in dataset.schema.context_kinds.values() else 1)
-    if dataset.schema.context and (small := _small(contexts.labels, contexts.rows, fewest)):
-        message = (
-            f"Some contexts have too few rows for a reliable selection: {small}. Merge them, or add rows."
-        )
-        yield Finding("small_context", "warning", message)
+    if dataset.schema.context and (small := _small(dataset.contexts.labels, dataset.contexts.rows, fewest)):
+        problem = f"Some contexts have too few rows for a reliable selection: {small}."
+        yield Finding("small_context", "warning", f"{problem} Merge them, or add rows.")
 
 
 def _small(labels: tuple[str, ...], rows: np.ndarray, fewest: int) -> str:
+    """The labels with fewer than `fewest` rows, for a message."""
     small = [f"{quote(labels[k])} ({count(int(rows[k]), 'row')})" for k in np.flatnonzero(rows < fewest)]
     return first_few(small, 8)

@@ -9,12 +9,11 @@ import numpy as np
 
 from cstg.data.cells import Cells, Levels, Numbers
 from cstg.data.encoders import MOST_CONTEXTS
-from cstg.data.numerals import readings
 from cstg.data.points import nearest, spread_points
 from cstg.data.schema import CONTEXT_BOUND, OTHER, Encoder, side_by_side
-from cstg.data.spelling import number_text, plain_number, tidy
-from cstg.data.table import name_key
 from cstg.errors import InputError
+from cstg.io.numerals import readings
+from cstg.io.text import name_key, number_text, plain_number, tidy
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, listing, quote
 
@@ -55,62 +54,68 @@ class _Space:
 
     def __init__(self, encoders: Sequence[Encoder], cells: Sequence[Cells]) -> None:
         self.encoders = encoders
-        self.smooth = np.array([encoder.kind == "numeric" for encoder in encoders])
-        columns = [
-            e.slots(c) if isinstance(c, Levels) else c.values for e, c in zip(encoders, cells, strict=True)
-        ]
+        self.continuous = np.array([encoder.kind == "numeric" for encoder in encoders])
+        columns = []
+        cell = np.zeros(len(cells[0].absent), np.int64)  # A cell is one combination of levels.
+        for encoder, column in zip(encoders, cells, strict=True):
+            columns.append(encoder.slots(column) if isinstance(column, Levels) else column.values)
+            if isinstance(column, Levels):
+                cell = np.unique(cell * encoder.width + columns[-1], return_inverse=True)[1]
         self.places = np.column_stack(columns).astype(np.float64)
-        # A cell is one combination of levels.
-        cell = np.zeros(len(self.places), np.int64)
-        for index in np.flatnonzero(~self.smooth).tolist():
-            cell = np.unique(cell * encoders[index].width + columns[index], return_inverse=True)[1]
-        _, first, self.cell, self.sizes = np.unique(
-            cell, return_index=True, return_inverse=True, return_counts=True
-        )
-        self.cell_levels = self.places[first][:, ~self.smooth]
-        self.positions = self.standard(self.places)
+        _, first, self.cell, self.sizes = np.unique_all(cell)
+        self.cell_levels = self.places[first][:, ~self.continuous]
+        self.positions = self.encode(self.places, with_levels=False)
 
-    def standard(self, places: np.ndarray) -> np.ndarray:
-        """The continuous part of `places`, as the model sees it."""
-        blocks = [
-            self.encoders[i].encode(Numbers(places[:, i]), CONTEXT_BOUND)
-            for i in np.flatnonzero(self.smooth).tolist()
-        ]
-        return side_by_side(blocks, len(places))
-
-    def encode(self, places: np.ndarray) -> np.ndarray:
-        blocks = [
-            encoder.encode(Numbers(column), CONTEXT_BOUND)
-            if encoder.kind == "numeric"
-            else np.eye(encoder.width, dtype=np.float32)[:, column.astype(int)]
-            for encoder, column in zip(self.encoders, places.T, strict=True)
-        ]
+    def encode(self, places: np.ndarray, with_levels: bool = True) -> np.ndarray:
+        """`places` as the model sees them, or only their continuous part."""
+        blocks = []
+        for encoder, column in zip(self.encoders, places.T, strict=True):
+            if encoder.kind == "numeric":
+                blocks.append(encoder.encode(Numbers(column), CONTEXT_BOUND))
+            elif with_levels:
+                blocks.append(np.eye(encoder.width, dtype=np.float32)[:, column.astype(int)])
         return side_by_side(blocks, len(places))
 
     def assign(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's nearest place, levels before numbers, and whether the row has that place's levels."""
         differing = np.zeros((len(self.sizes), len(places)))
-        for mine, theirs in zip(self.cell_levels.T, places[:, ~self.smooth].T, strict=True):
+        for mine, theirs in zip(self.cell_levels.T, places[:, ~self.continuous].T, strict=True):
             differing += mine[:, None] != theirs
-        assignment = nearest(self.positions, self.standard(places), 1e6 * differing, self.cell)
+        assignment = nearest(
+            self.positions, self.encode(places, with_levels=False), 1e6 * differing, self.cell
+        )
         return assignment, differing[self.cell, assignment] == 0
 
     def values(self, place: np.ndarray) -> dict[str, Any]:
+        """A place as the user knows it, by column name."""
         values: dict[str, Any] = {}
         for encoder, value in zip(self.encoders, place, strict=True):
-            if encoder.kind == "numeric":
-                values[encoder.name] = plain_number(value)
-            else:
-                level = (*encoder.levels, OTHER)[int(value)]
-                values[encoder.name] = (
-                    plain_number(float(level)) if encoder.numbered and level != OTHER else level
-                )
+            level = value if encoder.kind == "numeric" else (*encoder.levels, OTHER)[int(value)]
+            is_number = encoder.kind == "numeric" or (encoder.numbered and level != OTHER)
+            values[encoder.name] = plain_number(level) if is_number else level
         return values
 
 
 def reference_contexts(
     encoders: Sequence[Encoder], cells: Sequence[Cells], rows: int, given: list[list[Any]], extend: bool
 ) -> tuple[ReferenceContexts, list[Finding]]:
+    """Fix the contexts at which selections are reported.
+
+    Parameters
+    ----------
+    encoders, cells
+        One of each for every context column.
+    rows
+        The number of rows in use.
+    given
+        The user's contexts, as `given_values` orders them. Without any, they are chosen from the rows.
+    extend
+        Add levels that `given` lacks, and skip those of its contexts that have no rows.
+
+    Returns
+    -------
+    The contexts, and the findings.
+    """
     if not encoders:
         z, everyone = np.zeros((1, 0), np.float32), np.zeros(rows, np.int64)
         return ReferenceContexts(("all",), ({},), z, np.array([rows]), np.ones(1), everyone), []
@@ -123,29 +128,26 @@ def reference_contexts(
         raise InputError("No row has the levels of any reference context. Choose combinations that occur.")
     if not given and not alike.all():
         message = (
-            f"{count(int((~alike).sum()), 'row')} with a rarer combination of context levels have no "
-            "reference context of their own. They are used in training. Name one in reference_contexts to "
-            "report on it."
+            f"{count(int((~alike).sum()), 'row')} with a rarer combination of context levels have no reference "
+            "context of their own. They are used in training. Name one in reference_contexts to report on it."
         )
         findings.append(Finding("contexts_not_covered", "warning" if alike.mean() < 0.8 else "info", message))
     values = tuple(space.values(place) for place in places)
     labels = [_label(value) for value in values]
-    unique = tuple(
-        f"{label} ({k + 1})" if labels.count(label) > 1 else label for k, label in enumerate(labels)
-    )
-    return ReferenceContexts(
-        unique, values, space.encode(places), counts, counts / counts.sum(), assignment
-    ), findings
+    unique = [f"{label} ({k + 1})" if labels.count(label) > 1 else label for k, label in enumerate(labels)]
+    z, weights = space.encode(places), counts / counts.sum()
+    return ReferenceContexts(tuple(unique), values, z, counts, weights, assignment), findings
 
 
 def _label(values: Mapping[str, Any]) -> str:
+    """Such as "age=45, sex=female"."""
     return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
 def _choose(space: _Space) -> np.ndarray:
     """Places in the commonest cells: one each, or several along the continuous columns."""
     cells = np.argsort(-space.sizes, kind="stable")[:MOST_CONTEXTS]
-    if np.count_nonzero(~space.smooth) > 1:
+    if np.count_nonzero(~space.continuous) > 1:
         cells = cells[space.sizes[cells] >= min(_FEWEST_ROWS, np.median(space.sizes[cells]))]
     cells = np.sort(cells)
     rows = len(space.places)
@@ -156,11 +158,11 @@ def _choose(space: _Space) -> np.ndarray:
     each = max(1, (budget - small) // large)
     if 2 * large + small <= min(MOST_CONTEXTS, rows / (2 * _FEWEST_ROWS)):
         each = max(each, 2)
-    shared = _along_a_line(space, each) if np.count_nonzero(space.smooth) == 1 else None
+    shared = _along_a_line(space, each) if np.count_nonzero(space.continuous) == 1 else None
     found = []
     for cell in cells:
         members = np.flatnonzero(space.cell == cell)
-        if not space.smooth.any():
+        if not space.continuous.any():
             found.append(space.places[members[:1]])
         elif shared is not None:
             found.append(_within_cell(space, members, shared))
@@ -168,17 +170,17 @@ def _choose(space: _Space) -> np.ndarray:
             points = spread_points(space.positions[members], each, _FEWEST_ROWS)
             found.append(space.places[members[points]])
     places = np.concatenate(found)
-    for index in np.flatnonzero(space.smooth).tolist():
+    for index in np.flatnonzero(space.continuous).tolist():
         places[:, index] = _readable(places[:, index], space.encoders[index].scale)
     places = np.unique(places, axis=0)
     # Levels vary slowest, so that one group's points are read together.
-    places = places[np.lexsort((*places[:, space.smooth].T[::-1], *places[:, ~space.smooth].T[::-1]))]
+    places = places[np.lexsort((*places[:, space.continuous].T[::-1], *places[:, ~space.continuous].T[::-1]))]
     return places[np.unique(space.assign(places)[0])]
 
 
 def _along_a_line(space: _Space, most: int) -> np.ndarray:
     """Values of the one continuous column, shared by all cells so that they can be compared."""
-    values = space.places[:, space.smooth][:, 0]
+    values = space.places[:, space.continuous][:, 0]
     distinct = np.unique(values)
     if len(distinct) <= most:
         return distinct
@@ -193,7 +195,7 @@ def _along_a_line(space: _Space, most: int) -> np.ndarray:
 
 def _within_cell(space: _Space, members: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Those of `points` near which this cell has rows. One that lies beside these rows moves among them."""
-    column = int(np.flatnonzero(space.smooth)[0])
+    column = int(np.flatnonzero(space.continuous)[0])
     values = space.places[members, column]
     while True:
         closest = np.searchsorted(points[1:] / 2 + points[:-1] / 2, values)
@@ -204,10 +206,8 @@ def _within_cell(space: _Space, members: np.ndarray, points: np.ndarray) -> np.n
     places = np.repeat(space.places[members[:1]], len(points), axis=0)
     for index, point in enumerate(points):
         near = values[closest == index]
-        among = (
-            near.min() <= point <= near.max()
-            and np.abs(near - point).min() < space.encoders[column].scale / 4
-        )
+        has_close_row = np.abs(near - point).min() < space.encoders[column].scale / 4
+        among = has_close_row and near.min() <= point <= near.max()
         places[index, column] = point if among else np.quantile(near, 0.5, method="inverted_cdf")
     return places
 
@@ -223,10 +223,10 @@ def _readable(values: np.ndarray, scale: float) -> np.ndarray:
 
 
 def _given_places(space: _Space, given: list[list[Any]], extend: bool, findings: list[Finding]) -> np.ndarray:
+    """The places of the user's contexts. What is amiss with them is added to `findings`."""
     located = [_locate(space, values, extend) for values in given]
-    places = np.array(list(dict.fromkeys(p for p in located if p)), np.float64).reshape(
-        -1, len(space.encoders)
-    )
+    distinct = list(dict.fromkeys(filter(None, located)))
+    places = np.array(distinct, np.float64).reshape(-1, len(space.encoders))
     if extend:
         covered = np.zeros(len(space.sizes), bool)
         if len(places):
@@ -235,20 +235,15 @@ def _given_places(space: _Space, given: list[list[Any]], extend: bool, findings:
             places = places[np.unique(assignment[alike])]
         kept = set(map(tuple, places.tolist()))
         names = [encoder.name for encoder in space.encoders]
-        gone = [
-            _label(dict(zip(names, v, strict=True)))
-            for v, p in zip(given, located, strict=True)
-            if p not in kept
-        ]
+        gone = [values for values, place in zip(given, located, strict=True) if place not in kept]
         if gone:
-            message = (
-                f"These reference contexts have no rows in this table, and are skipped: {listing(gone)}."
-            )
+            labels = listing(_label(dict(zip(names, values, strict=True))) for values in gone)
+            message = f"These reference contexts have no rows in this table, and are skipped: {labels}."
             findings.append(Finding("context_vanished", "warning", message))
         # Only what would have earned a reference context in a first audit counts as new.
         usual = _choose(space)
         known = set(map(tuple, space.cell_levels[covered].tolist()))
-        new = [tuple(levels) not in known for levels in usual[:, ~space.smooth].tolist()]
+        new = [tuple(levels) not in known for levels in usual[:, ~space.continuous].tolist()]
         places = np.concatenate([places, usual[new]])
     low, high = space.places.min(axis=0), space.places.max(axis=0)
     margin = 0.01 * (high - low)
@@ -260,14 +255,14 @@ def _given_places(space: _Space, given: list[list[Any]], extend: bool, findings:
 
 
 def _locate(space: _Space, values: list[Any], extend: bool) -> tuple[float, ...] | None:
+    """The place of one given context. With `extend`, None if the table lacks one of its levels."""
     place = []
     for encoder, value in zip(space.encoders, values, strict=True):
+        problem = f"A reference context has {quote(value)} for {quote(encoder.name)}"
         if encoder.kind == "numeric":
             number = readings(str(value)).value(None)
             if number is None or not math.isfinite(number):
-                raise InputError(
-                    f"A reference context has {quote(value)} for {quote(encoder.name)}. Give a number."
-                )
+                raise InputError(f"{problem}. Give a number.")
             place.append(number)
             continue
         keys = [encoder.key(level) for level in (*encoder.levels, *[OTHER] * encoder.other)]
@@ -277,8 +272,5 @@ def _locate(space: _Space, values: list[Any], extend: bool) -> tuple[float, ...]
         elif extend:
             return None
         else:
-            raise InputError(
-                f"A reference context has {quote(value)} for {quote(encoder.name)}, "
-                f"but its levels are {listing(encoder.levels, 12)}. Use one of them."
-            )
+            raise InputError(f"{problem}, but its levels are {listing(encoder.levels, 12)}. Use one of them.")
     return tuple(place)

@@ -1,4 +1,4 @@
-"""The table as the model sees it, with an account of how it was read."""
+"""The table as the model sees it, with a profile of how it was read."""
 
 import copy
 import hashlib
@@ -19,11 +19,20 @@ from cstg.messages.findings import Finding
 class Dataset:
     """n rows, d features in p columns, and q columns of encoded context.
 
-    x: (n, p) float32, unscaled, NaN where missing. A categorical feature is adjacent 0/1 columns.
-    feature_of: (p,) int32, each column's index into `features`.
-    z: (n, q) float32, finite and of about unit scale.
-    y: (n,) float64 for regression, else int64 codes into `classes`; 1 is a binary task's positive class.
-    groups: (n,) int64 codes, or None.
+    Attributes
+    ----------
+    x
+        (n, p) float32, unscaled, NaN where missing. A categorical feature is adjacent 0/1 columns.
+    feature_of
+        (p,) int32, each column's index into `features`.
+    z
+        (n, q) float32, finite and of about unit scale.
+    y
+        (n,) float64 for regression, else int64 codes into `classes`; 1 is a binary task's positive class.
+    groups
+        (n,) int64 codes, or None.
+    profile
+        How the files and each column were read.
     """
 
     x: np.ndarray
@@ -39,7 +48,7 @@ class Dataset:
     schema: Schema
     digest: str
     findings: tuple[Finding, ...] = ()
-    account: dict[str, Any] = field(default_factory=dict, repr=False)
+    profile: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def starts(self) -> np.ndarray:
@@ -67,7 +76,7 @@ class Dataset:
                     contexts.labels, contexts.values, contexts.rows, contexts.weights, strict=True
                 )
             ],
-            **copy.deepcopy(self.account),
+            **copy.deepcopy(self.profile),
         }
 
 
@@ -77,9 +86,7 @@ def digest(schema: Schema, x: np.ndarray, z: np.ndarray, y: np.ndarray, groups: 
     Column names are no part of it, so a table saved without its header keeps its digest.
     """
     outline: list[Any] = [schema.task, x.shape, z.shape, groups is not None]
-    outline += [
-        [_outline(e) for e in encoders] for encoders in (schema.feature_encoders, schema.context_encoders)
-    ]
+    outline += [list(map(_outline, schema.feature_encoders)), list(map(_outline, schema.context_encoders))]
     if schema.task == "regression":
         encoder = feature_encoder("", Numbers(y), 1)
         outline.append(_outline(encoder))
@@ -92,6 +99,7 @@ def digest(schema: Schema, x: np.ndarray, z: np.ndarray, y: np.ndarray, groups: 
 
 
 def _outline(encoder: Encoder) -> Any:
+    """What an encoder adds to the meaning of its columns."""
     if encoder.kind == "numeric":
         return [f"{encoder.centre:.6g}", f"{encoder.scale:.6g}"]
     if len(encoder.levels) + len(encoder.implied) == 2 and not encoder.other:

@@ -16,6 +16,21 @@ MOST_NUMBERED_LEVELS = 10
 
 
 def feature_encoder(name: str, cells: Cells, min_rows: int, missing: tuple[str, ...] = ()) -> Encoder:
+    """Choose how a feature is encoded.
+
+    Parameters
+    ----------
+    name, cells
+        The column, with the rows in use.
+    min_rows
+        Levels with fewer rows are pooled.
+    missing
+        The user's codes for a missing value, which new rows may have too.
+
+    Returns
+    -------
+    One column for numbers or for two levels, and otherwise one for each common level.
+    """
     if isinstance(cells, Numbers):
         return Encoder(name, "numeric", *_float32_range(cells.present), missing=missing)
     encoder = _categorical(name, cells, missing)
@@ -74,6 +89,7 @@ def context_encoder(name: str, cells: Cells, wanted: Sequence[Any], missing: tup
 
 
 def _categorical(name: str, cells: Levels, missing: tuple[str, ...]) -> Encoder:
+    """An encoder that compares levels as `cells` do, and has none yet."""
     return Encoder(
         name, "categorical", numbered=cells.numbered, case_sensitive=cells.case_sensitive, missing=missing
     )

@@ -7,24 +7,16 @@ from typing import Any
 import numpy as np
 
 from cstg.data.cells import distinct_texts
-from cstg.data.spelling import ALWAYS_MISSING, fold
 from cstg.errors import InputError
+from cstg.io.text import ALWAYS_MISSING, label_key
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, quote
 
 _FEWEST_GROUPS = 4
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:[.,](?!000$)0+)?")
 _CUTS = (re.compile(r"(.+)[_./ -](.+)"), re.compile(r"(.+?)[_./ -](.+)"))
 
 
-def label_key(text: str) -> str:
-    """The form in which labels are equal although a spreadsheet has respelt them: 007, 7 and 7.0."""
-    key = fold(text)
-    match = _WHOLE_NUMBER.fullmatch(key)
-    return match[1] if match else key
-
-
-def stems(labels: Sequence[str]) -> list[str] | None:
+def prefixes(labels: Sequence[str]) -> list[str] | None:
     """The subjects behind unique labels such as 309_1, 309_2 and 310_1, if they have that form."""
     for cut in _CUTS:
         if not all(map(cut.fullmatch, labels[:20])):
@@ -39,7 +31,21 @@ def stems(labels: Sequence[str]) -> list[str] | None:
 def read_groups(
     name: str, column: Any, missing: Sequence[str], trusted: bool
 ) -> tuple[np.ndarray, list[Finding]]:
-    """Each row's group, numbered in order of appearance. A row without one is a group of its own."""
+    """Number the groups in order of appearance. A row without one is a group of its own.
+
+    Parameters
+    ----------
+    name, column
+        The group column, with the rows in use.
+    missing
+        The user's codes for a missing value.
+    trusted
+        Take the labels as they are, and accept as few as two groups.
+
+    Returns
+    -------
+    Each row's group (n,), and the findings.
+    """
     texts, codes, _ = distinct_texts(column)
     keys = [label_key(text) for text in texts]
     blank = np.array([key in ALWAYS_MISSING or key == "na" or key in missing for key in keys])[codes]
@@ -47,32 +53,28 @@ def read_groups(
     if blank.all():
         raise InputError(f"The group column {quote(name)} is empty. Choose another --group.")
     if len(set(keys)) == len(codes) and not trusted:
-        subjects = stems(keys)
-        if subjects:
+        all_different = f"Every value of the group column {quote(name)} is different"
+        if subjects := prefixes(keys):
             keys = subjects
-            message = (
-                f"Every value of the group column {quote(name)} is different, so rows are grouped by how it "
-                f"starts: {quote(texts[0])} belongs to {quote(keys[0])}, one of "
-                f"{count(len(set(keys)), 'group')}."
+            example = (
+                f"{quote(texts[0])} belongs to {quote(keys[0])}, one of {count(len(set(keys)), 'group')}"
             )
+            message = f"{all_different}, so rows are grouped by how it starts: {example}."
             findings.append(Finding("group_from_prefix", "info", message))
         else:
-            message = f"Every value of the group column {quote(name)} is different, so it groups nothing."
-            findings.append(Finding("group_all_different", "warning", message))
+            findings.append(
+                Finding("group_all_different", "warning", f"{all_different}, so it groups nothing.")
+            )
     number: dict[str, int] = {}
     groups = np.array([number.setdefault(key, len(number)) for key in keys], np.int64)[codes]
     if blank.any():
         groups[blank] = len(number) + np.arange(blank.sum())
         groups = np.unique(groups, return_inverse=True)[1].astype(np.int64)
-        message = (
-            f"{quote(name)} is missing in {count(int(blank.sum()), 'row')}. Each counts as a group of "
-            "its own."
-        )
+        message = f"{quote(name)} is missing in {count(int(blank.sum()), 'row')}. Each is a group of its own."
         findings.append(Finding("group_missing", "warning", message))
     if groups.max() + 1 < (2 if trusted else _FEWEST_GROUPS):
         raise InputError(
             f"The group column {quote(name)} has only {count(int(groups.max()) + 1, 'group')}, too few to "
-            "resample. --group is for subjects with repeated rows. To compare a few kinds of row, use "
-            "--context."
+            "resample. --group is for subjects with repeated rows. To compare kinds of row, use --context."
         )
     return groups, findings

@@ -26,6 +26,17 @@ _ADVICE = "If that is not known before the outcome, leave it out with --drop."
 
 
 def leak_findings(dataset: Dataset) -> Iterator[Finding]:
+    """Search a sample of up to 5,000 rows for leaks.
+
+    Parameters
+    ----------
+    dataset
+        The encoded table.
+
+    Yields
+    ------
+    The findings `target_leak` and `target_proxy`.
+    """
     n, p = dataset.x.shape
     rows = sample_rows(n, max(200, min(5000, _SAMPLE_CELLS // p)))
     x, y = dataset.x[rows].astype(np.float64), dataset.y[rows]
@@ -46,11 +57,12 @@ def leak_findings(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _leak(message: str, names: list[str], exact: bool) -> Finding:
+    """An error if the leak is exact and the names are not those of a simulation, and else a warning."""
     certain = exact and not all(_SIMULATED_NAME.fullmatch(name) for name in names)
     return Finding("target_leak", "error" if certain else "warning", f"{message} {_ADVICE}")
 
 
-def _unit(x: np.ndarray) -> np.ndarray:
+def _normalised(x: np.ndarray) -> np.ndarray:
     """Columns centred and of length one, with zero where a value is missing."""
     present = np.isfinite(x)
     x = np.where(present, x, 0)
@@ -81,8 +93,10 @@ def _alone(dataset: Dataset, x: np.ndarray, y: np.ndarray) -> dict[int, bool]:
             exact = exact and len(levels) <= 2 * len(dataset.classes)
             left = min(left, _unexplained_by_cuts(codes, known))
         elif encoder.kind == "numeric":
-            linear = 1 - float(_unit(values) @ _unit(known)) ** 2
-            ranked = 1 - float(_unit(codes) @ _unit(np.unique(known, return_inverse=True)[1])) ** 2
+            linear = 1 - float(_normalised(values) @ _normalised(known)) ** 2
+            ranked = (
+                1 - float(_normalised(codes) @ _normalised(np.unique(known, return_inverse=True)[1])) ** 2
+            )
             exact, left = linear < _EXACT and ranked < _NEAR, min(left, ranked, linear if ranked < 0.1 else 1)
         if left < (0.05 if classes else _NEAR) and not (classes and _could_be_chance(known, x.shape[1])):
             found[feature] = bool(exact)
@@ -110,7 +124,7 @@ def unexplained(codes: np.ndarray, y: np.ndarray, classes: bool) -> float:
         counts = np.bincount(codes * (y.max() + 1) + y, minlength=(codes.max() + 1) * (y.max() + 1))
         table = counts.reshape(codes.max() + 1, -1)
         return float((len(y) - table.max(axis=1).sum()) / max(len(y) - table.sum(axis=0).max(), 1))
-    y = _unit(y)
+    y = _normalised(y)
     means = np.bincount(codes, y) / np.maximum(np.bincount(codes), 1)
     return float(np.square(y - means[codes]).sum())
 
@@ -134,6 +148,7 @@ def _could_be_chance(y: np.ndarray, columns: int) -> bool:
 
 
 def _combined(target: str, names: list[str], x: np.ndarray, y: np.ndarray) -> Iterator[Finding]:
+    """A few features whose sum, product or ratio gives the target."""
     if found := _short_sum(x, y):
         terms, weights, left = found
         chosen = [names[term] for term in terms]
@@ -162,7 +177,7 @@ def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, flo
     most = min(_MOST_TERMS, len(usable), len(y) // 10)
     if most < 2:
         return None
-    unit, goal = _unit(x[:, usable]), _unit(y)
+    unit, goal = _normalised(x[:, usable]), _normalised(y)
     candidates = [_forward_selection(unit, goal, most)]
     if len(usable) <= min(500, len(y) / 2):
         # A greedy search misses the difference of two nearly equal columns, which the full fit shows at once.
@@ -182,6 +197,7 @@ def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, flo
 
 
 def _forward_selection(unit: np.ndarray, goal: np.ndarray, steps: int) -> list[int]:
+    """Up to `steps` columns of `unit`, each the one that explains most of what is left of `goal`."""
     chosen = []
     for _ in range(steps):
         lengths = np.einsum("ij,ij->j", unit, unit)
@@ -204,12 +220,10 @@ def _fit(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
     weights = np.linalg.lstsq(x, y / size)[0]
     residual = y / size - x @ weights
     # Medians as well, because one huge row can carry nearly all of the variance.
-    typical = np.median(np.abs(residual - np.median(residual))) / (
-        np.median(np.abs(y - np.median(y))) / size or 1.0
-    )
-    return weights * size, max(
-        float(residual @ residual / (np.square(y / size).sum() or 1e-300)), typical**2 / 10
-    )
+    spread = np.median(np.abs(y - np.median(y))) / size or 1.0
+    left_by_medians = np.median(np.abs(residual - np.median(residual))) / spread
+    left_by_squares = float(residual @ residual / (np.square(y / size).sum() or 1e-300))
+    return weights * size, max(left_by_squares, left_by_medians**2 / 10)
 
 
 def _proxies(target: str, names: list[str], x: np.ndarray, y: np.ndarray) -> Iterator[Finding]:
@@ -221,7 +235,7 @@ def _proxies(target: str, names: list[str], x: np.ndarray, y: np.ndarray) -> Ite
         values, known = x[present, column], y[present]
         if len(values) < 50 or len(np.unique(values)) > len(values) / 2:
             continue
-        correlation = float(_unit(values) @ _unit(known))
+        correlation = float(_normalised(values) @ _normalised(known))
         if correlation > 0.5 and 0.5 * abs(known.mean()) < abs(values.mean()) < 2 * abs(known.mean()):
             message = (
                 f"{quote(name)} looks like a group average of the target {quote(target)}: it has the "

@@ -20,9 +20,9 @@ def nearest(
     found = np.empty(len(points), np.int64)
     for start in range(0, len(points), _SLAB):
         rows = slice(start, start + _SLAB)
-        distance = (
-            np.zeros((len(found[rows]), len(centres))) if extra is None or kind is None else extra[kind[rows]]
-        )
+        distance = np.zeros((len(found[rows]), len(centres)))
+        if extra is not None and kind is not None:
+            distance += extra[kind[rows]]
         for mine, theirs in zip(points[rows].T, centres.T, strict=True):
             distance += np.square(mine[:, None] - theirs)
         found[rows] = distance.argmin(axis=1)
@@ -39,9 +39,7 @@ def spread_points(points: np.ndarray, most: int, fewest_rows: int) -> np.ndarray
     cloud = points[rows].astype(np.float64)
     clusters = [cloud]
     while len(clusters) < most:
-        scatter = [
-            part.var(axis=0).sum() * len(part) if len(part) >= 2 * fewest_rows else 0 for part in clusters
-        ]
+        scatter = [part.var(axis=0).sum() * len(part) * (len(part) >= 2 * fewest_rows) for part in clusters]
         if max(scatter) < 1e-9:
             break
         part = clusters.pop(int(np.argmax(scatter)))

@@ -1,267 +1,104 @@
-"""What each column is for: the roles that the user gave, and the columns that are no features."""
+"""What the user says that each column is for, and how it is to be read."""
 
-import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-import numpy as np
+import pyarrow as pa
 
 from cstg.config import TableSettings
-from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules
-from cstg.data.spelling import fold, words
-from cstg.data.table import Table
+from cstg.data.cells import Cells, Kind, Numbers, Rules, read_cells
 from cstg.errors import InputError
-from cstg.messages.phrases import quote
+from cstg.io import Table
+from cstg.io.text import fold
+from cstg.messages.phrases import listing, quote
 
-_ID_WORDS = {"id", "uuid", "guid", "identifier", "mrn", "ssn", "barcode", "编号"}
-_SHORT_IDS = {"pid", "uid", "cid", "sid", "eid", "rid", "iid", "fid", "ptid", "seqn", "usubjid", "subjid"}
-_SUBJECTS = {"subject", "subj", "patient", "participant", "person", "individual", "respondent", "donor"}
-_SUBJECTS |= {"mouse", "rat", "animal", "user", "customer", "client", "student", "employee", "household"}
-_THINGS = _SUBJECTS | {"sample", "record", "case", "serial", "order", "account", "row", "invoice", "ticket"}
-_NUMBER_WORDS = {"number", "no", "nr", "num", "code", "key", "name"}
-_INDEX_NAMES = {
-    "index",
-    "idx",
-    "row",
-    "rownames",
-    "rowname",
-    "level_0",
-    "#",
-    "no",
-    "no.",
-    "nr",
-    "obs",
-    "序号",
-}
-_DATE_WORDS = {
-    "date",
-    "time",
-    "datetime",
-    "timestamp",
-    "day",
-    "dt",
-    "dob",
-    "datum",
-    "created",
-    "updated",
-    "ts",
-}
-_MEASURE_WORDS = {
-    "x",
-    "t",
-    "f",
-    "feature",
-    "time",
-    "hour",
-    "day",
-    "week",
-    "month",
-    "year",
-    "age",
-    "dose",
-    "rank",
-}
-_MEASURE_WORDS |= {"hours", "days", "weeks", "months", "years", "count", "score", "size", "depth", "distance"}
-_TEXT_WORDS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "text", "备注"}
-_MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
-_CLOCK = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d{2}:?(\d{2})?)?"
-_DATE = re.compile(
-    r"([a-z]{3,9},? )?(\d{4}([-/.])\d{1,2}\3\d{1,2}|\d{1,2}([-/.])\d{1,2}\4(\d{2}|\d{4})"
-    r"|(19|20)\d{2}[-/][01]\d"
-    rf"|\d{{1,2}}\.?[ -]?{_MONTH}[ -]?\d{{2,4}}|{_MONTH}[ -](\d{{1,2}}(st|nd|rd|th)?,? )?\d{{2,4}}"
-    rf"|\d{{4}}年\d{{1,2}}月(\d{{1,2}}日)?)(,?[ t]{_CLOCK})?|{_CLOCK}"
-)
+_OPTIONS = ("target", "context", "group", "id", "drop", "keep", "numeric", "categorical", "case_sensitive")
+_CLASHES = [("target", other) for other in ("context", "group", "id", "drop")]
+_CLASHES += [("context", "drop"), ("context", "id"), ("keep", "drop"), ("numeric", "categorical")]
 
 
-@dataclass
 class Roles:
-    """The columns that the settings name, by position in the table."""
+    """The columns that the settings name, each by its position in the table.
 
-    target: int
-    context: list[int]
-    group: int | None
-    id: int | None
-    drop: set[int]
-    keep: set[int]
-    kinds: dict[int, Kind]
-    case_sensitive: set[int]
-    shared: Rules
-    missing: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    Parameters
+    ----------
+    table
+        The table as it was read.
+    settings
+        Its roles, types and missing codes. A name that is not in the table, or has two roles, is refused.
+    """
+
+    def __init__(self, table: Table, settings: TableSettings) -> None:
+        self.table = table
+        named = {option: _positions(table, getattr(settings, option)) for option in _OPTIONS}
+        _check_unambiguous(table, named)
+        self.target, self.context = named["target"][0], named["context"]
+        self.group = next(iter(named["group"]), None)
+        self.id = next(iter(named["id"]), None)
+        self.drop = set(named["drop"])
+        self.keep = {*named["keep"], *named["numeric"], *named["categorical"]}
+        self.case_sensitive = set(named["case_sensitive"])
+
+        declared = [index for index, name in enumerate(table.names) if name in table.categorical]
+        self.kinds: dict[int, Kind] = dict.fromkeys(declared + named["categorical"], "categorical")
+        self.kinds |= dict.fromkeys(named["numeric"], "numeric")
+        if settings.task == "regression":
+            self.kinds[self.target] = "numeric"
+
+        # The codes for one column are under its position, and those for all under None.
+        self._missing: dict[int | None, tuple[str, ...]] = {None: ()}
+        for code in settings.missing:
+            name, _, value = code.rpartition("=")
+            index = table.find(name) if name.strip("<>= ") and value else None
+            self._missing[index] = (*self._missing.get(index, ()), fold(code if index is None else value))
+        self.shared = Rules(
+            missing=self._missing[None],
+            not_missing=tuple(map(fold, settings.not_missing)),
+            decimal=settings.decimal_mark or table.decimal,
+            strict=settings.decimal_mark is not None,
+            point_in_doubt=table.point_in_doubt,
+        )
 
     def rules(self, index: int) -> Rules:
-        if index not in self.kinds and index not in self.missing and index not in self.case_sensitive:
+        """How to read the column at `index`."""
+        if index not in self.kinds and index not in self._missing and index not in self.case_sensitive:
             return self.shared
-        missing = self.shared.missing + self.missing.get(index, ())
+        missing = self.shared.missing + self._missing.get(index, ())
+        case_sensitive = index in self.case_sensitive
         return replace(
-            self.shared,
-            kind=self.kinds.get(index),
-            missing=missing,
-            case_sensitive=index in self.case_sensitive,
+            self.shared, kind=self.kinds.get(index), missing=missing, case_sensitive=case_sensitive
         )
 
-
-def given_roles(table: Table, settings: TableSettings) -> Roles:
-    named = {
-        option: list(dict.fromkeys(map(table.find, [names] if isinstance(names, str) else names or [])))
-        for option in (
-            "target",
-            "context",
-            "group",
-            "id",
-            "drop",
-            "keep",
-            "numeric",
-            "categorical",
-            "case_sensitive",
-        )
-        for names in [getattr(settings, option)]
-    }
-    clashes = [("target", other) for other in ("context", "group", "id", "drop")]
-    clashes += [("context", "drop"), ("context", "id"), ("keep", "drop"), ("numeric", "categorical")]
-    for one, other in clashes:
-        for index in set(named[one]) & set(named[other]):
+    def read(self, index: int) -> Cells:
+        """Every row of the column at `index`, as numbers or as levels."""
+        name, column = self.table.names[index], self.table.columns[index]
+        if pa.types.is_float32(column.type) and index in (self.target, *self.context):
+            column = column.cast(pa.string()).cast(pa.float64())  # Results are to show 2.3, not 2.2999999523.
+        cells = read_cells(name, column, self.rules(index))
+        words = cells.strays if isinstance(cells, Numbers) else cells.names
+        has_numbers = isinstance(cells, Numbers) and (len(cells.present) > 0 or not words)
+        if self.kinds.get(index) == "numeric" and not has_numbers:
+            option = "--task regression" if index == self.target else "--numeric"
             raise InputError(
-                f"Column {quote(table.names[index])} is given as both --{one} and --{other}. Leave one out."
+                f"Column {quote(name)} holds no numbers, only {listing(words, 4)}. Leave out {option}."
             )
-    for index in named["target"] + named["context"] + named["group"]:
-        for later, name in table.repeated.items():
-            if name == table.names[index] and table.match(later) not in named["drop"]:
-                raise InputError(
-                    f"{table.label} has different columns called {quote(name)}. For the first, add "
-                    f"--drop {quote(later)}. For the later one, use the name {quote(later)}."
-                )
-    kinds: dict[int, Kind] = {
-        i: "categorical" for i, name in enumerate(table.names) if name in table.categorical
-    }
-    kinds |= dict.fromkeys(named["numeric"], "numeric")
-    kinds |= dict.fromkeys(named["categorical"], "categorical")
-    if settings.task == "regression":
-        kinds[named["target"][0]] = "numeric"
-    everywhere, by_column = _missing_codes(table, settings.missing)
-    mark = settings.decimal_mark
-    shared = Rules(
-        missing=everywhere,
-        not_missing=tuple(map(fold, settings.not_missing)),
-        decimal=mark or table.decimal,
-        strict=mark is not None,
-        point_in_doubt=table.point_in_doubt,
-    )
-    return Roles(
-        target=named["target"][0],
-        context=named["context"],
-        group=next(iter(named["group"]), None),
-        id=next(iter(named["id"]), None),
-        drop=set(named["drop"]),
-        keep={*named["keep"], *named["numeric"], *named["categorical"]},
-        kinds=kinds,
-        case_sensitive=set(named["case_sensitive"]),
-        shared=shared,
-        missing=by_column,
-    )
+        return cells
 
 
-def _missing_codes(table: Table, codes: list[str]) -> tuple[tuple[str, ...], dict[int, tuple[str, ...]]]:
-    everywhere: tuple[str, ...] = ()
-    by_column: dict[int, tuple[str, ...]] = {}
-    for code in codes:
-        name, _, value = code.rpartition("=")
-        if name.strip("<>= ") and value:
-            index = table.find(name)
-            by_column[index] = (*by_column.get(index, ()), fold(value))
-        else:
-            everywhere += (fold(code),)
-    return everywhere, by_column
+def _positions(table: Table, names: str | list[str] | None) -> list[int]:
+    """Where the columns of one setting are, each once."""
+    return list(dict.fromkeys(map(table.find, [names] if isinstance(names, str) else names or [])))
 
 
-def emptiness(cells: Cells) -> str | None:
-    """Why a column can tell nothing: "empty", "constant" or None."""
-    if isinstance(cells, Levels):
-        return {0: "empty", 1: "constant"}.get(len(cells.keys))
-    present = cells.present
-    if not len(present):
-        return "empty"
-    return "constant" if present[0] == present[-1] and present.min() == present.max() else None
-
-
-def guess_role(name: str, cells: Cells, *, unnamed: bool, first: bool) -> str | None:
-    """Why a column is no feature: "index", "id", "date" or "text". None for a feature.
-
-    A real feature can be unique or sorted, so numbers are labels only if their name says so too,
-    or if they merely count the rows in the first column.
-    """
-    if isinstance(cells, Levels):
-        return _text_role(name, cells, unnamed)
-    return _number_role(name, cells, unnamed, first) if cells.whole else None
-
-
-def names_subject(name: str) -> bool:
-    """Whether a column's name says that it tells people or animals apart."""
-    parts = words(name)
-    rest = [word for word in parts if word not in _ID_WORDS | _NUMBER_WORDS]
-    if not rest:
-        return bool(_ID_WORDS.intersection(parts))
-    return len(rest) == 1 and (
-        rest[0] in _SHORT_IDS - {"cid", "fid"} or rest[0].removesuffix("id") in _SUBJECTS
-    )
-
-
-def names_id(name: str) -> bool:
-    parts = words(name)
-    if not parts:
-        return False
-    if parts[-1] in _ID_WORDS or (parts[0] == "id" and not parts[-1].isdigit()) or fold(name) in _SHORT_IDS:
-        return True
-    if len(parts) == 1:
-        return parts[0].endswith("id") and parts[0][:-2] in _THINGS
-    return len(parts) == 2 and parts[0] in _THINGS and parts[1] in _NUMBER_WORDS
-
-
-def _number_role(name: str, cells: Numbers, unnamed: bool, first: bool) -> str | None:
-    values = cells.present
-    counts_rows = first and len(values) >= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all()
-    if counts_rows and not _MEASURE_WORDS.intersection(words(name)):
-        return "id" if names_id(name) else "index"
-    # The index of stacked parts starts again in each.
-    if (unnamed or fold(name) in _INDEX_NAMES) and (
-        len(np.unique(values)) == len(values) or np.mean(np.diff(values) == 1) > 0.9
-    ):
-        return "index"
-    if names_id(name) or names_subject(name):
-        return "id" if _many_labels(name, len(np.unique(values)), len(values)) else None
-    if _DATE_WORDS.intersection(words(name)):
-        low, high = values.min(), values.max()
-        month, day = values // 100 % 100, values % 100
-        if (
-            low > 19000000
-            and high < 21000000
-            and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all()
-        ):
-            return "date"
-        if any(low > 6e8 * unit and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
-            return "date"
-    return None
-
-
-def _many_labels(name: str, distinct: int, rows: int) -> bool:
-    """A store ID with five values is a category. A patient ID never is."""
-    return distinct > min(30, rows / 2) or (names_subject(name) and distinct >= (5 if names_id(name) else 15))
-
-
-def _text_role(name: str, cells: Levels, index_like: bool) -> str | None:
-    distinct, rows = len(cells.keys), int(cells.counts.sum())
-    sample = cells.keys[:: max(1, distinct // 50)]
-    if cells.dated or sum(len(key) < 60 and _DATE.fullmatch(key) is not None for key in sample) >= 0.8 * len(
-        sample
-    ):
-        return "date"
-    wordy = (
-        sum(key.count(" ") >= 2 or len(key.encode()) > 2 * len(key) > 16 for key in sample) >= len(sample) / 2
-    )
-    scattered = distinct > max(20, rows / 2) or (distinct >= 8 and distinct > 0.9 * rows)
-    mostly_once = distinct >= 5 and np.count_nonzero(cells.counts == 1) >= distinct / 2
-    if (wordy and (scattered or mostly_once)) or (
-        (wordy or scattered) and _TEXT_WORDS.intersection(words(name))
-    ):
-        return "text"
-    if scattered:
-        return "index" if index_like else "id"
-    return "id" if (names_id(name) or names_subject(name)) and _many_labels(name, distinct, rows) else None
+def _check_unambiguous(table: Table, named: dict[str, list[int]]) -> None:
+    """Refuse a column with two roles, and a role whose name two columns share."""
+    for one, other in _CLASHES:
+        for index in set(named[one]) & set(named[other]):
+            name = quote(table.names[index])
+            raise InputError(f"Column {name} is given as both --{one} and --{other}. Leave one out.")
+    with_role = {table.names[index] for index in named["target"] + named["context"] + named["group"]}
+    for later, name in table.repeated.items():
+        if name in with_role and table.match(later) not in named["drop"]:
+            raise InputError(
+                f"{table.label} has different columns called {quote(name)}. For the first, add "
+                f"--drop {quote(later)}. For the later one, use the name {quote(later)}."
+            )

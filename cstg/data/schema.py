@@ -1,17 +1,17 @@
 """How raw columns become model input, so that new rows are encoded as the training rows were."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells, read_labels
-from cstg.data.frames import from_frame
-from cstg.data.numerals import readings
-from cstg.data.spelling import fold, level_key, number_text, tidy
-from cstg.data.table import Table
+from cstg.data.spelling import level_key
 from cstg.errors import InputError
+from cstg.io import Table, from_frame
+from cstg.io.numerals import readings
+from cstg.io.text import fold, number_text, tidy
 from cstg.messages.phrases import listing, quote
 
 Task = Literal["regression", "binary", "multiclass"]
@@ -41,10 +41,12 @@ class Encoder:
 
     @property
     def width(self) -> int:
+        """The number of encoded columns."""
         return 1 if self.kind == "numeric" else len(self.levels) + self.other
 
     @property
     def columns(self) -> list[str]:
+        """The names of the encoded columns."""
         if self.kind == "numeric":
             return [self.name]
         return [f"{self.name}={level}" for level in (*self.levels, *[OTHER] * self.other)]
@@ -75,16 +77,48 @@ class Encoder:
             if self.centre != 0 or self.scale != 1:
                 values = (values - self.centre) / self.scale
             out = values.astype(np.float32)
-        np.minimum(out, bound, out=out)
-        np.maximum(out, -bound, out=out)
+        out.clip(-bound, bound, out=out)
         out += 0  # Minus zero becomes zero, so that equal tables are equal in every bit.
         if cells.absent.any():
             out[cells.absent] = np.nan
         return out[None]
 
+    def read(self, column: Any, decimal: str | None) -> Cells:
+        """An Arrow column of new rows, read as the training column was."""
+        known = tuple(map(fold, self.levels + self.implied))
+        rules = Rules(self.kind, self.missing, known, decimal, case_sensitive=self.case_sensitive)
+        if self.kind == "categorical" and not self.numbered:
+            return read_labels(column, rules)
+        cells = read_cells(self.name, column, rules)
+        if self.kind == "categorical" or (
+            isinstance(cells, Numbers) and cells.stray_rows <= len(cells.present)
+        ):
+            return cells
+        words = read_labels(column, rules)
+        if not set(words.keys) <= {"true", "false"}:
+            problem = f"must hold numbers, as it did in training, not {listing(words.names)}"
+            raise InputError(f"Column {quote(self.name)} {problem}.")
+        return Numbers(words.map({"true": 1, "false": 0}))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that differ from their defaults, as JSON values."""
+        defaults = {field.name: field.default for field in fields(self)}
+        changed = {key: value for key, value in vars(self).items() if value != defaults[key]}
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in changed.items()}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """The encoder that `to_dict` described."""
+        tuples: dict[str, Any] = {
+            key: tuple(value) for key, value in stored.items() if isinstance(value, list)
+        }
+        return cls(**{**stored, **tuples})
+
 
 @dataclass(frozen=True)
 class Schema:
+    """The encoders of a table, with its target. `decimal` is the table's decimal mark, if it had one."""
+
     target: str
     task: Task
     classes: tuple[str, ...]
@@ -105,7 +139,17 @@ class Schema:
         return {encoder.name: encoder.kind for encoder in self.context_encoders}
 
     def encode(self, frame: Any) -> tuple[np.ndarray, np.ndarray]:
-        """x (n, p) and z (n, q) of new raw rows. An unseen level counts as a pooled or a missing one."""
+        """Encode new raw rows.
+
+        Parameters
+        ----------
+        frame
+            A DataFrame with the feature and context columns, in any order. Other columns are ignored.
+
+        Returns
+        -------
+        x (n, p) and z (n, q), as in a Dataset. An unseen level counts as a pooled or a missing one.
+        """
         table = from_frame(frame, self.features + self.context)
         blocks = self._blocks(table, self.feature_encoders, FEATURE_BOUND)
         return side_by_side(blocks, table.rows), self._context(table)
@@ -116,75 +160,37 @@ class Schema:
         return self._context(table) if self.context else np.zeros((len(frame), 0), np.float32)
 
     def _context(self, table: Table) -> np.ndarray:
+        """z (n, q), without gaps."""
         blocks = self._blocks(table, self.context_encoders, CONTEXT_BOUND)
         for encoder, block in zip(self.context_encoders, blocks, strict=True):
             block[np.isnan(block)] = 0 if encoder.kind == "numeric" else 1 / encoder.width
         return side_by_side(blocks, table.rows)
 
     def _blocks(self, table: Table, encoders: Sequence[Encoder], bound: float) -> list[np.ndarray]:
-        places = [table.match(encoder.name) for encoder in encoders]
-        lacking = [encoder.name for encoder, place in zip(encoders, places, strict=True) if place is None]
-        if lacking:
+        """A (width, n) block for each encoder."""
+        if lacking := [encoder.name for encoder in encoders if table.match(encoder.name) is None]:
             raise InputError(f"The new rows lack columns that the model needs: {listing(lacking)}. Add them.")
-        found = [table.columns[place] for place in places if place is not None]
-        return [e.encode(self._cells(e, column), bound) for e, column in zip(encoders, found, strict=True)]
-
-    def _cells(self, encoder: Encoder, column: Any) -> Cells:
-        known = tuple(map(fold, encoder.levels + encoder.implied))
-        rules = Rules(
-            encoder.kind, encoder.missing, known, self.decimal, case_sensitive=encoder.case_sensitive
-        )
-        if encoder.kind == "categorical" and not encoder.numbered:
-            return read_labels(column, rules)
-        cells = read_cells(encoder.name, column, rules)
-        if encoder.kind == "numeric" and (isinstance(cells, Levels) or cells.stray_rows > len(cells.present)):
-            return _truth_values(encoder.name, read_labels(column, rules))
-        return cells
+        return [one.encode(one.read(table.column(one.name), self.decimal), bound) for one in encoders]
 
     def to_dict(self) -> dict[str, Any]:
+        """The schema as JSON values."""
         return {
             "target": self.target,
             "task": self.task,
             "classes": list(self.classes),
-            "features": [_changed_fields(encoder) for encoder in self.feature_encoders],
-            "context": [_changed_fields(encoder) for encoder in self.context_encoders],
+            "features": [encoder.to_dict() for encoder in self.feature_encoders],
+            "context": [encoder.to_dict() for encoder in self.context_encoders],
             "decimal": self.decimal,
         }
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        features, context = (tuple(map(_encoder, stored[part])) for part in ("features", "context"))
+        """The schema that `to_dict` described."""
+        features = tuple(map(Encoder.from_dict, stored["features"]))
+        context = tuple(map(Encoder.from_dict, stored["context"]))
         return cls(
             stored["target"], stored["task"], tuple(stored["classes"]), features, context, stored["decimal"]
         )
-
-
-_DEFAULTS = asdict(Encoder("", "numeric"))
-
-
-def _changed_fields(encoder: Encoder) -> dict[str, Any]:
-    changed = {
-        key: value
-        for key, value in vars(encoder).items()
-        if key in ("name", "kind") or value != _DEFAULTS[key]
-    }
-    return {key: list(value) if isinstance(value, tuple) else value for key, value in changed.items()}
-
-
-def _encoder(stored: Mapping[str, Any]) -> Encoder:
-    fields: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()
-    }
-    return Encoder(**fields)
-
-
-def _truth_values(name: str, levels: Levels) -> Numbers:
-    """True and false stand for 1 and 0 in a column that was numeric. Other words cannot."""
-    if not set(levels.keys) <= {"true", "false"}:
-        raise InputError(
-            f"Column {quote(name)} must hold numbers, as it did in training, not {listing(levels.names)}."
-        )
-    return Numbers(np.array([*(key == "true" for key in levels.keys), np.nan], np.float64)[levels.codes])
 
 
 def side_by_side(blocks: Sequence[np.ndarray], rows: int) -> np.ndarray:

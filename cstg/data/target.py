@@ -8,34 +8,26 @@ import numpy as np
 
 from cstg.config import TableSettings
 from cstg.data.cells import Cells, Levels, Numbers
-from cstg.data.numerals import readings
 from cstg.data.schema import Encoder, Task
-from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, number_text
+from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS
 from cstg.errors import InputError
+from cstg.io.numerals import readings
+from cstg.io.text import number_text, vocabulary
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, listing, quote
 
 _MOST_NUMBERED_CLASSES = 10
 _MOST_CLASSES = 1000
-_POSITIVE = TRUE_WORDS | {
-    "positive",
-    "pos",
-    "+",
-    "present",
-    "case",
-    "disease",
-    "sick",
-    "tumor",
-    "tumour",
-    "dead",
-}
-_NEGATIVE = FALSE_WORDS | {"negative", "neg", "-", "absent", "control", "healthy", "normal", "benign", "none"}
+_POSITIVE = TRUE_WORDS | vocabulary("positive pos + present case disease sick tumor tumour dead")
+_NEGATIVE = FALSE_WORDS | vocabulary("negative neg - absent control healthy normal benign none")
 _RULE = re.compile(r"\s*(>=|<=|>|<)(.+)")
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
 @dataclass(frozen=True)
 class Target:
+    """`y` (n,) holds amounts, or codes into `classes`."""
+
     y: np.ndarray
     task: Task
     classes: tuple[str, ...] = ()
@@ -43,16 +35,29 @@ class Target:
 
 
 def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bool = False) -> Target:
-    """`cells` has no missing value."""
+    """Decide the task, and code the target for it.
+
+    Parameters
+    ----------
+    name, cells
+        The target column, with no missing value.
+    settings
+        `task` and `positive` override what the values suggest.
+    trusted
+        Accept a constant amount, and classes with few rows.
+
+    Returns
+    -------
+    The coded target.
+    """
     if isinstance(cells, Numbers):
         if not trusted and cells.values.min() == cells.values.max():
             raise _constant(name, number_text(cells.values[0]))
         rule = _RULE.fullmatch(settings.positive[0]) if len(settings.positive) == 1 else None
         if rule:
             return _split_by_rule(name, cells, rule[1], rule[2])
-        if settings.task == "regression" or not (
-            settings.task or settings.positive or _looks_like_classes(cells)
-        ):
+        wants_classes = settings.task is not None or bool(settings.positive)
+        if settings.task == "regression" or not (wants_classes or _looks_like_classes(cells)):
             return Target(cells.values + 0.0, "regression")
     levels = cells.as_levels()
     if len(levels.names) < 2:
@@ -76,20 +81,17 @@ def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bo
     findings = []
     if isinstance(cells, Numbers) and settings.task is None:
         message = (
-            f"The target {quote(name)} has only the whole numbers {', '.join(levels.names)}, which are "
-            "read as "
-            'classes. Give --task regression if they are amounts, or a rule such as --positive ">0" for two '
-            "classes."
+            f"The target {quote(name)} has only the whole numbers {', '.join(levels.names)}, which are read as "
+            'classes. Give --task regression if they are amounts, or a rule such as --positive ">0" for two classes.'
         )
         findings.append(Finding("task_guessed", "info", message))
     return Target(levels.codes.astype(np.int64), "multiclass", tuple(levels.names), tuple(findings))
 
 
 def _constant(name: str, value: str) -> InputError:
-    return InputError(
-        f"The target {quote(name)} is {quote(value)} in every usable row, so there is nothing to predict. "
-        "Choose another --target."
-    )
+    """The error for a target with one value."""
+    problem = f"The target {quote(name)} is {quote(value)} in every usable row"
+    return InputError(f"{problem}, so there is nothing to predict. Choose another --target.")
 
 
 def _looks_like_classes(cells: Numbers) -> bool:
@@ -116,30 +118,28 @@ def _positive(levels: Levels) -> int:
 
 
 def _binary(levels: Levels, positive: np.ndarray) -> Target:
-    sides = (
-        [n for n, chosen in zip(levels.names, positive, strict=True) if chosen == side] for side in (0, 1)
-    )
-    classes = tuple(" or ".join(names) if len(names) <= 6 else f"{names[0]} and others" for names in sides)
+    """Two classes, of which the second holds the levels that the mask `positive` marks."""
+    names = np.array(levels.names, object)
+    sides = (names[~positive], names[positive])
+    classes = tuple(" or ".join(side) if len(side) <= 6 else f"{side[0]} and others" for side in sides)
     return Target(positive[levels.codes].astype(np.int64), "binary", classes)
 
 
 def _split_by_names(name: str, levels: Levels, chosen: list[str]) -> Target:
+    """The `chosen` levels against the others."""
     key = Encoder(name, "categorical", numbered=levels.numbered, case_sensitive=levels.case_sensitive).key
     for value in chosen:
         if key(value) not in levels.keys:
-            raise InputError(
-                f"--positive is {quote(value)}, but the target {quote(name)} has only "
-                f"{listing(levels.names, 10)}."
-            )
+            known = listing(levels.names, 10)
+            raise InputError(f"--positive is {quote(value)}, but the target {quote(name)} has only {known}.")
     positive = np.isin(levels.keys, [key(value) for value in chosen])
     if positive.all():
-        raise InputError(
-            f"--positive names every value of {quote(name)}. Leave out those of the other class."
-        )
+        raise InputError(f"--positive names every value of {quote(name)}. Leave out the other class.")
     return _binary(levels, positive)
 
 
 def _split_by_rule(name: str, cells: Numbers, sign: str, text: str) -> Target:
+    """The rows beyond a bound against the others."""
     bound = readings(text).value(None)
     if bound is None:
         raise InputError(f'--positive is {quote(sign + text)}. A rule compares with a number, as in ">0".')

@@ -28,5 +28,7 @@ def redact(value: Any) -> Any:
 
 
 def link(url: str) -> str:
-    """`url` for a browser, which asks for the credentials itself."""
-    return re.sub(r"(?<=://)[^/]*@", "", redact(url))
+    """`url` without its credentials and its query: a name for a file, or an address for a browser."""
+    if "://" not in url:
+        return url
+    return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", redact(url))

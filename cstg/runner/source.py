@@ -13,7 +13,8 @@ import psutil
 from fsspec.core import url_to_fs
 
 from cstg.config import AuditConfig
-from cstg.data.sources import natural_order, reaching
+from cstg.io.sources import filesystem_errors
+from cstg.io.text import natural_order
 from cstg.messages.secrets import redact
 from cstg.runner.identity import digest
 
@@ -63,7 +64,7 @@ def look(config: AuditConfig) -> Snapshot | None:
     """The source as it is now, or None while some part of it has not arrived."""
     data, files = [], []
     for source in config.data:
-        with reaching(redact(source)):
+        with filesystem_errors(redact(source)):
             try:
                 matches = _matches(source)
             except FileNotFoundError:

@@ -8,8 +8,8 @@ import pytest
 
 from cstg.config import TableSettings
 from cstg.data import Schema, build_dataset
-from cstg.data.numerals import readings
 from cstg.errors import InputError
+from cstg.io.numerals import readings
 
 ROWS = np.arange(400)
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from cstg.config import TableSettings
 from cstg.data import load_dataset
-from cstg.data.numerals import readings
 from cstg.errors import InputError
+from cstg.io.numerals import readings
 
 WORDS = ["red", "dark blue", "None", "a, b", "semi;colon", 'say "hi"', "x|y", "naïve", "5 to 9", "two\nlines"]
 NAMES = ["dose", "blood pressure", "Größe", "a,b", "Delta 15 N (o/oo)", "p;q", "weight_kg", "x1"]

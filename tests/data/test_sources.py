@@ -12,8 +12,9 @@ import pytest
 
 from cstg.config import TableSettings
 from cstg.data import read_matrix
-from cstg.data.sources import find_sources, redact
 from cstg.errors import InputError
+from cstg.io.sources import find_sources
+from cstg.messages.secrets import link
 
 
 def test_parts_are_stacked_in_natural_order_whatever_their_dialect(
@@ -115,7 +116,7 @@ def test_a_url_is_read_and_its_secrets_are_never_shown(patients, save, tmp_path,
 
 @pytest.mark.parametrize("secret", ["ann:pw@", "ann:p@w@", "ann:p/w@", "token@"])
 def test_redaction(secret):
-    assert redact(f"sftp://{secret}host:22/a/b.csv?sig=x/y") == "sftp://host:22/a/b.csv"
+    assert link(f"sftp://{secret}host:22/a/b.csv?sig=x/y") == "sftp://host:22/a/b.csv"
 
 
 Z = np.array([[1, 0, 1], [0, 0, 1], [1, 1, 1], [1, 0, 0]], bool)

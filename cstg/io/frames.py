@@ -8,14 +8,26 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cstg.data.spelling import number_text, tidy
-from cstg.data.table import Table, make_table
 from cstg.errors import InputError
+from cstg.io.table import Table, is_numeric, make_table
+from cstg.io.text import number_text, tidy
 from cstg.messages.phrases import quote
 
 
 def from_frame(frame: Any, wanted: Iterable[str] = ()) -> Table:
-    """The frame's columns, and any level of its index whose name is `wanted`. The frame is not changed."""
+    """Take a data frame as a table, without changing it.
+
+    Parameters
+    ----------
+    frame
+        A pandas DataFrame, or any frame that Arrow can take, such as one of polars.
+    wanted
+        Names of columns. A level of the index is used only if it has one of them.
+
+    Returns
+    -------
+    The frame's columns as numbers, text or dates.
+    """
     if not isinstance(frame, pd.DataFrame):
         if hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pd.Series):
             return from_arrow("the data frame", pa.table(frame))
@@ -38,12 +50,14 @@ def from_frame(frame: Any, wanted: Iterable[str] = ()) -> Table:
             names.append(_name(label))
             columns.append(_from_series(frame.index.get_level_values(level).to_series()))
     table = make_table("the data frame", names, columns)
-    declared = (positions for dtype, positions in by_type.items() if isinstance(dtype, pd.CategoricalDtype))
-    table.categorical = {tidy(names[position]) for positions in declared for position in positions}
+    table.categorical = {
+        tidy(_name(label)) for label, dtype in frame.dtypes.items() if dtype.name == "category"
+    }
     return table
 
 
 def from_arrow(label: str, arrow: Any) -> Table:
+    """Take an Arrow table, which messages call `label`, as a table."""
     table = make_table(label, arrow.column_names, [_simplify(column) for column in arrow.columns])
     table.categorical = {tidy(field.name) for field in arrow.schema if pa.types.is_dictionary(field.type)}
     return table
@@ -58,6 +72,7 @@ def from_cells(cells: Iterable[Any]) -> Any:
 
 
 def cell_text(cell: Any) -> str:
+    """A Python value as text that reads back as that value."""
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, float | np.floating):
@@ -72,28 +87,28 @@ def cell_text(cell: Any) -> str:
 
 
 def _is_blank(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return not cell
-    return cell is None or cell is pd.NA or cell is pd.NaT
+    """Whether a Python value stands for an empty cell."""
+    return cell is None or cell is pd.NA or cell is pd.NaT or (isinstance(cell, str) and not cell)
 
 
 def _name(label: Any) -> str:
+    """A column's label as text. The levels of a MultiIndex are joined."""
     if isinstance(label, tuple):
         return " ".join(_name(part) for part in label)
     return "" if label is None else str(label)
 
 
 def _from_numbers(values: np.ndarray) -> Any:
+    """An array of numbers, in a type that Arrow can compute with."""
     return pa.array(values.astype(np.float64) if values.dtype in (np.float16, np.longdouble) else values)
 
 
 def _from_series(series: pd.Series) -> Any:
+    """A Series as numbers, text or dates."""
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if series.dtype.kind == "c":
-        raise InputError(
-            f"Column {quote(series.name)} holds complex numbers. Split it into two real columns."
-        )
+        raise InputError(f"Column {quote(series.name)} holds complex numbers. Split it into two columns.")
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
         return _from_numbers(series.to_numpy())
     try:
@@ -109,7 +124,7 @@ def _from_series(series: pd.Series) -> Any:
 def _simplify(column: Any) -> Any:
     """The column as numbers, text or dates."""
     kind = column.type
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+    if is_numeric(column):
         return column.cast(pa.float32()) if pa.types.is_float16(kind) else column
     if pa.types.is_dictionary(kind):
         return _simplify(column.cast(kind.value_type))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from cstg.data.spelling import fold
+from cstg.io.text import fold
 
 PLAIN = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 # With one mark before exactly three digits, "1.234" may be just over one or just over a thousand.
@@ -12,7 +12,7 @@ EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 _SIMPLE = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")
 _CURRENCY = r"(?:[$€£¥₹₩₽元]|us\$|r\$|usd|eur|gbp|chf|cny|rmb)"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])? ?{_CURRENCY}? ?(?P<late_sign>[+-])?"
     r"(?P<body>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?P<power>e[+-]?[0-9]+)?(?P<last_sign>-)?"
     rf" ?(?:(?P<percent>%)|{_CURRENCY})?(?(open)\))"
@@ -48,6 +48,7 @@ class Readings(NamedTuple):
         return "." if self.comma is None else ","
 
     def value(self, decimal: str | None) -> float | None:
+        """The number under the mark `decimal`, or under the other one if only that fits."""
         first, second = (self.comma, self.point) if decimal == "," else (self.point, self.comma)
         return second if first is None else first
 
@@ -56,19 +57,26 @@ NOT_A_NUMBER = Readings(None, None)
 
 
 def readings(cell: str) -> Readings:
+    """Read a cell as a number.
+
+    Parameters
+    ----------
+    cell
+        Text such as "1.234,5", "(12)", "$3" or "12%".
+
+    Returns
+    -------
+    Its value under each decimal mark, or `NOT_A_NUMBER`.
+    """
     if _SIMPLE.fullmatch(cell):
         value = float(cell)
         return Readings(value, None if "." in cell else value)
-    text = fold(cell)
-    if not text.isascii():
-        text = text.translate(_TYPOGRAPHY)
-    if text[:1] in ("'", "="):
-        text = _SPREADSHEET_TEXT.sub(r"\1", text)
-    match = _DRESSED.fullmatch(text)
+    text = _SPREADSHEET_TEXT.sub(r"\1", fold(cell).translate(_TYPOGRAPHY))
+    if _INFINITE.fullmatch(text):
+        infinite = float("-inf" if text[0] == "-" else "inf")
+        return Readings(infinite, infinite)
+    match = _FORMATTED.fullmatch(text)
     if match is None:
-        if _INFINITE.fullmatch(text):
-            infinite = float("-inf" if text[0] == "-" else "inf")
-            return Readings(infinite, infinite)
         return NOT_A_NUMBER
     signs = [sign for sign in match.group("open", "sign", "late_sign", "last_sign") if sign]
     if len(signs) > 1 or len(match["power"] or "") > 6:
@@ -76,15 +84,15 @@ def readings(cell: str) -> Readings:
     sign = "-" if signs and signs[0] != "+" else ""
     # Per cent moves the exponent, because dividing by 100 would round differently from a clean file.
     power = int((match["power"] or "e0")[1:]) - (2 if match["percent"] else 0)
-    body = match["body"]
-    point, comma = (
-        float(f"{sign}{body.translate(_DIGITS[mark])}e{power}") if _BODY[mark].fullmatch(body) else None
-        for mark in ".,"
-    )
-    return Readings(point, comma)
+    values = {}
+    for mark in ".,":
+        if _BODY[mark].fullmatch(match["body"]):
+            values[mark] = float(f"{sign}{match['body'].translate(_DIGITS[mark])}e{power}")
+    return Readings(values.get("."), values.get(","))
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is a number under either decimal mark."""
     return readings(cell) != NOT_A_NUMBER
 
 
@@ -92,4 +100,6 @@ def proven_mark(cells: Iterable[Readings]) -> str | None:
     """The decimal mark that most of the telling cells use, or None if no cell tells."""
     marks = [cell.mark for cell in cells]
     points, commas = marks.count("."), marks.count(",")
-    return None if points == commas == 0 else "." if points >= commas else ","
+    if points == commas == 0:
+        return None
+    return "." if points >= commas else ","

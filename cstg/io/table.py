@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
 from cstg.config.table import FileSettings
-from cstg.data.numerals import proven_mark, readings
-from cstg.data.spelling import fold, tidy
 from cstg.errors import InputError
+from cstg.io.numerals import proven_mark, readings
+from cstg.io.text import name_key, tidy
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import listing, quote
 
@@ -22,11 +22,26 @@ _UNNAMED = re.compile(r"|unnamed: ?\d+(_level_\d+)?|__index_level_\d+__|\.\.\.\d
 
 @dataclass
 class Table:
-    """`columns` are Arrow arrays of numbers, text or dates, and `label` names the source in messages.
+    """Named columns of numbers, text or dates.
 
-    `decimal` is the mark that the table's cells prove. `point_in_doubt` says that without such proof,
-    as in a file with semicolons, 1.234 may well be a thousand and more.
-    `categorical` names the columns that a typed source declares to be categories.
+    Attributes
+    ----------
+    label
+        Names the source in messages.
+    names, columns
+        Distinct names, and an Arrow array for each.
+    has_header
+        Whether the source gave the names.
+    decimal
+        The decimal mark that the cells prove, if any.
+    point_in_doubt
+        Whether, without such proof, 1.234 may well be a thousand and more, as in a file with semicolons.
+    unnamed, categorical
+        The columns whose names are ours, and those that a typed source declares to be categories.
+    repeated
+        The name in the source of each column that was renamed for sharing it.
+    files, findings
+        How each file was read, and what was remarked on the way.
     """
 
     label: str
@@ -44,6 +59,11 @@ class Table:
     @property
     def rows(self) -> int:
         return len(self.columns[0]) if self.columns else 0
+
+    def read_as(self, **how: Any) -> Self:
+        """Record the format and the dialect of the table's one file, and return the table."""
+        self.files = [how]
+        return self
 
     @cached_property
     def _exact(self) -> dict[str, int]:
@@ -73,37 +93,49 @@ class Table:
         index = self.match(name)
         if index is not None and _capitals_agree(tidy(name), self.names[index]):
             return index
-        problem = f"Column {quote(name)} is not in {self.label}."
+        raise InputError(f"Column {quote(name)} is not in {self.label}. {self._hint(name)}")
+
+    def column(self, name: str) -> Any:
+        """The values of the column that matches `name`."""
+        index = self.match(name)
+        return self.columns[self.find(name) if index is None else index]
+
+    def _hint(self, name: str) -> str:
+        """What to do about a column that is not there."""
         if not self.has_header and self.unnamed:
-            raise InputError(
-                f"{problem} It has no header row, so its columns are {quote(self.names[0])} to "
-                f"{quote(self.names[-1])}. Use those, name them with --names, or give --header if row 1 "
-                "holds names."
+            return (
+                f"It has no header row, so its columns are {quote(self.names[0])} to {quote(self.names[-1])}. "
+                "Use those, name them with --names, or give --header if row 1 holds names."
             )
-        keys = difflib.get_close_matches(name_key(name), self._loose, n=1)
-        if keys:
-            near = " or ".join(quote(self.names[index]) for index in self._loose[keys[0]])
-            raise InputError(f"{problem} Did you mean {near}?")
+        if keys := difflib.get_close_matches(name_key(name), self._loose, n=1):
+            return f"Did you mean {' or '.join(quote(self.names[index]) for index in self._loose[keys[0]])}?"
         if len(self.names) == 1:
-            raise InputError(
-                f"{problem} Its only column is {quote(self.names[0])}. Give --separator, or split the cells "
-                "into columns and save it again."
-            )
-        raise InputError(f"{problem} Its columns are {listing(self.names, 15) or 'none'}.")
-
-
-def name_key(name: str) -> str:
-    return fold(name.replace("_", " "))
+            return f"Its only column is {quote(self.names[0])}. Give --separator, or split it into columns."
+        guesses = [finding.message for finding in self.findings if finding.code == "encoding_guessed"]
+        return " ".join([f"Its columns are {listing(self.names, 15) or 'none'}.", *guesses])
 
 
 def _capitals_agree(typed: str, name: str) -> bool:
+    """Whether each capital in `typed` is one in `name`."""
     return all(mine == theirs or not mine.isupper() for mine, theirs in zip(typed, name, strict=False))
 
 
-def make_table(
-    label: str, header: Sequence[str], columns: Sequence[Any], *, has_header: bool = True
-) -> Table:
-    """A table in which every column has a name of its own. An exact repeat of a column is dropped."""
+def make_table(label: str, header: Sequence[str], columns: Sequence[Any], has_header: bool = True) -> Table:
+    """Give every column a name of its own.
+
+    Parameters
+    ----------
+    label
+        Names the source in messages.
+    header, columns
+        The names as the source has them, which may be blank or repeated, and an Arrow array for each.
+    has_header
+        Whether the names are the source's own.
+
+    Returns
+    -------
+    The table, without any column that repeats another's name and values.
+    """
     table = Table(label, [], [], has_header=has_header)
     tidied = [tidy(name) for name in header]
     taken = set(tidied)
@@ -130,14 +162,14 @@ def make_table(
         table.findings.append(Finding("duplicate_names", "info", message))
     if table.repeated:
         message = (
-            f"In {label}, different columns share a name. The later ones are called "
-            f"{listing(table.repeated)}."
+            f"In {label}, different columns share a name. Later ones are called {listing(table.repeated)}."
         )
         table.findings.append(Finding("duplicate_names", "warning", message))
     return table
 
 
 def _unused(stem: str, taken: set[str]) -> str:
+    """`stem`, or else "stem (2)" and so on. The name is then taken."""
     name, number = stem, 1
     while name in taken:
         number += 1
@@ -147,19 +179,22 @@ def _unused(stem: str, taken: set[str]) -> str:
 
 
 def check_size(label: str, rows: int, columns: int, settings: FileSettings, cells: int = 0) -> None:
-    for size, limit, what in (
-        (columns, settings.max_columns, "columns"),
-        (rows, settings.max_rows, "rows"),
-        (cells or rows * columns, settings.max_cells, "cells"),
-    ):
+    """Refuse a table past the limits of `settings`. `cells` is rows times columns, unless it is given."""
+    sizes = {"columns": columns, "rows": rows, "cells": cells or rows * columns}
+    for what, size in sizes.items():
+        limit = getattr(settings, f"max_{what}")
         if size > limit:
-            raise InputError(
-                f"{label} has more than the limit of {limit:,} {what}. Use a part of it, "
-                f"or raise --max-{what} if this machine has the memory."
-            )
+            fix = f"Use a part of it, or raise --max-{what} if this machine has the memory."
+            raise InputError(f"{label} has more than the limit of {limit:,} {what}. {fix}")
+
+
+def is_numeric(column: Any) -> bool:
+    """Whether an Arrow column has a type of numbers."""
+    return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
 
 
 def is_text(column: Any) -> bool:
+    """Whether an Arrow column has a type of text."""
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 

@@ -1,0 +1,82 @@
+"""The one reader of files."""
+
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+
+from cstg.config.table import FileSettings
+from cstg.errors import InputError
+from cstg.io.archives import DAMAGED, damaged, read_blocks, unpack
+from cstg.io.combine import combine
+from cstg.io.delimited import read_delimited
+from cstg.io.formats import read_feather, read_parquet
+from cstg.io.sources import Source, find_sources
+from cstg.io.table import Table, check_size
+from cstg.io.workbook import read_workbook
+
+# The reader of each format, by a file's first bytes. Anything else is delimited text.
+_READERS = {
+    b"PAR1\x15": read_parquet,
+    b"ARROW1": read_feather,
+    b"FEA1\0": read_feather,
+    b"\xd0\xcf\x11\xe0": read_workbook,
+    b"PK\x03\x04": read_workbook,
+}
+
+
+def read_table(settings: FileSettings) -> Table:
+    """Read files as one table.
+
+    Parameters
+    ----------
+    settings
+        `data` names the files. The other settings override what would be guessed, and set limits.
+
+    Returns
+    -------
+    The files' columns, stacked or joined, with how each file was read.
+
+    Raises
+    ------
+    InputError
+        If a file is no table, could mean two things or is past a limit.
+    """
+    tables = []
+    cells = 0
+    for source in find_sources(settings.data):
+        table = _read_file(source, settings)
+        tables.append(table)
+        cells += table.rows * len(table.names)
+        if cells > settings.max_cells:
+            check_size("The data", table.rows, 1, settings, cells)
+    table = combine(tables, settings)
+    if not table.rows:
+        raise InputError(f"{table.label} has column names but no rows. Save it again with its data.")
+    check_size(table.label, table.rows, len(table.names), settings)
+    return table
+
+
+def _read_file(source: Source, settings: FileSettings) -> Table:
+    """One file, with the columns that its folders stand for."""
+    with tempfile.TemporaryDirectory(prefix="cstg-") as folder:
+        try:
+            path = unpack(source, settings, Path(folder))
+            table = _read_format(path, source.label, settings, Path(folder))
+        except DAMAGED:
+            raise damaged(source.label) from None
+    for name, value in source.partition:
+        if name not in table.names:
+            table.names.append(name)
+            table.columns.append(pa.repeat(value, table.rows))
+    table.files = [{"name": source.label, "rows": table.rows, "header": table.has_header, **table.files[0]}]
+    return table
+
+
+def _read_format(path: Path, label: str, settings: FileSettings, scratch: Path) -> Table:
+    """The content decides the format, and not the file's name."""
+    start = next(read_blocks(path), b"")
+    for magic, reader in _READERS.items():
+        if start.startswith(magic):
+            return reader(path, label, settings)
+    return read_delimited(path, label, settings, scratch)
