@@ -92,7 +92,7 @@ class _Space:
         for encoder, value in zip(self.encoders, place, strict=True):
             level = value if encoder.kind == "numeric" else (*encoder.levels, OTHER)[int(value)]
             is_number = encoder.kind == "numeric" or (encoder.numbered and level != OTHER)
-            values[encoder.name] = plain_number(level) if is_number else level
+            values[encoder.name] = plain_number(float(level)) if is_number else level
         return values
 
 

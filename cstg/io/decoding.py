@@ -14,7 +14,7 @@ from cstg.io.text import vocabulary
 # A table has few words, which fit one of chardet's many rare encodings by chance. Those need --encoding.
 _CANDIDATES = vocabulary("utf-8 utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be")
 _CANDIDATES |= vocabulary("cp1252 cp1251 koi8-r cp1253 cp1255 cp1256 cp874 gb18030 big5 cp932 cp949")
-_WORDS = re.compile(rb"[A-Za-z\x80-\xff][^,;\t\r\n]*")
+_WORDS = re.compile(rb"[A-Za-z\x80-\xff][^,;\t\r\n\0]*")
 
 
 def as_utf8(path: Path, label: str, encoding: str | None, scratch: Path) -> tuple[Path, str]:
@@ -33,8 +33,10 @@ def as_utf8(path: Path, label: str, encoding: str | None, scratch: Path) -> tupl
     -------
     The file itself or its copy, and the encoding that it had.
     """
-    if encoding in (None, "utf-8", "utf-8-sig") and _is_utf8(path):
-        return path, "utf-8"
+    if encoding in (None, "utf-8") and not _is_wide(path) and _is_utf8(path):
+        encoding = "utf-8"
+        if not any(b"\0" in block for block in read_blocks(path)):
+            return path, encoding
     if encoding is None:
         guess = chardet.detect(_sample(path), include_encodings=_CANDIDATES, compat_names=False)
         encoding = guess["encoding"]
@@ -51,19 +53,27 @@ def as_utf8(path: Path, label: str, encoding: str | None, scratch: Path) -> tupl
     return copy, encoding
 
 
+def _is_wide(path: Path) -> bool:
+    """Whether the file starts with as many NUL bytes as UTF-16 and UTF-32 have."""
+    start = next(read_blocks(path), b"")[:128]
+    return start.count(0) > len(start) / 5
+
+
 def _is_utf8(path: Path) -> bool:
-    """Whether the file can be read as it is."""
+    """Whether every byte of the file fits UTF-8."""
     try:
-        return not any("\0" in text for text in codecs.iterdecode(read_blocks(path), "utf-8"))
+        for _ in codecs.iterdecode(read_blocks(path), "utf-8"):
+            pass
     except UnicodeDecodeError:
         return False
+    return True
 
 
 def _sample(path: Path) -> bytes:
     """The first word and the distinct cells beyond ASCII. Digits and repeats would drown them."""
     start = next(read_blocks(path))[:128]
-    if start.count(0) > len(start) / 5:
-        return start  # UTF-16 and UTF-32 cannot be cut at single bytes.
+    if _is_wide(path):
+        return start  # It cannot be cut into cells at single bytes.
     blocks = (block for block in read_blocks(path) if not block.isascii())
     cells = _WORDS.findall(b"".join(itertools.islice(blocks, 2)))
     foreign = [cell for cell in dict.fromkeys(cells) if not cell.isascii()]

@@ -94,7 +94,7 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
 
     table = assemble(label, header, columns, layout.skipped + remarks, settings)
     table.decimal, table.point_in_doubt = mark, separator == ";"
-    if settings.encoding is None and not encoding.startswith(("utf", "ascii")):
+    if settings.encoding is None and not encoding.startswith("utf"):
         message = f"{label} is not UTF-8, and is read as {encoding}. If names look wrong, give --encoding."
         table.findings.append(Finding("encoding_guessed", "info", message))
     return table.read_as(format="text", encoding=encoding, separator=separator, decimal=mark or ".")

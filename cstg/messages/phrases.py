@@ -1,17 +1,17 @@
 """Wording that the verdict, the terminal and the pages share."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-# Control characters drive terminals and are illegal in XML, the overrides reorder the text around them,
-# and UTF-8 cannot encode a lone surrogate.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_JOINERS = "\u200c\u200d"  # Persian words and emoji need them.
 _METRICS = {"r2": "R²", "roc_auc": "AUC"}
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """`text` with escapes for whatever could drive a terminal, reorder a line or be illegal in XML or UTF-8."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or char in _JOINERS else ascii(char)[1:-1] for char in text)
 
 
 def first_few(items: Sequence[Any], most: int, show: Callable[[Any], str] = str, between: str = ", ") -> str:
