@@ -14,7 +14,7 @@ from cstg.io.text import vocabulary
 # A table has few words, which fit one of chardet's many rare encodings by chance. Those need --encoding.
 _CANDIDATES = vocabulary("utf-8 utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be")
 _CANDIDATES |= vocabulary("cp1252 cp1251 koi8-r cp1253 cp1255 cp1256 cp874 gb18030 big5 cp932 cp949")
-_WORDS = re.compile(rb"[A-Za-z\x80-\xff][^,;\t\r\n\0]*")
+_WORDS = re.compile(rb"[A-Za-z\x80-\xff][^,;\t\r\n]*")
 
 
 def as_utf8(path: Path, label: str, encoding: str | None, scratch: Path) -> tuple[Path, str]:
