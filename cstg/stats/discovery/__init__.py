@@ -1,0 +1,1 @@
+"""Discoveries at a false discovery rate, their effects, and the differences between contexts."""

@@ -1,0 +1,83 @@
+"""How rows depend on one another. Arrays here have the rows on their last axis."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+_MOST_CORRELATION = 0.95
+
+
+class Dependence:
+    """Independent rows. A subclass gives a working correlation, and the sums that are independent."""
+
+    def learn(self, residuals: np.ndarray) -> "Dependence":
+        """The same, with its correlation estimated from Pearson residuals (outputs, n)."""
+        return self
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        """(m, n) times the inverse square root of the working correlation."""
+        return values
+
+    def totals(self, scores: np.ndarray) -> np.ndarray:
+        """(m, n) -> (m, units): sums whose cross-products estimate the covariance of the scores' total."""
+        return scores
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        """(m, n) as far as the target can follow it from row to row."""
+        return values
+
+    def informative_rows(self, rows: int) -> int:
+        """How many dimensions `whiten` leaves."""
+        return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Groups(Dependence):
+    """Rows of one group share a random intercept.
+
+    If the target is `constant` within every group, only the groups' means carry information.
+    """
+
+    group_of: np.ndarray
+    members: sparse.csr_array
+    sizes: np.ndarray
+    constant: bool
+    correlation: float = 0.0
+
+    def learn(self, residuals: np.ndarray) -> "Groups":
+        several = self.sizes > 1
+        cross_products = self.totals(residuals) ** 2 - self.totals(residuals**2)
+        covariance = (cross_products[:, several] / (self.sizes[several] - 1)).sum() / self.sizes[several].sum()
+        variance = np.square(residuals).sum() / len(self.group_of)
+        return replace(self, correlation=float(np.clip(covariance / (variance + 1e-300), 0, _MOST_CORRELATION)))
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        means = self.totals(values) / self.sizes
+        if self.constant:
+            return (means / np.sqrt(self.sizes))[:, self.group_of]
+        within = 1 / np.sqrt(1 - self.correlation)
+        between = 1 / np.sqrt(1 + (self.sizes - 1) * self.correlation)
+        return within * values + (means * (between - within))[:, self.group_of]
+
+    def totals(self, scores: np.ndarray) -> np.ndarray:
+        return (self.members @ scores.T).T
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        if not self.constant:
+            return values
+        return (self.totals(values) / self.sizes)[:, self.group_of]
+
+    def informative_rows(self, rows: int) -> int:
+        return len(self.sizes) if self.constant else rows
+
+
+def dependence_of(groups: np.ndarray | None, y: np.ndarray) -> Dependence:
+    """The dependence among rows with these group codes (n,), or None, and this target (n,)."""
+    if groups is None:
+        return Dependence()
+    _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    if len(sizes) in (1, len(y)):
+        return Dependence()
+    members = sparse.csr_array((np.ones(len(y)), (group_of, np.arange(len(y)))))
+    return Groups(group_of, members, sizes, constant=bool((y == y[first][group_of]).all()))

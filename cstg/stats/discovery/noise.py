@@ -1,0 +1,72 @@
+"""Noise that is not normal: wild values, heavy tails, and a size that differs between rows."""
+
+import numpy as np
+
+_WILD_RANGES = 5
+_MOST_DRIVERS = 3
+_WIDEST_RATIO = 4.0
+_CLIPS = (4.0, 3.0, 2.0, 1.5, 1.0, 0.75)
+_GAIN_TO_CLIP = 1.1
+
+
+def wild_limits(ordered: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The range of each sorted row of `ordered` (m, n), whose first `present` (m,) values count.
+
+    It ends five times the 5-95% range outside that range, if the values go further.
+    """
+    rows, last = np.arange(len(ordered)), np.maximum(present - 1, 0)
+    tail = np.minimum(np.maximum(present // 20, 1), last // 2)
+    low, high = ordered[rows, tail].astype(float), ordered[rows, last - tail].astype(float)
+    reach = np.where(high > low, _WILD_RANGES * (high - low), np.inf)
+    return np.maximum(low - reach, ordered[:, 0]), np.minimum(high + reach, ordered[rows, last])
+
+
+def pulled_in(values: np.ndarray) -> np.ndarray:
+    """(n,) with its wild values at the limits."""
+    low, high = wild_limits(np.sort(values)[None], np.array([len(values)]))
+    return values.clip(low[0], high[0])
+
+
+def noise_scale(residuals: np.ndarray, drivers: np.ndarray) -> np.ndarray:
+    """(n,) the relative size of each row's noise: log-linear in those `drivers` (m, n) that clearly move it."""
+    rows = len(residuals)
+    size = np.abs(residuals) + 1e-3 * np.abs(residuals).mean() + 1e-12
+    centred = drivers - drivers.mean(1, keepdims=True)
+    standard = (centred / (centred.std(1, keepdims=True) + 1e-12)).clip(-3, 3)
+    design, scale = np.ones((1, rows)), np.full(rows, size.mean())
+    for _ in range(_MOST_DRIVERS):
+        excess = _excess(size, scale)
+        excess -= excess.mean()
+        evidence = np.square(standard @ excess) / (excess @ excess + 1e-12)
+        best = int(evidence.argmax())
+        if evidence[best] < 2 * np.log(len(drivers)) + 7:
+            break
+        design = np.vstack([design, standard[best]])
+        projection = np.linalg.pinv(design @ design.T) @ design
+        for _ in range(5):  # Fisher scoring of a gamma regression
+            scale = np.exp(projection @ (np.log(scale) + _excess(size, scale)) @ design)
+    return (scale / np.median(scale)).clip(1 / _WIDEST_RATIO, _WIDEST_RATIO**2)
+
+
+def _excess(size: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """How far each size is above its scale, bounded so that an outlier does not pass for a trend."""
+    return np.minimum(size / scale, 4) - 1
+
+
+def clipped_residuals(residuals: np.ndarray) -> np.ndarray:
+    """Huber's pseudo-residuals (n,), clipped where that is most efficient, or else as they are.
+
+    Least squares on them gives Huber's estimate and its variance (Huber 1981, section 7.8).
+    """
+    size = np.abs(residuals)
+    spread = np.sqrt(np.square(np.minimum(size, np.quantile(size, 0.98))).mean())
+    best, least = residuals, np.square(residuals).mean() / _GAIN_TO_CLIP
+    for clip in _CLIPS:
+        inside = (size < clip * spread).mean()
+        if inside < 0.7:
+            break
+        pseudo = residuals.clip(-clip * spread, clip * spread) / inside
+        variance = np.square(pseudo).mean()
+        if variance < least:
+            best, least = pseudo, variance
+    return best

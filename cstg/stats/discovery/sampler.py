@@ -1,0 +1,168 @@
+"""A collapsed Gibbs sampler for a spike-and-slab regression, with many chains in step.
+
+A model has S slots. Each in turn is emptied and drawn again from all terms at once, with the coefficients
+integrated out, so that one move can add, drop or swap a term. Each slot has its own slab width, which makes
+the slab Student's t, and the scale of that is learned.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cstg.stats.discovery.prior import Prior
+from cstg.stats.discovery.regression import LEAST_VARIANCE
+
+_TAIL = 4.0  # the slab's degrees of freedom
+_SCALES = np.geomspace(2.5, 2500, 25)  # in standard errors; a narrower slab could not be told from the spike
+_WIDEST = 1e8
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """A regression on T terms of unit length. The arrays end with one more term, which is all zero.
+
+    gram: (T + 1, T + 1). products: (T + 1,) with the response, whose squared length is `total`.
+    `freedom` is the residual degrees of freedom before any term, and None if the noise has variance 1.
+    """
+
+    gram: np.ndarray
+    products: np.ndarray
+    total: float
+    freedom: int | None
+
+    @classmethod
+    def of(cls, columns: np.ndarray, response: np.ndarray, freedom: int | None) -> "Moments":
+        """From columns (T, N) of unit length and the response (N,)."""
+        gram = np.pad(columns @ columns.T, (0, 1))
+        return cls(gram, np.append(columns @ response, 0), float(response @ response), freedom)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """What B chains saw in R sweeps.
+
+    slots: (B, R, S) term indices, T for none. inclusion: (B, T) each term's probability, averaged over the
+    slots' full conditionals and so less noisy than its frequency. coefficients: (T,) the posterior means.
+    """
+
+    slots: np.ndarray
+    inclusion: np.ndarray
+    coefficients: np.ndarray
+
+    def then(self, later: "Draws") -> "Draws":
+        """These draws followed by more from the same chains."""
+        share = self.slots.shape[1] / (self.slots.shape[1] + later.slots.shape[1])
+        return Draws(
+            np.concatenate([self.slots, later.slots], axis=1),
+            share * self.inclusion + (1 - share) * later.inclusion,
+            share * self.coefficients + (1 - share) * later.coefficients,
+        )
+
+    def of_chains(self, chains: np.ndarray) -> "Draws":
+        return Draws(self.slots[chains], self.inclusion[chains], self.coefficients)
+
+
+class Chains:
+    """B chains that start from the models `slots` (B, S)."""
+
+    def __init__(self, moments: Moments, prior: Prior, slots: np.ndarray, rng: np.random.Generator) -> None:
+        self.slots = slots.copy()
+        self._moments, self._prior, self._rng = moments, prior, rng
+        self._empty = len(moments.products) - 1
+        self._chain = np.arange(len(slots))
+        self._ridges = np.full(slots.shape, 1e-3)
+        self._rows = moments.gram[slots]
+
+    def run(self, sweeps: int) -> Draws:
+        """Visit every slot `sweeps` times."""
+        seen = []
+        inclusion = np.zeros((len(self.slots), self._empty + 1))
+        coefficients = np.zeros(self._empty + 1)
+        for _ in range(sweeps):
+            self._draw_scales()
+            self._factorise()
+            for slot in range(self.slots.shape[1]):
+                self._vacate(slot)
+                inclusion += self._fill(slot)
+            seen.append(self.slots.copy())
+            coefficients += np.bincount(self.slots.ravel(), self._coefficients.ravel(), len(coefficients))
+        draws = sweeps * len(self.slots)
+        return Draws(np.stack(seen, axis=1), inclusion[:, :-1] / sweeps, coefficients[:-1] / draws)
+
+    def _precision(self) -> np.ndarray:
+        gram = self._moments.gram[self.slots[:, :, None], self.slots[:, None]]
+        return gram + self._ridges[:, None] * np.eye(self.slots.shape[1])
+
+    def _draw_scales(self) -> None:
+        """Draw the noise variance and the coefficients, and given those the slab's scale and widths."""
+        moments, rng, precision = self._moments, self._rng, self._precision()
+        products = moments.products[self.slots]
+        jitter = np.linalg.cholesky(precision) @ rng.standard_normal((*self.slots.shape, 1))
+        mean, noise = np.linalg.solve(precision, np.dstack([products, jitter])).transpose(2, 0, 1)
+        self._variance = np.ones(len(mean))
+        if moments.freedom is not None:
+            unexplained = np.maximum(moments.total - (mean * products).sum(1), 0) + LEAST_VARIANCE * moments.total
+            self._variance = unexplained / rng.chisquare(moments.freedom, len(mean))
+        filled = self.slots != self._empty
+        squares = np.square(mean / np.sqrt(self._variance)[:, None] + noise) * filled
+
+        misfit = np.log1p(squares[:, None] / (_TAIL * _SCALES[:, None] ** 2)).sum(2)
+        log_odds = -(_TAIL + 1) / 2 * misfit - (filled.sum(1)[:, None] + 1) * np.log(_SCALES)
+        scale = _SCALES[(log_odds + rng.gumbel(size=log_odds.shape)).argmax(1)]
+        widths = (_TAIL * scale[:, None] ** 2 + squares) / rng.chisquare(_TAIL + filled)
+        self._ridges = 1 / np.minimum(widths, _WIDEST)
+
+    def _factorise(self) -> None:
+        """Work out afresh what the moves update: each term's length and score beyond the model."""
+        moments = self._moments
+        self._inverse = np.linalg.inv(self._precision())
+        self._coefficients = _times(moments.products[self.slots], self._inverse)
+        self._lengths = moments.gram.diagonal() - np.einsum("bst,bst->bt", self._inverse @ self._rows, self._rows)
+        self._scores = moments.products - _times(self._coefficients, self._rows)
+
+    def _vacate(self, slot: int) -> None:
+        if (self.slots[:, slot] == self._empty).all():
+            self._inverse[:, slot, slot] = 0
+            return
+        direction = self._inverse[:, slot].copy()
+        self._update(direction, -_times(direction, self._rows), -direction[:, slot], self._coefficients[:, slot])
+        self._inverse[:, slot] = self._inverse[:, :, slot] = self._coefficients[:, slot] = 0
+        self.slots[:, slot] = self._empty
+
+    def _fill(self, slot: int) -> np.ndarray:
+        """Draw the slot's term, and return the probabilities (B, T + 1) with which it was drawn."""
+        chain, ridge = self._chain, self._ridges[:, slot]
+        precision = np.maximum(self._lengths, 0) + ridge[:, None]
+        log_odds = np.square(self._scores) / precision
+        log_odds *= 0.5 / self._variance[:, None]
+        log_odds += self._prior.log_odds(self.slots)
+        log_odds[chain[:, None], self.slots] = -np.inf
+        # A set of terms can fill the slots in many orders, and the empty term's weight undoes that.
+        log_odds[:, -1] = np.log((self.slots == self._empty).sum(1))
+        log_odds -= log_odds.max(1, keepdims=True)
+        odds = np.exp(log_odds.clip(-80, out=log_odds), out=log_odds) / np.sqrt(precision)
+        odds[chain[:, None], self.slots] *= self.slots == self._empty
+        cumulative = odds.cumsum(1)
+        total = cumulative[:, -1:]
+        term = (cumulative > total * self._rng.random((len(chain), 1))).argmax(1)
+
+        row = self._moments.gram[term]
+        direction = _times(row[chain[:, None], self.slots], self._inverse)
+        overlap = row - _times(direction, self._rows)
+        direction[:, slot] = -1
+        self._update(direction, overlap, precision[chain, term], self._scores[chain, term])
+        self.slots[:, slot], self._rows[:, slot] = term, row
+        return odds / total
+
+    def _update(self, direction: np.ndarray, overlap: np.ndarray, pivot: np.ndarray, score: np.ndarray) -> None:
+        """The rank-one change of a term that enters, or with a negative pivot of one that leaves."""
+        step = (score / np.abs(pivot))[:, None]
+        self._inverse += direction[:, :, None] * (direction / pivot[:, None])[:, None]
+        self._coefficients -= direction * step
+        self._scores -= overlap * step
+        self._lengths -= np.square(overlap) / pivot[:, None]
+
+
+def _times(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """(B, a) and (B, a, b) -> (B, b)."""
+    return (vectors[:, None] @ matrices)[:, 0]

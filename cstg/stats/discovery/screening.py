@@ -1,0 +1,68 @@
+"""How likely each proposed term is to enter some models, beside their terms or in place of one."""
+
+import numpy as np
+
+from cstg.stats.discovery.prior import Prior
+from cstg.stats.discovery.regression import LEAST_VARIANCE, Whitened
+from cstg.stats.discovery.terms import Dictionary
+
+_CELLS_AT_ONCE = 4_000_000
+_RIDGE = 1 / 50  # a slab of a usual width
+
+
+def unit_columns(dictionary: Dictionary, problem: Whitened, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The whitened terms (T, N) at unit length, or zero if the baseline holds them, and what scaled them (T,)."""
+    weighted = problem.weighted(dictionary.values(terms), terms["output"])
+    columns = problem.beyond_baseline(weighted)
+    squares = np.einsum("ij,ij->i", columns, columns)
+    distinct = squares > 1e-8 * np.einsum("ij,ij->i", weighted, weighted) + 1e-12
+    multipliers = distinct / np.sqrt(squares + 1e-300)
+    columns *= multipliers[:, None]
+    return columns, multipliers
+
+
+def entry_odds(
+    dictionary: Dictionary, problem: Whitened, terms: np.ndarray, models: np.ndarray, prior: Prior
+) -> np.ndarray:
+    """(T,) the highest log odds of a move that brings each term into one of `models`.
+
+    `models` is (B, S), and holds indices of `terms`, or T for an empty slot.
+    """
+    empty = len(terms)
+    held = np.setdiff1d(models, empty)
+    held_columns = unit_columns(dictionary, problem, terms[held])[0]
+    against = np.vstack([held_columns, problem.response])
+    step = max(1, _CELLS_AT_ONCE // against.shape[1])
+    blocks = [
+        against @ unit_columns(dictionary, problem, terms[start : start + step])[0].T
+        for start in range(0, empty, step)
+    ]
+    cross = np.hstack(blocks)
+    highest = np.full(empty, -np.inf)
+    for model in np.unique(np.sort(models, axis=1), axis=0):
+        model = model[model != empty]
+        rows = cross[np.searchsorted(held, model)]
+        highest = np.maximum(highest, _moves(problem, model, rows, cross[-1], prior).max(0))
+    return np.where(cross[-1] == 0, -np.inf, highest)
+
+
+def _moves(problem: Whitened, model: np.ndarray, rows: np.ndarray, products: np.ndarray, prior: Prior) -> np.ndarray:
+    """(k + 1, T) the log odds of swapping each term for each of the model's k, and last of adding it."""
+    size, empty = len(model), len(products)
+    inverse = np.linalg.inv(rows[:, model] + _RIDGE / 100 * np.eye(size))
+    coefficients, overlaps = inverse @ products[model], inverse @ rows
+    variance = 1.0
+    if not problem.target.family.known_dispersion:
+        total = problem.response @ problem.response
+        unexplained = max(total - coefficients @ products[model], LEAST_VARIANCE * total)
+        variance = unexplained / max(problem.freedom - size, 1) + 1e-300
+    pivots = inverse.diagonal()[:, None]
+    nothing = np.zeros((1, empty))
+    lengths = 1 - (overlaps * rows).sum(0) + np.vstack([overlaps**2 / pivots, nothing])
+    scores = products - coefficients @ rows + np.vstack([overlaps * coefficients[:, None] / pivots, nothing])
+    precision = np.maximum(lengths, 0) + _RIDGE
+    without = np.where(np.eye(size + 1, size, dtype=bool), empty, model)
+    log_odds = (scores**2 / (precision * variance) - np.log(precision / _RIDGE)) / 2
+    log_odds += prior.log_odds(without)[:, :-1]
+    log_odds[:-1] -= np.maximum(log_odds[np.arange(size), model], 0)[:, None]
+    return log_odds
