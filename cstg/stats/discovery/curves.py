@@ -92,5 +92,7 @@ def _knot_sums(segment: np.ndarray, along: np.ndarray, vector: np.ndarray) -> np
     size = len(segment) * len(_QUANTILES)
     place = (segment + len(_QUANTILES) * np.arange(len(segment))[:, None]).ravel()
     forward = along * vector
-    sums = np.bincount(place, (vector - forward).ravel(), size) + np.bincount(place + 1, forward.ravel(), size)
+    sums = np.bincount(place, (vector - forward).ravel(), size) + np.bincount(
+        place + 1, forward.ravel(), size
+    )
     return sums.reshape(len(segment), -1).astype(np.float32)

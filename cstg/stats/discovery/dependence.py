@@ -31,6 +31,14 @@ class Dependence:
         """How many dimensions `whiten` leaves."""
         return rows
 
+    def units(self, rows: int) -> int:
+        """How many sums `totals` gives."""
+        return rows
+
+    def freedom(self, column: np.ndarray) -> float:
+        """The degrees of freedom that the dependence leaves for the variance of a whitened column (outputs, n)."""
+        return np.inf
+
 
 @dataclass(frozen=True, eq=False)
 class Groups(Dependence):
@@ -48,9 +56,13 @@ class Groups(Dependence):
     def learn(self, residuals: np.ndarray) -> "Groups":
         several = self.sizes > 1
         cross_products = self.totals(residuals) ** 2 - self.totals(residuals**2)
-        covariance = (cross_products[:, several] / (self.sizes[several] - 1)).sum() / self.sizes[several].sum()
+        covariance = (cross_products[:, several] / (self.sizes[several] - 1)).sum() / self.sizes[
+            several
+        ].sum()
         variance = np.square(residuals).sum() / len(self.group_of)
-        return replace(self, correlation=float(np.clip(covariance / (variance + 1e-300), 0, _MOST_CORRELATION)))
+        return replace(
+            self, correlation=float(np.clip(covariance / (variance + 1e-300), 0, _MOST_CORRELATION))
+        )
 
     def whiten(self, values: np.ndarray) -> np.ndarray:
         means = self.totals(values) / self.sizes
@@ -70,6 +82,13 @@ class Groups(Dependence):
 
     def informative_rows(self, rows: int) -> int:
         return len(self.sizes) if self.constant else rows
+
+    def units(self, rows: int) -> int:
+        return len(self.sizes)
+
+    def freedom(self, column: np.ndarray) -> float:
+        between = (self.totals(column) ** 2 / self.sizes).sum() / (np.square(column).sum() + 1e-300)
+        return (len(self.sizes) - 1) / max(between, 0.1) ** 2
 
 
 def dependence_of(groups: np.ndarray | None, y: np.ndarray) -> Dependence:

@@ -33,7 +33,7 @@ class Family(ABC):
     unit = 1.0
     known_dispersion = True
     largest_step = 2.0  # Newton's method overshoots where the weights are small
-    ridge = 1 / 2.5**2  # for one standard deviation of a term; it keeps separable classes finite
+    ridge = 1 / 5**2  # for one standard deviation of a term; it keeps separable classes finite
 
     @abstractmethod
     def start(self) -> np.ndarray:
@@ -95,8 +95,8 @@ class Logistic(Family):
 class Multinomial(Family):
     """Several classes, coded from 0, each with a linear predictor of its own."""
 
-    def __init__(self, y: np.ndarray) -> None:
-        self.outputs = int(y.max()) + 1
+    def __init__(self, y: np.ndarray, classes: int) -> None:
+        self.outputs = classes
         self.y = (y == np.arange(self.outputs)[:, None]).astype(float)
 
     def start(self) -> np.ndarray:

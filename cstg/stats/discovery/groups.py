@@ -38,7 +38,7 @@ class _Tally:
         self.features = np.flatnonzero(expected > _LEAST_GAIN / 2)
         covers = dictionary.profiles.covers[terms["profile"]]
         held = np.zeros((len(terms) + 1, *draws.slots.shape[:2]), bool)
-        chain, sweep, _ = np.indices(draws.slots.shape, sparse=True)
+        chain, sweep = np.indices(draws.slots.shape[:2])[..., None]
         held[draws.slots, chain, sweep] = True
         surplus = draws.inclusion - held[:-1].mean(2).T
         self.acts = np.zeros((len(self.features), *draws.slots.shape[:2], covers.shape[1]), bool)
@@ -98,14 +98,19 @@ def _grown(tally: _Tally, lead: int, own: np.ndarray, allowed: np.ndarray) -> tu
         for other in np.setdiff1d(np.flatnonzero(allowed), members).tolist():
             # A rival acts when the group does not. A feature that also acts beside it is a claim of its own.
             alone, beside = acts[other] & ~covered, acts[other] & covered
-            if alone.mean() > _LEAST_GAIN / 2 and beside.sum() / max(covered.sum(), 1) < alone.sum() / (~covered).sum() / 2:
+            if (
+                alone.mean() > _LEAST_GAIN / 2
+                and beside.sum() / max(covered.sum(), 1) < alone.sum() / (~covered).sum() / 2
+            ):
                 gains[other] = tally.probability([*members, other])
         rival = max(gains, key=lambda other: gains[other][context], default=None)
         if rival is None or gains[rival][context] < probability[context] + _LEAST_GAIN:
             break
         members, probability = [*members, rival], gains[rival]
         options.append((members, probability))
-    values = [chance[context] / len(group) - _PRICE_OF_ERROR * (1 - chance[context]) for group, chance in options]
+    values = [
+        chance[context] / len(group) - _PRICE_OF_ERROR * (1 - chance[context]) for group, chance in options
+    ]
     return options[int(np.argmax(values))]
 
 

@@ -62,7 +62,8 @@ class Profiles:
 def profiles_of(context: Context) -> Profiles:
     """Sets of levels, slopes and bumps along each column, and the cells that two columns form."""
     z = context.z
-    families, parts = [], []
+    families: list[list[tuple[Ramp, ...]]] = []
+    parts = []
     for block in context.blocks:
         if len(block) > 1:
             families += [[(ramp,) for ramp in family] for family in _level_sets(block)]
@@ -70,7 +71,9 @@ def profiles_of(context: Context) -> Profiles:
         else:
             families += [[(ramp,) for ramp in family] for family in _ramps(block, z[:, block[0]])]
             parts.append(_parts(block, z[:, block[0]]))
-    cells = [(one, other) for first, second in combinations(parts, 2) for one in first for other in second]
+    cells: list[tuple[Ramp, ...]] = [
+        (one, other) for first, second in combinations(parts, 2) for one in first for other in second
+    ]
     families.append(cells[:: len(cells) // 100 + 1])
     coarse = {(ramp,) for part in parts for ramp in part[: max(2, 6 // len(parts))]}
 
@@ -145,6 +148,11 @@ def tents(values: np.ndarray, count: int) -> np.ndarray:
     knots = np.unique(values)
     if len(knots) > count:
         knots = np.unique(np.quantile(values, np.linspace(0, 1, count)))
+    return tents_at(values, knots)
+
+
+def tents_at(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """(len(knots), n) linear splines that sum to 1, each with its peak at one knot."""
     return np.array([np.interp(values, knots, heights) for heights in np.eye(len(knots))])
 
 

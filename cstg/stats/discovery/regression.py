@@ -69,7 +69,9 @@ class Whitened:
 
     @property
     def freedom(self) -> int:
-        return self.dependence.informative_rows(self.predictor.shape[1]) - len(self.basis) // len(self.predictor)
+        return self.dependence.informative_rows(self.predictor.shape[1]) - len(self.basis) // len(
+            self.predictor
+        )
 
     def baseline_fit(self, part: np.ndarray) -> np.ndarray:
         """The baseline's part (outputs, n) of the next linear predictor, given the features' `part`."""

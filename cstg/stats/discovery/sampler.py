@@ -13,8 +13,8 @@ from cstg.stats.discovery.prior import Prior
 from cstg.stats.discovery.regression import LEAST_VARIANCE
 
 _TAIL = 4.0  # the slab's degrees of freedom
-_SCALES = np.geomspace(2.5, 2500, 25)  # in standard errors; a narrower slab could not be told from the spike
-_WIDEST = 1e8
+_SCALES = np.geomspace(2.5, 1000, 22)  # in standard errors; a narrower slab could not be told from the spike
+_WIDEST = 1e6  # of a slab's variance; more would let rounding errors grow among terms that are nearly alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +58,6 @@ class Draws:
             share * self.coefficients + (1 - share) * later.coefficients,
         )
 
-    def of_chains(self, chains: np.ndarray) -> "Draws":
-        return Draws(self.slots[chains], self.inclusion[chains], self.coefficients)
-
 
 class Chains:
     """B chains that start from the models `slots` (B, S)."""
@@ -101,7 +98,9 @@ class Chains:
         mean, noise = np.linalg.solve(precision, np.dstack([products, jitter])).transpose(2, 0, 1)
         self._variance = np.ones(len(mean))
         if moments.freedom is not None:
-            unexplained = np.maximum(moments.total - (mean * products).sum(1), 0) + LEAST_VARIANCE * moments.total
+            unexplained = (
+                np.maximum(moments.total - (mean * products).sum(1), 0) + LEAST_VARIANCE * moments.total
+            )
             self._variance = unexplained / rng.chisquare(moments.freedom, len(mean))
         filled = self.slots != self._empty
         squares = np.square(mean / np.sqrt(self._variance)[:, None] + noise) * filled
@@ -117,7 +116,9 @@ class Chains:
         moments = self._moments
         self._inverse = np.linalg.inv(self._precision())
         self._coefficients = _times(moments.products[self.slots], self._inverse)
-        self._lengths = moments.gram.diagonal() - np.einsum("bst,bst->bt", self._inverse @ self._rows, self._rows)
+        self._lengths = moments.gram.diagonal() - np.einsum(
+            "bst,bst->bt", self._inverse @ self._rows, self._rows
+        )
         self._scores = moments.products - _times(self._coefficients, self._rows)
 
     def _vacate(self, slot: int) -> None:
@@ -125,7 +126,9 @@ class Chains:
             self._inverse[:, slot, slot] = 0
             return
         direction = self._inverse[:, slot].copy()
-        self._update(direction, -_times(direction, self._rows), -direction[:, slot], self._coefficients[:, slot])
+        self._update(
+            direction, -_times(direction, self._rows), -direction[:, slot], self._coefficients[:, slot]
+        )
         self._inverse[:, slot] = self._inverse[:, :, slot] = self._coefficients[:, slot] = 0
         self.slots[:, slot] = self._empty
 
@@ -154,7 +157,9 @@ class Chains:
         self.slots[:, slot], self._rows[:, slot] = term, row
         return odds / total
 
-    def _update(self, direction: np.ndarray, overlap: np.ndarray, pivot: np.ndarray, score: np.ndarray) -> None:
+    def _update(
+        self, direction: np.ndarray, overlap: np.ndarray, pivot: np.ndarray, score: np.ndarray
+    ) -> None:
         """The rank-one change of a term that enters, or with a negative pivot of one that leaves."""
         step = (score / np.abs(pivot))[:, None]
         self._inverse += direction[:, :, None] * (direction / pivot[:, None])[:, None]

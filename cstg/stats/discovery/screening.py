@@ -10,7 +10,9 @@ _CELLS_AT_ONCE = 4_000_000
 _RIDGE = 1 / 50  # a slab of a usual width
 
 
-def unit_columns(dictionary: Dictionary, problem: Whitened, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unit_columns(
+    dictionary: Dictionary, problem: Whitened, terms: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The whitened terms (T, N) at unit length, or zero if the baseline holds them, and what scaled them (T,)."""
     weighted = problem.weighted(dictionary.values(terms), terms["output"])
     columns = problem.beyond_baseline(weighted)
@@ -46,7 +48,9 @@ def entry_odds(
     return np.where(cross[-1] == 0, -np.inf, highest)
 
 
-def _moves(problem: Whitened, model: np.ndarray, rows: np.ndarray, products: np.ndarray, prior: Prior) -> np.ndarray:
+def _moves(
+    problem: Whitened, model: np.ndarray, rows: np.ndarray, products: np.ndarray, prior: Prior
+) -> np.ndarray:
     """(k + 1, T) the log odds of swapping each term for each of the model's k, and last of adding it."""
     size, empty = len(model), len(products)
     inverse = np.linalg.inv(rows[:, model] + _RIDGE / 100 * np.eye(size))

@@ -1,7 +1,7 @@
 """The search for the posterior: rounds of weighting the rows, screening the dictionary and sampling models."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,11 @@ class Posterior:
     def full(self) -> bool:
         """Whether the models would have held more terms, had there been more slots."""
         return bool((self.sizes == self.draws.slots.shape[2]).mean() > 0.25)
+
+    def of_chains(self, chains: np.ndarray) -> "Posterior":
+        """What some of the chains saw."""
+        draws = replace(self.draws, slots=self.draws.slots[chains], inclusion=self.draws.inclusion[chains])
+        return replace(self, draws=draws)
 
     def likely(self, least: float) -> np.ndarray:
         """The indices of the terms whose probability is above `least`, the likeliest first."""
@@ -110,7 +115,9 @@ def _reweighted(dictionary: Dictionary, posterior: Posterior) -> Whitened:
     target = posterior.problem.target
     steps, leeway = (5, 0.25) if target.family.known_dispersion else (1, 1e-4)
     precision = 1 / (np.square(leeway * mean) + 1e-12)
-    predictor, part = fit(posterior.problem, dictionary.values(terms), terms["output"], (mean, precision), steps)
+    predictor, part = fit(
+        posterior.problem, dictionary.values(terms), terms["output"], (mean, precision), steps
+    )
     return Whitened.around(target, target.family.tempered(predictor, part.std(1).max()))
 
 

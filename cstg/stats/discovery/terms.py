@@ -13,7 +13,8 @@ from cstg.stats.discovery.columns import Columns
 from cstg.stats.discovery.curves import RESCALINGS, Curves
 from cstg.stats.discovery.profiles import Profiles
 
-TERM = np.dtype([(name, np.int32) for name in ("column", "shape", "partner", "profile", "output")])
+_FIELDS = ("column", "shape", "partner", "profile", "output")
+TERM = np.dtype([(name, np.int32) for name in _FIELDS])
 LINE, MISSING, NONE = -1, -2, -1
 KINDS = ("line", "rescaled", "curve", "product", "missing")
 
@@ -34,7 +35,7 @@ def make_terms(
 def distinct(*parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The terms in any of `parts`, sorted, and the place among them of each term that was given."""
     terms = np.concatenate(parts)
-    fields = terms.view(np.int32).reshape(len(terms), len(TERM))
+    fields = terms.view(np.int32).reshape(len(terms), len(_FIELDS))
     order = np.lexsort(fields.T[::-1])
     first = np.ones(len(terms), bool)
     first[1:] = np.diff(fields[order], axis=0).any(1)
@@ -46,7 +47,9 @@ def distinct(*parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def kinds_of(terms: np.ndarray) -> np.ndarray:
     """Each term's index in KINDS."""
     shape = terms["shape"]
-    return np.select([terms["partner"] != NONE, shape == MISSING, shape >= RESCALINGS, shape >= 0], [3, 4, 2, 1])
+    return np.select(
+        [terms["partner"] != NONE, shape == MISSING, shape >= RESCALINGS, shape >= 0], [3, 4, 2, 1]
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,59 @@
+"""Checks of a claim that do not trust the sampler's model of the noise."""
+
+import numpy as np
+from scipy import special
+
+from cstg.stats.discovery.model import Estimate
+from cstg.stats.discovery.terms import Dictionary, distinct
+
+_SANDWICH_NOISE = 1.15  # a sandwich up to this many times the model's variance is taken for chance
+_LEAST_EVIDENCE = 0.05
+_SUREST = 1e-4
+
+
+def shared(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct terms that are left without the profiles, and each term's place among them."""
+    stripped = terms.copy()
+    stripped["profile"] = 0
+    return distinct(stripped)
+
+
+def deviates(estimate: Estimate) -> tuple[float, float]:
+    """The evidence for all the coefficients as a normal deviate: by the model, and by the sandwich if less."""
+    direction = np.linalg.lstsq(estimate.covariance, estimate.coefficients, rcond=1e-13)[0]
+    statistic = max(float(direction @ estimate.coefficients), 1e-12)
+    inflation = max(direction @ estimate.sandwich @ direction / statistic / _SANDWICH_NOISE, 1)
+    freedom = estimate.freedom
+    # Wallace's (1959) normal deviate for Student's t, which has no trouble far out in the tail.
+    robust = (
+        np.sqrt(freedom * np.log1p(statistic / inflation / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
+    )
+    return float(np.sqrt(statistic)), float(robust)
+
+
+def confirmed(
+    dictionary: Dictionary, terms: np.ndarray, estimate: Estimate, probability: np.ndarray, price: float
+) -> np.ndarray:
+    """(K,) a claim's probabilities, lowered where the checks do not bear them out.
+
+    Parameters
+    ----------
+    terms, estimate : the claim's terms, and their coefficients given the other claims.
+    probability : (K,) by the sampler.
+    price : the log of the prior odds against these terms, which the evidence had to overcome.
+    """
+    by_model, robust = deviates(estimate)
+    log_odds = special.logit(probability.max().clip(_SUREST, 1 - _SUREST))
+    # The draws cannot show odds beyond their number, so a sure claim is charged the prior's price.
+    charge = min(by_model**2 / 2 - log_odds, price)
+    ceiling = special.expit(robust**2 / 2 - charge)
+    probability = probability * min(1.0, ceiling / special.expit(log_odds))
+
+    # Terms of opposite signs may cancel in a context that each of them covers.
+    place = shared(terms)[1]
+    sums = place == np.arange(place.max() + 1)[:, None]
+    heights = dictionary.profiles.at_reference[terms["profile"]]
+    for context in np.flatnonzero(heights.any(0) & (probability > 0)):
+        if estimate.p_value(sums * heights[:, context], robust=False) > _LEAST_EVIDENCE:
+            probability[context] = 0
+    return probability
