@@ -16,13 +16,14 @@ from measuring import peak_memory
 from plain_loop import train_plainly
 
 import cstg
-from cstg import pipeline
 from cstg.config import AuditConfig
 from cstg.data import simulate
 from cstg.model.inference import Model
 from cstg.model.train import engine_for, stack_size, train
 from cstg.pipeline.fitting import draw
+from cstg.pipeline.jobs import Job
 from cstg.pipeline.learner import Recipe
+from cstg.pipeline.loading import load_inputs
 from cstg.pipeline.networks import NetworkLearner, learn_inputs, make_member
 from cstg.pipeline.problem import problem_of
 from cstg.workers.threads import spread, usable_cores
@@ -90,11 +91,11 @@ def compare(name, arguments, rate):
     frame, settings, penalty, few = workload(name, arguments.data)
     model = {"context_hidden": [16], "batch_size": 64, "screen": 10**6}
     config = AuditConfig.parse(settings | {"model": model, "device": arguments.device})
-    dataset = pipeline.prepare(config, frame)
+    dataset = load_inputs(config, frame).dataset
     problem, learner, device = problem_of(dataset), NetworkLearner(config.model, config), arguments.device
     recipe = Recipe(penalty, (32,), arguments.steps, False)
     shape, schedule = learner.architecture(problem, recipe), learner.schedule(problem, recipe)
-    resamples = [draw(problem, config, pipeline.Job("resample", i)) for i in range(arguments.resamples)]
+    resamples = [draw(problem, config, Job("resample", i)) for i in range(arguments.resamples)]
     members = [
         make_member(problem, recipe, r, learn_inputs(problem, r, shape)[1], schedule) for r in resamples
     ]

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any
 from cstg.moved import MovedModules
 
 if TYPE_CHECKING:
-    from cstg.api import audit, compare, load, load_model
+    from cstg.api import AuditResult, audit, compare, load, load_model
     from cstg.errors import CstgError, InputError
-    from cstg.estimators import CSTGClassifier, CSTGRegressor
-    from cstg.estimators.selector import StabilitySelector
-    from cstg.results.audit import AuditResult
+    from cstg.estimators import CSTGClassifier, CSTGRegressor, StabilitySelector
     from cstg.stats import measure, stability
 
 __version__ = "0.1.0"
@@ -35,7 +33,7 @@ __all__ = [
 
 # Names load on first use, so that `import cstg` pulls in no heavy library.
 _HOMES = {
-    "AuditResult": "results.audit",
+    "AuditResult": "api",
     "CSTGClassifier": "estimators",
     "CSTGRegressor": "estimators",
     "CstgError": "errors",

@@ -7,3 +7,11 @@ class CstgError(Exception):
 
 class InputError(CstgError, ValueError):
     """Bad input or settings. The message names the cause and the fix. The command line exits with 2."""
+
+
+class TransientError(CstgError):
+    """A server or a worker did not answer. The same call may work later, so the flow tries again."""
+
+
+class UnreachableError(InputError, TransientError):
+    """An address gave no answer. It may be wrong, or its server may be down."""

@@ -7,7 +7,7 @@ from types import ModuleType
 
 _MOVED = {
     "cstg.fitted": "cstg.results.model",
-    "cstg.result": "cstg.results.audit",
+    "cstg.result": "cstg.api.results",
     "cstg.stability_selector": "cstg.estimators.selector",
 }
 

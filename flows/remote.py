@@ -13,11 +13,11 @@ from prefect.client.schemas.objects import State
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Cancelling
 
+from cstg.config.file import merged_settings
 from cstg.errors import CstgError, InputError
 from cstg.flows.states import exit_code_of
-from cstg.runner.outcome import Check
-from cstg.runner.progress import Progress
-from cstg.runner.settings import merged_settings
+from cstg.messages import progress
+from cstg.results.checks import Check
 from cstg.tasks.announce import CHECKS_KEY, SUMMARY_KEY
 
 # A server that restarts under a long audit should not fail the CI job.
@@ -34,7 +34,7 @@ class Ending:
     markdown: str | None
 
 
-def trigger(deployment: str, parameters: dict[str, Any], timeout: float, progress: Progress) -> Ending:
+def trigger(deployment: str, parameters: dict[str, Any], timeout: float) -> Ending:
     """Run `deployment` and wait. A run that is no longer waited for is cancelled."""
     flow_run = _start(deployment, parameters)
     deadline = time.monotonic() + timeout

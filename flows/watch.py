@@ -1,6 +1,5 @@
 """The scheduled flow: audit the source if it has changed, and compare with the audit before."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,56 +7,49 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from cstg.flows import common, states
-from cstg.flows.abandoned import in_charge
-from cstg.messages.secrets import redact
-from cstg.runner.audit import opened
-from cstg.runner.outcome import checks_of, exit_code
-from cstg.runner.pages import draw_pages
-from cstg.runner.progress import Progress
-from cstg.runner.series import NothingNew, Series, series_folder
+from cstg.flows import states
+from cstg.flows.audit import audit_and_store
+from cstg.flows.claims import claimed
+from cstg.flows.parameters import read_parameters
+from cstg.messages import progress
+from cstg.pipeline.run import open_run
+from cstg.pipeline.series import Series, series_folder
+from cstg.pipeline.storing import draw_pages
+from cstg.results.checks import checks_of, exit_code
 from cstg.store.atomic import locked
+from cstg.store.identity import run_name
 from cstg.store.read import read_run, read_summary
 from cstg.tasks import announce
+from cstg.tasks import audit as tasks
 
 
 @flow(name="cstg-watch", persist_result=False)
+@states.ending_cleanly
 def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> State:
     """Audit a source that has changed. `config` is the path of a TOML file, and `settings` override it."""
-    return states.guarded(partial(_body, config, settings))
-
-
-def _body(file: str | None, settings: dict[str, Any] | None) -> State:
-    config, home = common.deployed(file, settings)
-    series, progress = Series(series_folder(config, file, home)), common.FlowProgress()
-    skipped = None
+    options, home = read_parameters(config, settings)
+    series, skipped = Series(series_folder(options, config, home)), None
     with locked(series.lock, lambda: progress.note(f"Waiting for the audit in {series.path}.")):
-        try:
-            inputs = series.next_inputs(config, progress)
-        except NothingNew as reason:
-            skipped = redact(str(reason))
+        inputs = tasks.load_if_changed(series, options)
+        if isinstance(inputs, str):
+            skipped = inputs
         else:
-            with (
-                opened(inputs, progress, prefect_tasks=True) as running,
-                in_charge(running.id, running.ids_here),
-            ):
-                common.run_as_tasks(running)
-        _publish(series, home, config.experiment, progress)
+            with open_run(inputs) as run, claimed(run.id, run.folder, run_name(options)):
+                audit_and_store(run)
+        _publish(series, home, options.experiment)
         runs = series.runs()
     if not runs:
         return Completed(name=states.WAITING, message=skipped)
     summary = read_summary(runs[-1])
     # With these settings, drift from the last audit is news, and drift from a named baseline fails a check.
-    checks = checks_of(summary, config)
+    checks = checks_of(summary, options)
     # A check that did not pass still stands when there is nothing new, for whoever wants an exit code.
     if not skipped or exit_code(checks):
         announce.attach(summary, checks)
-    if skipped:
-        return Completed(name=states.SKIPPED, message=" ".join([skipped, *progress.warnings]))
-    return states.audited(checks, runs[-1], progress.warnings)
+    return Completed(name=states.SKIPPED, message=skipped) if skipped else states.audited(checks, runs[-1])
 
 
-def _publish(series: Series, home: Path, experiment: str, progress: Progress) -> None:
+def _publish(series: Series, home: Path, experiment: str) -> None:
     """Announce and log each audit that is new, or for which a crash or an outage got in the way."""
     mlflow_is_up = True
     for folder in series.runs():
@@ -66,12 +58,14 @@ def _publish(series: Series, home: Path, experiment: str, progress: Progress) ->
         unlogged = mlflow_is_up and number > state.get("logged", 0)
         if not (unannounced or unlogged):
             continue
-        result = read_run(folder)
-        with in_charge(result.summary["run"]["id"]):
+        audit = read_run(folder)
+        with claimed(audit.summary.run.id):
             if unannounced:
-                draw_pages(result, None, progress)
-                series.draw_history(progress)
-                announce.emit(result.summary)
+                draw_pages(audit, None)
+                series.draw_history()
+                announce.emit(audit.summary)
                 series.remember(announced=number)
-            if unlogged and (mlflow_is_up := bool(common.log(result, home, experiment, progress))):
-                series.remember(logged=number)
+            if unlogged:
+                mlflow_is_up = tasks.log(audit, home, experiment) is not None
+                if mlflow_is_up:
+                    series.remember(logged=number)

@@ -1,1 +1,1 @@
-"""Thin Prefect tasks over the steps of an audit, and the only code that knows MLflow."""
+"""The steps of an audit as Prefect tasks, and the only code that knows MLflow."""

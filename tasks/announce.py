@@ -1,37 +1,50 @@
 """Tell Prefect what an audit found: artifacts for people, and events for automations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.events import emit_event
 
-from cstg.runner.exports import markdown
-from cstg.runner.outcome import Check
+from cstg.report.exports import markdown
+from cstg.results.checks import Check
+from cstg.results.summary import Summary
+from cstg.tasks.base import say, task
 
 SUMMARY_KEY, CHECKS_KEY = "cstg-summary", "cstg-checks"
 _MOST_CHANGES = 50
 
 
-def attach(summary: Mapping[str, Any], checks: Sequence[Check]) -> None:
+@task("announce")
+def announce(summary: Summary, checks: Sequence[Check]) -> None:
+    """Attach the summary and the checks to the flow run, and emit the audit's events."""
+    attach(summary, checks)
+    emit(summary)
+
+
+def attach(summary: Summary, checks: Sequence[Check]) -> None:
     """`cstg trigger` reads these two back, so that a CI job needs no disk in common with the worker."""
     create_markdown_artifact(markdown(summary), key=SUMMARY_KEY)
     create_table_artifact([asdict(check) for check in checks], key=CHECKS_KEY)
 
 
-def emit(summary: Mapping[str, Any]) -> None:
+def emit(summary: Summary) -> None:
     """Emit cstg.audit.pass, .fail or .inconclusive, and cstg.audit.drift if the selection drifted."""
-    run, drift = summary["run"], summary.get("drift", {})
-    resource = {"prefect.resource.id": f"cstg.audit.{run['id']}", "prefect.resource.name": run["name"]}
+    run, drift = summary.run, summary.drift
+    changes = [change.as_dict() for change in drift.changes if change.significant] if drift else []
+    resource = {"prefect.resource.id": f"cstg.audit.{run.id}", "prefect.resource.name": run.name}
     payload = {
-        "verdict": summary["verdict"],
-        "reasons": summary["reasons"],
-        "stability": summary["stability"]["estimate"],
-        "interval": summary["stability"]["interval"],
-        "drifted": drift.get("drifted"),
-        "changes": [change for change in drift.get("changes", []) if change["significant"]][:_MOST_CHANGES],
-        "folder": run["folder"],
+        "verdict": summary.verdict,
+        "reasons": summary.reasons,
+        "stability": summary.stability.estimate,
+        "interval": summary.stability.interval,
+        "drifted": drift.drifted if drift else None,
+        "changes": changes[:_MOST_CHANGES],
+        "folder": run.folder,
     }
-    for name in [summary["verdict"], *(["drift"] if drift.get("drifted") else [])]:
-        emit_event(f"cstg.audit.{name}", resource=resource, payload=payload)
+    events = [f"cstg.audit.{summary.verdict}"]
+    if drift and drift.drifted:
+        events.append("cstg.audit.drift")
+    for event in events:
+        emit_event(event, resource=resource, payload=payload)
+    say(f"Emitted {' and '.join(events)}.")

@@ -1,4 +1,4 @@
-"""The Python interface: audit a table, and open or compare finished audits."""
+"""Audit a table, and open or compare finished audits."""
 
 import os
 from collections.abc import Sequence
@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from cstg.drift import comparison
+from cstg.api.results import AuditResult, Comparison
+from cstg.config.file import configure
+from cstg.drift.comparison import compare_audits
 from cstg.errors import InputError
-from cstg.results.audit import AuditResult
+from cstg.pipeline.direct import run_audit
+from cstg.pipeline.loading import load_inputs
+from cstg.results.audit import Audit
 from cstg.results.model import FittedModel
-from cstg.runner.audit import opened
-from cstg.runner.inputs import read_inputs
-from cstg.runner.progress import Progress
-from cstg.runner.settings import configure
 from cstg.store.read import read_model, read_run
 
 PathLike = str | os.PathLike[str]
@@ -27,33 +27,87 @@ def audit(
 ) -> AuditResult:
     """Audit a table in this process, with neither Prefect nor MLflow.
 
-    `data` is a DataFrame, a path or URL, or several to join on `id`. The keywords are the settings of the
-    TOML file, such as `target`, `context`, `resamples`, `seed`, `model` and `selector`, and win over the file
-    named by `config`. Nothing is written unless `out` names a folder; there, the same call resumes an
-    interrupted audit and returns a finished one. `baseline` is a run folder to compare with.
+    Parameters
+    ----------
+    data : DataFrame, path, URL or a list of them, optional
+        The table. Several files are joined on the setting `id`. By default, the setting `data` of `config`.
+    config : path, optional
+        A TOML file of settings.
+    **settings
+        Settings by their TOML names, which win over the file: `target`, `context`, `resamples`, `seed`,
+        `model`, `selector` and so on. Nothing is written unless `out` names a folder; there, the same call
+        resumes an interrupted audit and returns a finished one. `baseline` is a run folder to compare with.
+
+    Returns
+    -------
+    AuditResult
+
+    Raises
+    ------
+    InputError
+        If the table or a setting cannot be used. The message names the cause and the fix.
+
+    Examples
+    --------
+    >>> result = cstg.audit("heart.csv", target="disease", context=["age", "sex"])
+    >>> result.verdict
+    'pass'
     """
-    frame = data if isinstance(data, pd.DataFrame) else None
-    if frame is not None:
-        settings["data"] = []
+    frame = None
+    if isinstance(data, pd.DataFrame):
+        frame, settings["data"] = data, []
     elif isinstance(data, str | os.PathLike | list | tuple):
         settings["data"] = data
     elif data is not None:
         raise InputError(f"The table must be a pandas DataFrame or a path, not a {type(data).__name__}.")
-    with opened(read_inputs(configure(config, settings), frame), Progress()) as running:
-        return running.run()
+    return AuditResult(run_audit(load_inputs(configure(config, settings), frame)))
 
 
 def load(run_folder: PathLike) -> AuditResult:
-    """Open a finished audit. No code that its files name is imported or run."""
-    return read_run(run_folder)
+    """Open a finished audit. No code that its files name is imported or run.
+
+    Parameters
+    ----------
+    run_folder : path
+        The folder that an audit wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    AuditResult
+    """
+    return AuditResult(read_run(run_folder))
 
 
 def load_model(run_folder: PathLike) -> FittedModel:
-    """The audit's final model, fitted on all rows, which predicts from raw columns."""
+    """Open an audit's final c-STG, which was fitted on all rows.
+
+    Parameters
+    ----------
+    run_folder : path
+        A run folder, or any folder with model.json and model.safetensors.
+
+    Returns
+    -------
+    FittedModel
+        It predicts from raw columns.
+    """
     return read_model(run_folder)
 
 
-def compare(before: AuditResult | PathLike, after: AuditResult | PathLike) -> comparison.Comparison:
-    """Which features came and went between two audits or run folders, and whether that is drift."""
-    first, second = (run if isinstance(run, AuditResult) else read_run(run) for run in (before, after))
-    return comparison.compare(first, second)
+def compare(before: AuditResult | PathLike, after: AuditResult | PathLike) -> Comparison:
+    """Say what changed between two audits, and whether that is drift.
+
+    Parameters
+    ----------
+    before, after : AuditResult or path
+        The earlier and the later audit, or their run folders. Columns and contexts are matched by name.
+
+    Returns
+    -------
+    Comparison
+    """
+    return Comparison(compare_audits(_audit_of(before), _audit_of(after)))
+
+
+def _audit_of(run: AuditResult | PathLike) -> Audit:
+    return run._audit if isinstance(run, AuditResult) else read_run(run)

@@ -1,29 +1,32 @@
 """`cstg audit` and `cstg demo`."""
 
+import glob
+import os
 from argparse import Namespace
-from contextlib import nullcontext
-from importlib import import_module
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from cstg.cli import ci, console, flags, summary
 from cstg.cli.prefect_server import prefect_server
 from cstg.config import AuditConfig
-from cstg.errors import InputError
-from cstg.runner import exports
-from cstg.runner.outcome import checks_of, exit_code
-from cstg.runner.progress import Progress
-from cstg.runner.settings import configure
+from cstg.config.file import anchored, configure
+from cstg.errors import CstgError, InputError
+from cstg.messages import progress
+from cstg.report import exports
+from cstg.results.checks import checks_of, exit_code
 from cstg.store.atomic import write_text
 from cstg.store.home import home
 
 if TYPE_CHECKING:
-    from cstg.results.audit import AuditResult
+    from cstg.results.audit import Audit
     from cstg.tasks.tracking.log import Logged
+
+_QUICK_TO_READ = 2**26  # bytes; less time than Prefect takes to load
 
 
 def audit(options: Namespace) -> int:
     with ci.reporting_errors(options):
-        return _audit(configure_table(options), options)
+        return _audit(options.config, flags.settings(options), options)
 
 
 def demo(options: Namespace) -> int:
@@ -32,56 +35,79 @@ def demo(options: Namespace) -> int:
     with ci.reporting_errors(options):
         frame, settings, truth = simulate.demo()
         table = home() / "demo.csv"
-        config = configure(None, {**settings, **flags.settings(options), "data": [table]})
+        settings = {**settings, **flags.settings(options), "data": [str(table)]}
+        configure_table(None, settings)  # so that a bad flag leaves nothing behind
         write_text(table, frame.to_csv(index=False, lineterminator="\n"))
-        return _audit(config, options, truth)
+        return _audit(None, settings, options, truth)
 
 
-def configure_table(options: Namespace) -> AuditConfig:
-    settings = flags.settings(options)
-    if not options.config and "target" not in settings:
+def configure_table(file: str | None, settings: dict[str, Any]) -> AuditConfig:
+    if not file and "target" not in settings:
         raise InputError("Name the column to predict with --target, or give a settings file with --config.")
-    config = configure(options.config, settings)
+    config = configure(file, settings)
     if not config.data:
         raise InputError('No table was given. Name a file after the command, or set "data" in the settings.')
     return config
 
 
-def _audit(config: AuditConfig, options: Namespace, truth: dict[str, list[str]] | None = None) -> int:
-    with console.working() as progress:
-        result, logged = _run(config, options.direct, progress)
+def _audit(
+    file: str | None, settings: dict[str, Any], options: Namespace, truth: dict[str, list[str]] | None = None
+) -> int:
+    config = configure_table(file, settings)
+    with console.working():
+        result, logged = (_run_direct(config), None) if options.direct else _run_flow(file, settings, config)
     checks = checks_of(result.summary, config)
     ci.write(options, checks, exports.markdown(result.summary))
     if options.json:
-        console.show_json(result.summary)
+        console.show_json(result.summary.as_dict())
     else:
         summary.show_audit(result.summary, truth)
         summary.show_places(result, logged)
     return exit_code(checks)
 
 
-def _run(config: AuditConfig, direct: bool, progress: Progress) -> "tuple[AuditResult, Logged | None]":
-    """Our Prefect server loads while the table is read, and starts while the model is tuned."""
+def _run_direct(config: AuditConfig) -> "Audit":
     progress.stage("Reading the table")
-    with nullcontext() if direct else prefect_server(home()) as server:
-        from cstg.runner.audit import opened
-        from cstg.runner.inputs import read_inputs
+    from cstg.pipeline.direct import run_audit
+    from cstg.pipeline.loading import load_inputs
 
-        inputs = read_inputs(config)
-        if server and not server.own:
-            server.start()
-        with opened(
-            inputs, progress, home() / "runs", prefect_tasks=bool(server and not server.own)
-        ) as running:
-            if not server:
-                return running.run(), None
-            if server.own:
-                server.start()
-                running.tune()
-            progress.stage("Starting Prefect")
-            from cstg.flows.audit import run_flow
+    return run_audit(load_inputs(config), home() / "runs")
 
-            # MLflow is needed last, but now is when there is time to spare.
-            import_module("cstg.tasks.tracking.log")
-            server.wait()
-            return run_flow(running, home())
+
+def _run_flow(
+    file: str | None, settings: dict[str, Any], config: AuditConfig
+) -> "tuple[Audit, Logged | None]":
+    """Run the flow in this process, with the parameters that a deployment would get."""
+    progress.stage("Starting Prefect")
+    with prefect_server(home()) as server:
+        _refuse_bad_input(config)
+        server.start()
+        import httpx
+
+        from cstg.flows import audit as flow
+        from cstg.flows.parameters import with_secrets_hidden
+        from cstg.flows.states import data_of
+
+        server.wait()
+        try:
+            state = flow.audit(
+                file and str(Path(file).expanduser().absolute()),
+                with_secrets_hidden(anchored(settings, Path())),
+                return_state=True,
+            )
+        except httpx.HTTPError as error:
+            raise CstgError(
+                f"The Prefect server failed during the audit ({error}). Finished work is stored, "
+                "and the same command resumes, with or without --direct."
+            ) from error
+        return data_of(state)
+
+
+def _refuse_bad_input(config: AuditConfig) -> None:
+    """Read small local files while the server loads, so that a slip costs no wait and leaves no flow run."""
+    from cstg.pipeline.loading import load_inputs
+
+    paths = [path for source in config.data for path in (source, *glob.glob(source)) if os.path.exists(path)]
+    local = all(map(os.path.isfile, paths)) and not any("://" in source for source in config.data)
+    if local and sum(map(os.path.getsize, set(paths))) <= _QUICK_TO_READ:
+        load_inputs(config)

@@ -1,76 +1,73 @@
 """`cstg check`."""
 
 from argparse import Namespace
-from collections.abc import Mapping
-from typing import Any
 
-from cstg import pipeline
-from cstg.cli import console
+from cstg.cli import console, flags
 from cstg.cli.audit import configure_table
-from cstg.runner import text
-from cstg.runner.outcome import PASSED
+from cstg.messages.exit_codes import PASSED
+from cstg.pipeline.loading import load_inputs
+from cstg.report import text
+from cstg.results.table import Column, File, TableSummary
 
 _MOST_FEATURES = 60
 
 
 def check(options: Namespace) -> int:
     with console.working():
-        dataset = pipeline.prepare(configure_table(options))
-    data, findings = dataset.describe(), [finding.as_dict() for finding in dataset.findings]
+        config = configure_table(options.config, flags.settings(options))
+        inputs = load_inputs(config.model_copy(update={"baseline": None, "out": None}))
+    data, findings = inputs.table, inputs.dataset.findings
     if options.json:
-        console.show_json({"data": data, "findings": findings})
+        console.show_json({"data": data.as_dict(), "findings": [finding.as_dict() for finding in findings]})
         return PASSED
-    console.show_pairs([*(("File", _file(file)) for file in data["files"][:5]), *_overview(data)])
-    _show_columns(data["columns"])
-    if data["context"]:
-        rows = [
-            (each["label"], f"{each['rows']:,}", f"{each['weight']:.0%}")
-            for each in data["reference_contexts"]
-        ]
+    console.show_pairs([*(("File", _file(file)) for file in data.files[:5]), *_overview(data)])
+    _show_columns(data.columns)
+    if data.context:
+        rows = [(each.label, f"{each.rows:,}", f"{each.weight:.0%}") for each in data.reference_contexts]
         console.show_table(["Reference context", "Rows", "Weight"], rows)
     for severity, title, style in (
         ("error", "Problems that rule out a pass", "bold red"),
         ("warning", "Warnings", "bold yellow"),
         ("info", "Notes", "bold"),
     ):
-        console.show_list(
-            title, [each["message"] for each in findings if each["severity"] == severity], style, 50
-        )
+        console.show_list(title, [each.message for each in findings if each.severity == severity], style, 50)
     return PASSED
 
 
-def _file(file: Mapping[str, Any]) -> str:
+def _file(file: File) -> str:
+    details = file.as_dict()
     how = [
-        f"{key} {value!r}" for key, value in file.items() if key not in ("name", "rows", "header", "format")
+        f"{key} {value!r}"
+        for key, value in details.items()
+        if key not in ("name", "rows", "header", "format")
     ]
-    return ", ".join([file["name"], *how, *([] if file.get("header", True) else ["no header"])])
+    return ", ".join([file.name, *how, *([] if details.get("header", True) else ["no header"])])
 
 
-def _overview(data: Mapping[str, Any]) -> list[tuple[str, str]]:
-    classes = [f"{name} ({rows:,})" for name, rows in zip(data["classes"], data["class_rows"], strict=True)]
-    positive = f"; positive: {data['positive']}" if data["positive"] else ""
+def _overview(data: TableSummary) -> list[tuple[str, str]]:
+    classes = [f"{name} ({rows:,})" for name, rows in zip(data.classes, data.class_rows, strict=True)]
+    positive = f"; positive: {data.positive}" if data.positive else ""
     return [
         (
             "Rows",
-            f"{data['rows']:,} of {data['rows_read']:,}"
-            + (f", in {data['groups']:,} groups" if data["groups"] else ""),
+            f"{data.rows:,} of {data.rows_read:,}" + (f", in {data.groups:,} groups" if data.groups else ""),
         ),
-        ("Features", f"{len(data['features']):,}"),
-        ("Target", f"{data['target']}, {data['task']}"),
-        *([("Classes", text.listing(classes) + positive)] if classes else []),
-        ("Digest", data["digest"][:16]),
+        ("Features", f"{len(data.features):,}"),
+        ("Target", f"{data.target}, {data.task}"),
+        *([("Classes", text.some(classes, 12) + positive)] if classes else []),
+        ("Digest", data.digest[:16]),
     ]
 
 
-def _show_columns(columns: list[dict[str, Any]]) -> None:
+def _show_columns(columns: list[Column]) -> None:
     """Every column with a special role, and as many of the rest as a person would read."""
     rows, plain = [], 0
     for column in columns:
-        plain += (ordinary := column["role"] in ("feature", "left out"))
+        plain += (ordinary := column.role in ("feature", "left out"))
         if not ordinary or plain <= _MOST_FEATURES:
-            role = column["role"] + (f" ({column['reason']})" if "reason" in column else "")
-            levels = text.listing(column["levels"], 4) if column.get("levels") else ""
-            rows.append([column["name"], role, column["type"] or "", f"{column['missing'] or ''}", levels])
+            role = column.role + (f" ({column.reason})" if column.reason else "")
+            levels = text.some(column.levels or [], 4)
+            rows.append([column.name, role, column.type or "", f"{column.missing or ''}", levels])
     console.show_table(["Column", "Role", "Type", "Missing", "Levels"], rows)
     if plain > _MOST_FEATURES:
         console.show(f"and {plain - _MOST_FEATURES:,} more, which --json lists")

@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cstg.errors import CstgError, InputError
-from cstg.runner import exports
-from cstg.runner.outcome import Check, explain
+from cstg.messages.exit_codes import explain
+from cstg.report import exports
+from cstg.results.checks import Check
 from cstg.store.atomic import disk_errors
 
 

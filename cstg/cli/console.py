@@ -1,6 +1,7 @@
 """The terminal. Results go to stdout and all else to stderr, and nobody's text is read as markup."""
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +13,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cstg.messages import progress
 from cstg.messages.phrases import printable
 from cstg.messages.secrets import redact
-from cstg.runner.progress import Progress
 
 
 def tolerate_any_text() -> None:
@@ -80,10 +81,20 @@ def restore_cursor() -> None:
     _console(stderr=True).show_cursor(True)
 
 
-class _Lines(Progress):
-    """For a log file: a line for each step and for each quarter of the fits."""
+class _Lines(logging.Handler):
+    """Progress for a log file: a line for each step and for each quarter of the fits."""
 
     _quarter = -1
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if hasattr(record, "fitted"):
+            self.fitted(*record.fitted)
+        elif hasattr(record, "stage"):
+            self.stage(record.getMessage())
+        elif record.levelno >= logging.WARNING:
+            say(f"Warning: {record.getMessage()}", "yellow")
+        else:
+            say(record.getMessage())
 
     def stage(self, text: str) -> None:
         say(text, "dim")
@@ -93,15 +104,10 @@ class _Lines(Progress):
             self._quarter = 4 * done // total
             self.stage(f"Fitting: {done} of {total}")
 
-    def note(self, text: str) -> None:
-        say(text)
-
-    def warn(self, text: str) -> None:
-        say(f"Warning: {text}", "yellow")
-
 
 class _Bar(_Lines):
     def __init__(self, bar: bars.Progress) -> None:
+        super().__init__()
         self._bar = bar
         self._fitting = False
 
@@ -121,7 +127,7 @@ class _Bar(_Lines):
 
 
 @contextmanager
-def working() -> Iterator[Progress]:
+def working() -> Iterator[None]:
     """Show progress. Meanwhile, whatever a library or a selector prints is kept out of stdout."""
     sys.stdout.flush()
     stdout = os.dup(1)
@@ -133,11 +139,14 @@ def working() -> Iterator[Progress]:
                 bars.BarColumn(),
                 bars.TimeElapsedColumn(),
             )
-            with bars.Progress(*columns, console=_console(stderr=True), transient=True) as bar:
-                yield _Bar(bar)
+            with (
+                bars.Progress(*columns, console=_console(stderr=True), transient=True) as bar,
+                progress.listening(_Bar(bar)),
+            ):
+                yield
         else:
-            with redirect_stdout(sys.stderr):
-                yield _Lines()
+            with redirect_stdout(sys.stderr), progress.listening(_Lines()):
+                yield
     finally:
         sys.stdout.flush()
         os.dup2(stdout, 1)

@@ -15,8 +15,8 @@ from typing import Any
 from cstg.cli import console
 from cstg.cli.parser import parse
 from cstg.errors import CstgError
+from cstg.messages.exit_codes import explain
 from cstg.messages.secrets import redact
-from cstg.runner.outcome import explain
 
 INTERRUPTED = 130
 _GRACE_SECONDS = 4

@@ -28,7 +28,7 @@ class TeamServer:
         self.address = link(os.environ["PREFECT_API_URL"]).rstrip("/").removesuffix("/api")
 
     def start(self) -> None:
-        """Fail now, and not after the tuning, if it does not answer."""
+        """Fail now, and with a clear message, if it does not answer."""
         import httpx
         from prefect import get_client
         from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
@@ -59,7 +59,6 @@ class OwnServer:
             filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK])
         )
         os.environ.update(
-            CSTG_OWN_PREFECT="1",
             PREFECT_HOME=str(home / "prefect"),
             PREFECT_API_URL=f"{self.address}/api",
             # Links must outlast a passing server, so they lead to where `cstg ui --prefect` listens.
@@ -88,6 +87,8 @@ def prefect_server(home: Path, lasting_port: int | None = None) -> Iterator[Team
     """Enter before Prefect is imported. With `lasting_port`, our server has its UI and its scheduler."""
     for name, value in NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
+    # A flow would otherwise keep its state beside its settings file, where `cstg ui` does not look.
+    os.environ["CSTG_HOME"] = str(home)
     if os.environ.get("PREFECT_API_URL"):
         yield TeamServer()
         return

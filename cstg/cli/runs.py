@@ -1,40 +1,40 @@
 """The commands over finished runs: `compare`, `report` and `log`."""
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
-from cstg import api, pipeline
 from cstg.cli import console, summary
+from cstg.drift.comparison import compare_audits, sentences
 from cstg.errors import InputError
-from cstg.runner.identity import digest, slug
-from cstg.runner.outcome import PASSED
-from cstg.runner.pages import draw_pages
-from cstg.runner.series import HISTORY, Series
+from cstg.messages.exit_codes import PASSED
+from cstg.pipeline.series import HISTORY, Series
+from cstg.pipeline.storing import draw_pages
+from cstg.pipeline.summary import rethreshold
 from cstg.store.atomic import write_text
 from cstg.store.home import home
-from cstg.store.read import read_summary
+from cstg.store.identity import digest, slug
+from cstg.store.read import read_run, read_summary
 from cstg.store.write import OTHER_THRESHOLD, REPORT
 
 
 def compare(options: Namespace) -> int:
-    from cstg.report import render_comparison
+    from cstg.report.pages import render_comparison
 
-    before, after = api.load(options.before), api.load(options.after)
-    comparison = api.compare(before, after)
+    before, after = read_run(options.before), read_run(options.after)
+    comparison = compare_audits(before, after)
     names = "-vs-".join(slug(run.folder.name) for run in (before, after) if run.folder)
-    mark = digest([run.summary["run"]["id"] for run in (before, after)])[:6]
+    mark = digest([run.summary.run.id for run in (before, after)])[:6]
     page = _destination(options, home() / "comparisons" / f"{names}-{mark}.html")
     if options.json:
-        console.show_json(comparison.summary)
+        console.show_json(comparison.as_dict())
     else:
-        summary.show_drift(comparison.drifted, comparison.sentences())
+        summary.show_drift(comparison.drifted, sentences(comparison))
     _write_page(options, page, render_comparison(comparison))
     return PASSED
 
 
 def report(options: Namespace) -> int:
-    from cstg.report import render, render_history
+    from cstg.report.pages import render, render_history
 
     series = Series(Path(options.run).expanduser().absolute())
     if runs := series.runs():
@@ -42,11 +42,11 @@ def report(options: Namespace) -> int:
             raise InputError(f"--threshold is for one run, such as {runs[-1]}, and not for a series.")
         page, summaries = _destination(options, series.path / HISTORY), [read_summary(run) for run in runs]
         if options.json:
-            console.show_json(summaries)
+            console.show_json([each.as_dict() for each in summaries])
         _write_page(options, page, render_history(summaries))
         return PASSED
 
-    result = api.load(options.run)
+    result = read_run(options.run)
     assert result.folder is not None
     usual = result.folder / REPORT
     if options.threshold is not None:
@@ -54,23 +54,22 @@ def report(options: Namespace) -> int:
             raise InputError(f"--threshold is {options.threshold:g}, but gates lie between 0 and 1.")
         # The run stays as it was audited, so this view of it gets a page of its own.
         usual = result.folder / OTHER_THRESHOLD.format(f"{options.threshold:g}")
-        result = pipeline.rethreshold(result, options.threshold)
-        result = replace(result, summary={k: v for k, v in result.summary.items() if k != "drift"})
+        result = rethreshold(result, options.threshold)
     page = _destination(options, usual)
     if options.json:
-        console.show_json(result.summary)
+        console.show_json(result.summary.as_dict())
     else:
         summary.show_audit(result.summary)
     _write_page(options, page, render(result))
-    if (drift := result.summary.get("drift")) and not options.out and Path(drift["baseline"]).is_dir():
-        with console.working() as progress:
-            draw_pages(result, api.load(drift["baseline"]), progress)
+    if (drift := result.summary.drift) and not options.out and Path(drift.baseline).is_dir():
+        with console.working():
+            draw_pages(result, read_run(drift.baseline))
     return PASSED
 
 
 def log(options: Namespace) -> int:
     for run in options.runs:
-        result = api.load(run)
+        result = read_run(run)
         from cstg.tasks.tracking.log import log_audit
 
         with console.working():

@@ -2,7 +2,6 @@
 
 import glob
 import json
-import os
 from argparse import Namespace
 from contextlib import suppress
 from datetime import datetime
@@ -17,9 +16,10 @@ from cstg.cli.children import Child, free_port
 from cstg.cli.prefect_server import USUAL_PORT, prefect_server
 from cstg.cli.trigger import conclude, shareable
 from cstg.config import AuditConfig
+from cstg.config.file import anchored, configure
 from cstg.errors import InputError
-from cstg.runner.outcome import PASSED
-from cstg.runner.settings import anchored, configure
+from cstg.messages import progress
+from cstg.messages.exit_codes import PASSED
 from cstg.store.home import home
 
 
@@ -32,8 +32,6 @@ def serve(options: Namespace) -> int:
     config = configure(file, parameters["settings"])
     if not config.data:
         raise InputError(f'{options.config} needs the setting "data": a file, a glob, a folder or a URL.')
-    # The flow would otherwise keep its state beside the settings file, where `cstg ui` does not look.
-    os.environ["CSTG_HOME"] = str(home())
     if options.once:
         return _once(parameters)
     with suppress(KeyboardInterrupt):
@@ -42,7 +40,7 @@ def serve(options: Namespace) -> int:
 
 
 def _once(parameters: dict[str, Any]) -> int:
-    with console.working() as progress, prefect_server(home()) as server:
+    with console.working(), prefect_server(home()) as server:
         progress.stage("Looking at the source")
         server.start()
         from cstg.flows.remote import ending
@@ -56,7 +54,7 @@ def _once(parameters: dict[str, Any]) -> int:
 
 
 def _on_schedule(config: AuditConfig, parameters: dict[str, Any], options: Namespace) -> None:
-    from cstg.runner.series import HISTORY, series_folder
+    from cstg.pipeline.series import HISTORY, series_folder
 
     first = _first_look(options)
     folder = series_folder(config, parameters["config"], home())

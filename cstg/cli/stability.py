@@ -10,8 +10,9 @@ from cstg.cli import console, flags, summary
 from cstg.config import AuditConfig
 from cstg.config.table import FileSettings
 from cstg.data import read_matrix
-from cstg.runner import text
-from cstg.runner.outcome import DID_NOT_PASS, PASSED
+from cstg.messages.exit_codes import DID_NOT_PASS, PASSED
+from cstg.report import text
+from cstg.results.stability import Stability
 
 
 def stability(options: Namespace) -> int:
@@ -42,16 +43,16 @@ def stability(options: Namespace) -> int:
 
 
 def _show(report: dict[str, Any], minimum: float | None) -> None:
-    pairs = summary.stability_pairs(report)
+    pairs = summary.stability_pairs(Stability.model_validate(report))
     if report["worst_case"] is not None:
         pairs.append(
-            ("Worst case", f"{text.number(report['worst_case'])}, if a rare unseen fit could select anything")
+            ("Worst case", f"{text.score(report['worst_case'])}, if a rare unseen fit could select anything")
         )
     if report["next_pair"] and report["next_pair"][0] > -1:
         pairs.append(("Next two", f"resamples will agree by {text.span(report['next_pair'])}"))
-    pairs += [(name, text.number(value, 3)) for name, value in report["measures"].items()]
+    pairs += [(name, text.score(value, 3)) for name, value in report["measures"].items()]
     pairs.append(("Matrix", f"{report['resamples']:,} resamples, {report['features']:,} features"))
-    pairs.append(("Stable", text.listing(report["selected"], 30)))
+    pairs.append(("Stable", text.some(report["selected"], 30) or "none"))
     if minimum is not None:
         words = (
             f"{minimum:g} is {'met' if report['passed'] else 'not met'} by the guarded interval's lower end"

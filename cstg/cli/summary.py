@@ -2,50 +2,51 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cstg.cli import console
-from cstg.messages.findings import qualified_verdict
 from cstg.messages.phrases import level
-from cstg.runner import text
+from cstg.report import text
 
 if TYPE_CHECKING:
-    from cstg.results.audit import AuditResult
+    from cstg.results.audit import Audit
+    from cstg.results.stability import ContextSummary, Stability
+    from cstg.results.summary import Summary
     from cstg.tasks.tracking.log import Logged
 
 _COLOURS = {"pass": "bold green", "fail": "bold red"}
 
 
-def show_audit(summary: Mapping[str, Any], truth: Mapping[str, list[str]] | None = None) -> None:
-    data = summary["data"]
+def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None) -> None:
+    data = summary.data
     console.show()
-    verdict = qualified_verdict(summary)
+    verdict = summary.qualified_verdict
     console.show(f"Verdict: {verdict}", _COLOURS.get(verdict, "bold yellow"))
-    for reason in summary["reasons"]:
+    for reason in summary.reasons:
         console.show(f"  - {reason}")
     console.show_pairs(
         [
-            *stability_pairs(summary["stability"]),
-            ("Held out", text.score(summary["prediction"])),
-            ("Data", f"{data['rows']:,} rows, {len(data['features']):,} features, {data['task']}"),
-            ("Resamples", text.resamples(summary)),
+            *stability_pairs(summary.stability),
+            ("Held out", text.held_out(summary.prediction)),
+            ("Data", f"{data.rows:,} rows, {len(data.features):,} features, {data.task}"),
+            ("Resamples", text.resamples_used(summary.resamples)),
         ]
     )
     header = ["Context", "Stability", text.stable_heading(summary), *(["Planted", "Found"] if truth else [])]
-    console.show_table(header, [_context_row(context, truth) for context in summary["contexts"]])
-    if summary["tuning"]["pooled"]:
+    console.show_table(header, [_context_row(context, truth) for context in summary.contexts])
+    if summary.tuning.pooled:
         console.show("The fits pulled the contexts towards one list. --no-pooled frees them.")
-    if drift := summary.get("drift"):
-        show_drift(drift["drifted"], drift["sentences"])
+    if drift := summary.drift:
+        show_drift(drift.drifted, drift.sentences)
     console.show_list("Warnings", text.warnings_of(summary), "bold yellow")
 
 
-def stability_pairs(stability: Mapping[str, Any]) -> list[tuple[str, str]]:
-    if stability["estimate"] is None:
-        return [("Stability", f"undefined. {stability.get('reason') or ''}".rstrip())]
-    interval = f"{level(stability['alpha'])} guarded interval {text.span(stability['interval'])}"
-    others = f"conformal {text.span(stability['conformal'])}, asymptotic {text.span(stability['asymptotic'])}"
-    return [("Stability", f"{text.number(stability['estimate'])}, {interval}"), ("", f"({others})")]
+def stability_pairs(stability: "Stability") -> list[tuple[str, str]]:
+    if stability.estimate is None:
+        return [("Stability", f"undefined. {stability.reason or ''}".rstrip())]
+    interval = f"{level(stability.alpha)} guarded interval {text.span(stability.interval)}"
+    others = f"conformal {text.span(stability.conformal)}, asymptotic {text.span(stability.asymptotic)}"
+    return [("Stability", f"{text.score(stability.estimate)}, {interval}"), ("", f"({others})")]
 
 
 def show_drift(drifted: bool, sentences: list[str]) -> None:
@@ -54,7 +55,7 @@ def show_drift(drifted: bool, sentences: list[str]) -> None:
     console.show_items(sentences[1:], 24)
 
 
-def show_places(result: "AuditResult", logged: "Logged | None") -> None:
+def show_places(result: "Audit", logged: "Logged | None") -> None:
     assert result.folder is not None
     pages = [("Report", result.folder / "report.html"), ("Comparison", result.folder / "comparison.html")]
     places = [
@@ -70,10 +71,10 @@ def near(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _context_row(context: Mapping[str, Any], truth: Mapping[str, list[str]] | None) -> list[str]:
-    row = [context["label"], text.estimate(context["stability"]), text.stable_in(context)]
+def _context_row(context: "ContextSummary", truth: Mapping[str, list[str]] | None) -> list[str]:
+    row = [context.label, text.measured(context.stability), text.stable_in(context)]
     if not truth:
         return row
-    planted, found = truth.get(context["label"], []), set(context["selected"])
+    planted, found = truth.get(context.label, []), set(context.selected)
     hits, extra = len(found.intersection(planted)), len(found.difference(planted))
-    return [*row, text.listing(planted), f"{hits} of {len(planted)}, {extra or 'none'} false"]
+    return [*row, text.some(planted, 12) or "none", f"{hits} of {len(planted)}, {extra or 'none'} false"]

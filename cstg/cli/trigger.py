@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from cstg.cli import ci, console, flags
 from cstg.cli.prefect_server import prefect_server
 from cstg.errors import CstgError, InputError
+from cstg.messages.exit_codes import BAD_INPUT, BROKEN
 from cstg.messages.secrets import redact
-from cstg.runner import exports
-from cstg.runner.outcome import BAD_INPUT, BROKEN
+from cstg.report import exports
 from cstg.store.home import home
 
 if TYPE_CHECKING:
@@ -26,11 +26,11 @@ def trigger(options: Namespace) -> int:
         parameters: dict[str, Any] = {"settings": shareable(flags.settings(options))}
         if options.config:
             parameters["config"] = options.config
-        with console.working() as progress, prefect_server(home()) as server:
+        with console.working(), prefect_server(home()) as server:
             server.start()
             from cstg.flows import remote
 
-            ended = remote.trigger(options.deployment, parameters, options.timeout, progress)
+            ended = remote.trigger(options.deployment, parameters, options.timeout)
         if options.json:
             console.show_json(asdict(ended))
         code = conclude(ended, quietly=options.json)

@@ -10,7 +10,7 @@ from cstg.cli import console
 from cstg.cli.children import LOOPBACK, Child, free_port
 from cstg.cli.prefect_server import USUAL_PORT, OwnServer, prefect_server
 from cstg.errors import CstgError, InputError
-from cstg.runner.outcome import PASSED
+from cstg.messages.exit_codes import PASSED
 from cstg.store.home import home
 
 

@@ -1,6 +1,5 @@
 """What changed between two audits, and whether chance alone would explain it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,51 +7,39 @@ import numpy as np
 from cstg.data.spelling import fold
 from cstg.drift.matching import Names, context_distances
 from cstg.errors import InputError
-from cstg.messages.phrases import listing
-from cstg.results.audit import AuditResult, may_be_nonlinear
+from cstg.messages.phrases import first_few, listing
+from cstg.results.audit import Audit
+from cstg.results.comparison import ComparisonSummary, Outline
 from cstg.stats.drift import FLIP, Side, Slopes, differs, flips_without_slope, slope_p_value
 
 _LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line
 
 
-@dataclass(frozen=True, repr=False)
-class Comparison:
-    summary: dict[str, Any]
-
-    @property
-    def drifted(self) -> bool:
-        return bool(self.summary["drifted"])
-
-    def sentences(self) -> list[str]:
-        """The answer, the significant changes, a word on the others, and the notes."""
-        summary = self.summary
-        lines = [summary["conclusion"]]
-        others: dict[str, list[str]] = {}
-        for one in summary["changes"]:
-            what = f"{one['feature']} {one['change']}"
-            if one["significant"]:
-                shares = f"selected in {one['before']:.0%} of resamples before, {one['after']:.0%} now"
-                lines.append(f"{what} ({one['context']}): {shares}.")
-            else:
-                others[what] = [*others.get(what, ()), one["context"]]
-        if others:
-            moves = [
-                f"{what} ({at[0] if len(at) == 1 else f'{len(at)} contexts'})" for what, at in others.items()
-            ]
-            more = f"; and {len(moves) - 8} more" if len(moves) > 8 else ""
-            lines.append(f"Moved, but not shown to be drift: {'; '.join(moves[:8])}{more}.")
-        return lines + summary["notes"]
-
-    def __repr__(self) -> str:
-        return "\n".join(self.sentences())
+def sentences(comparison: ComparisonSummary) -> list[str]:
+    """The answer, the significant changes, a word on the others, and the notes."""
+    lines = [comparison.conclusion]
+    others: dict[str, list[str]] = {}
+    for change in comparison.changes:
+        what = f"{change.feature} {change.change}"
+        if change.significant:
+            shares = f"selected in {change.before:.0%} of resamples before, {change.after:.0%} now"
+            lines.append(f"{what} ({change.context}): {shares}.")
+        else:
+            others.setdefault(what, []).append(change.context)
+    if others:
+        moves = [
+            f"{what} ({at[0] if len(at) == 1 else f'{len(at)} contexts'})" for what, at in others.items()
+        ]
+        lines.append(f"Moved, but not shown to be drift: {first_few(moves, 8, between='; ')}.")
+    return lines + comparison.notes
 
 
-def compare(a: AuditResult, b: AuditResult) -> Comparison:
+def compare_audits(a: Audit, b: Audit) -> ComparisonSummary:
     """Compare the later audit `b` with the earlier `a`. Columns and contexts are matched by name and value."""
-    before, after = a.summary["data"], b.summary["data"]
-    if (before["task"] == "regression") != (after["task"] == "regression"):
+    before, after = a.summary.data, b.summary.data
+    if before.outcome.family != after.outcome.family:
         raise InputError(
-            f"One audit has a {before['task']} target and the other a {after['task']} one, so their selections "
+            f"One audit has a {before.task} target and the other a {after.task} one, so their selections "
             "cannot be compared. Compare audits of one target."
         )
     distance, reach = context_distances(a, b)
@@ -68,7 +55,7 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
             "The audits have no feature in common. Compare audits of tables with the same columns."
         )
     changes = _changes(a, b, pairs, distance, names)
-    same_data = before["digest"] == after["digest"] and names.same_order
+    same_data = before.digest == after.digest and names.same_order
     if same_data:
         changes = [one | {"significant": False} for one in changes]
     drifted = any(one["significant"] for one in changes)
@@ -91,22 +78,22 @@ def compare(a: AuditResult, b: AuditResult) -> Comparison:
             "reordered": names.reordered,
         },
     }
-    return Comparison(summary | {"notes": _notes(a, b, summary, pairs)})
+    return ComparisonSummary.model_validate(summary | {"notes": _notes(a, b, summary, pairs)})
 
 
 def _changes(
-    a: AuditResult, b: AuditResult, pairs: list[tuple[int, int]], distance: np.ndarray, names: Names
+    a: Audit, b: Audit, pairs: list[tuple[int, int]], distance: np.ndarray, names: Names
 ) -> list[dict[str, Any]]:
     alpha, cells = b.config.alpha, len(pairs) * len(names.features)
     shares = a.Z.mean(0), b.Z.mean(0)
     # Under other settings, a feature can come or go for no reason that lies in the data.
-    nonlinear = [may_be_nonlinear(one.summary) and not _changed_settings(a, b) for one in (a, b)]
+    nonlinear = [one.may_be_nonlinear and not _changed_settings(a, b) for one in (a, b)]
     common = [places for places in names.features.values() if None not in places]
     cells_before, cells_after = map(np.ix_, zip(*pairs, strict=True), zip(*common, strict=True))
     flips = int((abs(shares[1][cells_after] - shares[0][cells_before]) + 1e-9 >= FLIP).any(0).sum())
     changes, suspects = [], []
     for k, m in pairs:
-        reliable = a.summary["contexts"][k]["reliable"] and b.summary["contexts"][m]["reliable"]
+        reliable = a.summary.contexts[k].reliable and b.summary.contexts[m].reliable
         # A point between two earlier ones must differ from both, or a slope along the context would be drift.
         around = (
             [k]
@@ -150,9 +137,7 @@ def _changes(
     return sorted(changes, key=lambda one: (not one["significant"], -abs(one["after"] - one["before"])))
 
 
-def _slopes(
-    a: AuditResult, b: AuditResult, k: int, m: int, feature: int, names: Names
-) -> tuple[Slopes, Slopes]:
+def _slopes(a: Audit, b: Audit, k: int, m: int, feature: int, names: Names) -> tuple[Slopes, Slopes]:
     """The slopes of the later audit's `feature`, in the columns and classes that both audits have."""
     own = [
         int(c)
@@ -167,7 +152,7 @@ def _slopes(
     )
 
 
-def _changed_settings(a: AuditResult, b: AuditResult) -> list[str]:
+def _changed_settings(a: Audit, b: Audit) -> list[str]:
     first, second = a.config.as_dict(), b.config.as_dict()
     return [
         key
@@ -184,29 +169,33 @@ def _conclusion(drifted: bool, same_data: bool) -> str:
     return "No drift found: the selections differ no more than chance would explain."
 
 
-def _outline(result: AuditResult) -> dict[str, Any]:
-    summary = result.summary
-    return {
-        "folder": None if result.folder is None else str(result.folder),
-        **{key: summary["data"][key] for key in ("target", "rows", "digest")},
-        **{key: summary[key] for key in ("selector", "verdict", "stability", "prediction", "findings")},
-        "selected": {context["label"]: context["selected"] for context in summary["contexts"]},
-    }
+def _outline(audit: Audit) -> Outline:
+    summary = audit.summary
+    return Outline(
+        folder=None if audit.folder is None else str(audit.folder),
+        target=summary.data.target,
+        rows=summary.data.rows,
+        digest=summary.data.digest,
+        selector=summary.selector,
+        verdict=summary.verdict,
+        stability=summary.stability,
+        prediction=summary.prediction,
+        findings=summary.findings,
+        selected={context.label: context.selected for context in summary.contexts},
+    )
 
 
-def _notes(
-    a: AuditResult, b: AuditResult, summary: dict[str, Any], pairs: list[tuple[int, int]]
-) -> list[str]:
+def _notes(a: Audit, b: Audit, summary: dict[str, Any], pairs: list[tuple[int, int]]) -> list[str]:
     columns, contexts = summary["columns"], summary["contexts"]
-    both = [(a.summary["contexts"][k], b.summary["contexts"][m]) for k, m in pairs]
+    both = [(a.summary.contexts[k], b.summary.contexts[m]) for k, m in pairs]
     lists = {
         "Columns added: {}.": columns["added"],
         "Columns removed: {}.": columns["removed"],
         "New contexts, with nothing to compare them with: {}.": contexts["added"],
         "Contexts that are gone: {}.": contexts["removed"],
-        "Too few rows to judge: {}.": [y["label"] for x, y in both if not (x["reliable"] and y["reliable"])],
+        "Too few rows to judge: {}.": [y.label for x, y in both if not (x.reliable and y.reliable)],
         "Compared with the nearest earlier point: {}. Audit with --baseline to keep the points fixed.": [
-            y["label"] for x, y in both if fold(x["label"]) != fold(y["label"])
+            y.label for x, y in both if fold(x.label) != fold(y.label)
         ],
     }
     notes = [text.format(listing(items)) for text, items in lists.items() if items]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cstg.data.spelling import fold
-from cstg.results.audit import AuditResult
+from cstg.results.audit import Audit
 
 _NEAR = 0.6  # of the widest step between neighbouring points of a continuous context
 
@@ -11,7 +11,7 @@ _NEAR = 0.6  # of the widest step between neighbouring points of a continuous co
 class Names:
     """Each feature's place in either audit, or None. Spaces and letter case do not tell names apart."""
 
-    def __init__(self, a: AuditResult, b: AuditResult) -> None:
+    def __init__(self, a: Audit, b: Audit) -> None:
         earlier = _matching(a.features, b.features)
         self.features: dict[str, tuple[int | None, int | None]] = {
             name: (earlier.get(j), j) for j, name in enumerate(b.features)
@@ -20,8 +20,8 @@ class Names:
         self.features |= {a.features[j]: (j, None) for j in gone}
         self.reordered = list(earlier.values()) != sorted(earlier.values())
         self.same_order = not gone and not self.reordered
-        self.earlier_column = _matching(a.summary["encoded_columns"], b.summary["encoded_columns"])
-        classes = _matching(*(one.summary["data"]["classes"] for one in (a, b)))
+        self.earlier_column = _matching(a.summary.encoded_columns, b.summary.encoded_columns)
+        classes = _matching(*(one.summary.data.classes for one in (a, b)))
         shapes = [one.selection.evidence["slopes"].shape[1] for one in (a, b)]
         self.outputs = classes if min(shapes) > 1 else {0: 0} if max(shapes) == 1 else {}
         self.sign = -1 if max(shapes) == 1 and classes == {0: 1, 1: 0} else 1
@@ -37,16 +37,12 @@ def _matching(earlier: list[str], later: list[str]) -> dict[int, int]:
     return {j: place for j, place in places.items() if place is not None}
 
 
-def context_distances(a: AuditResult, b: AuditResult) -> tuple[np.ndarray, float]:
+def context_distances(a: Audit, b: Audit) -> tuple[np.ndarray, float]:
     """(earlier, later) between contexts, infinite unless their levels are equal; and how far is still a match."""
-    values = [
-        [{fold(k): v for k, v in c["values"].items()} for c in one.summary["contexts"]] for one in (a, b)
-    ]
+    values = [[{fold(k): v for k, v in c.values.items()} for c in one.summary.contexts] for one in (a, b)]
     if values[0][0].keys() != values[1][0].keys():
         return np.full((len(a.contexts), len(b.contexts)), np.inf), 0.0
-    kinds = [
-        {fold(name): kind for name, kind in one.summary["data"]["context_kinds"].items()} for one in (a, b)
-    ]
+    kinds = [{fold(name): kind for name, kind in one.summary.data.context_kinds.items()} for one in (a, b)]
     both, split = values[0] + values[1], len(values[0])
     squares = np.zeros((len(both), len(both)))
     for name in both[0]:

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from cstg.config import ModelSettings
 from cstg.errors import CstgError, InputError
 from cstg.estimators.inputs import checked_target, dataset_of, named_frame
-from cstg.pipeline import Job, fit_batch, tune
+from cstg.pipeline.fitting import fit_batch, tune_table
+from cstg.pipeline.jobs import Job
 from cstg.results.model import FittedModel
 
 
@@ -71,7 +72,7 @@ class _CSTG(BaseEstimator):
             name: value for name, value in self.get_params().items() if name in ModelSettings.model_fields
         }
         dataset, config = dataset_of(self, frame, y, groups, {"task": task, "model": model})
-        tuning = tune(dataset, config, "whole")
+        tuning = tune_table(dataset, config, "whole")
         (fit,) = fit_batch(dataset, config, tuning, [Job("final", 0)])
         if fit.failure:
             raise CstgError(fit.failure)

@@ -10,9 +10,10 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from cstg import pipeline
+from cstg.api import AuditResult
 from cstg.estimators.inputs import checked_target, dataset_of, named_frame
-from cstg.pipeline.preparing import check
+from cstg.pipeline.direct import run_audit
+from cstg.pipeline.loading import Inputs, check_trainable
 
 
 class StabilitySelector(SelectorMixin, BaseEstimator):
@@ -61,13 +62,11 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
             for name in ("selector", "resamples", "stable_frequency", "scheme", "task")
         }
         dataset, config = dataset_of(self, frame, y, groups, settings | {"model": self.model or {}})
-        check(dataset, config)
-        tuning = pipeline.tune(dataset, config)
-        fits = pipeline.fit_batch(dataset, config, tuning, pipeline.plan(config))
-        self.result_ = pipeline.summarise(dataset, config, tuning, fits)
-        self.stability_ = self.result_.summary["stability"]["estimate"]
-        self.frequencies_ = pd.DataFrame(self.result_.Z.mean(0), self.result_.contexts, self.result_.features)
-        stable = {name for context in self.result_.summary["contexts"] for name in context["selected"]}
+        check_trainable(dataset, config)
+        audit = run_audit(Inputs(config, dataset))
+        self.result_, self.stability_ = AuditResult(audit), audit.summary.stability.estimate
+        self.frequencies_ = pd.DataFrame(audit.Z.mean(0), audit.contexts, audit.features)
+        stable = set(audit.summary.features.stable)
         self.support_ = frame.columns.isin(config.context)
         self.support_[~self.support_] = [name in stable for name in dataset.features]
         return self

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from cstg.errors import CstgError, InputError
+from cstg.errors import CstgError, InputError, TransientError, UnreachableError
 from cstg.io.text import natural_order
 from cstg.messages.phrases import printable, quote
 from cstg.messages.secrets import link
@@ -72,8 +72,11 @@ def filesystem_errors(label: str) -> Iterator[None]:
         yield
     except CstgError:
         raise
-    except FileNotFoundError:
-        raise InputError(f"{label} was not found, or cannot be reached. Check the address.") from None
+    except FileNotFoundError as error:
+        # Over HTTP, fsspec says this of any failure, and gives the real one as the cause.
+        unanswered = error.__cause__ and getattr(error.__cause__, "status", 500) >= 500
+        kind = UnreachableError if unanswered else InputError
+        raise kind(f"{label} was not found, or cannot be reached. Check the address.") from None
     except PermissionError:
         raise InputError(f"There is no permission to read {label}. Check its access rights.") from None
     except ImportError as error:
@@ -83,7 +86,7 @@ def filesystem_errors(label: str) -> Iterator[None]:
     except Exception as error:
         errno = getattr(error, "errno", None)
         cause = os.strerror(errno) if errno else type(error).__name__
-        raise CstgError(f"{label} could not be read ({cause}). Check that it can be reached.") from None
+        raise TransientError(f"{label} could not be read ({cause}). Check that it can be reached.") from None
 
 
 def _expand(location: str, label: str) -> list[Source]:

@@ -1,8 +1,7 @@
 """Coded remarks about an audit."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Literal
 
 Severity = Literal["info", "warning", "error"]
 
@@ -28,15 +27,10 @@ class Finding:
     severity: Severity
     message: str
 
+    @property
+    def casts_doubt(self) -> bool:
+        """Whether it makes even a pass provisional."""
+        return self.severity != "info" and self.code not in _NARROWING
+
     def as_dict(self) -> dict[str, str]:
         return asdict(self)
-
-
-def doubts(summary: Mapping[str, Any]) -> list[dict[str, str]]:
-    """The findings that make even a pass provisional."""
-    return [one for one in summary["findings"] if one["severity"] != "info" and one["code"] not in _NARROWING]
-
-
-def qualified_verdict(summary: Mapping[str, Any]) -> str:
-    """The verdict as a reader is told it."""
-    return "pass, with warnings" if summary["verdict"] == "pass" and doubts(summary) else summary["verdict"]

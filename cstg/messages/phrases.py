@@ -1,10 +1,9 @@
 """Wording that the verdict, the terminal and the pages share."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 _JOINERS = "\u200c\u200d"  # Persian words and emoji need them.
-_METRICS = {"r2": "R²", "roc_auc": "AUC"}
 
 
 def printable(text: str) -> str:
@@ -22,10 +21,6 @@ def first_few(items: Sequence[Any], most: int, show: Callable[[Any], str] = str,
 
 def level(alpha: float) -> str:
     return f"{100 * (1 - alpha):g}%"
-
-
-def metric(prediction: Mapping[str, Any]) -> str:
-    return str(_METRICS.get(prediction["metric"], prediction["metric"]))
 
 
 def quote(text: object, limit: int = 80) -> str:

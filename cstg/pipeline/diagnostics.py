@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from cstg.config import AuditConfig
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import listing
-from cstg.pipeline.features import FEWEST_GROUPS, FEWEST_ROWS
 from cstg.pipeline.jobs import Fit
 from cstg.pipeline.problem import Problem
+from cstg.pipeline.stability import FEWEST_GROUPS, FEWEST_ROWS
 from cstg.pipeline.tuning import Tuning
+from cstg.results.stability import StabilityAnalysis
 
 SELECTION_CODES = ("few_rows_for_claims", "context_dependent", "interchangeable", "threshold_moved")
 
@@ -85,8 +85,8 @@ def _gate_findings(fits: Sequence[Fit]) -> Iterator[Finding]:
         )
 
 
-def selection_findings(summary: dict[str, Any], config: AuditConfig) -> Iterator[Finding]:
-    if small := [context["label"] for context in summary["contexts"] if not context["reliable"]]:
+def selection_findings(analysis: StabilityAnalysis, config: AuditConfig) -> Iterator[Finding]:
+    if small := [context.label for context in analysis.contexts if not context.reliable]:
         yield Finding(
             "few_rows_for_claims",
             "warning",
@@ -94,16 +94,16 @@ def selection_findings(summary: dict[str, Any], config: AuditConfig) -> Iterator
             + (f" from {FEWEST_GROUPS} groups" if config.group else "")
             + ". Merge small contexts, or collect more rows.",
         )
-    if names := [one["feature"] for one in summary["features"]["context_dependent"]]:
+    if names := [one.feature for one in analysis.features.context_dependent]:
         message = (
             f"The selection of {listing(names)} differs between contexts by more than chance would explain."
         )
         yield Finding("context_dependent", "info", message)
-    for group in (summary["interchangeable"] or [])[:5]:
+    for group in (analysis.interchangeable or [])[:5]:
         yield Finding(
             "interchangeable",
             "info",
-            f"{listing(group['features'])} are correlated ({group['correlation']:.2f}) and stand in for each "
+            f"{listing(group.features)} are correlated ({group.correlation:.2f}) and stand in for each "
             "other. Report them as one group.",
         )
     if config.threshold != 0.5 and config.selector is None:

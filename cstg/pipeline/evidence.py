@@ -21,7 +21,7 @@ def gather_evidence(
     model_slopes: the fits' mean slopes in the standardised columns.
     slopes, slope_errors: regression slopes from the data alone, in the columns' own units.
     """
-    shape = len(frequency), problem.classes if problem.classes > 2 else 1, len(problem.feature_of)
+    shape = len(frequency), problem.outcome.outputs, len(problem.feature_of)
     model_slopes, slopes, errors = np.zeros(shape), np.zeros(shape), np.full(shape, np.inf)
     for fit in fits:
         model_slopes[:, :, fit.arrays["columns"]] += fit.arrays["slopes"] / len(fits)
@@ -33,7 +33,7 @@ def gather_evidence(
             continue
         x = problem.table.x[rows]
         centre, scale = learn_scaling(x, problem.feature_of)
-        y = (problem.targets(rows) - problem.baseline(problem.scored, rows))[:, -shape[1] :]
+        y = problem.residuals(problem.scored, rows)
         ranked = np.argsort(-frequency[k], kind="stable")
         adjust = ranked[
             (frequency[k, ranked] >= 0.5) & (np.cumsum(widths[ranked]) <= min(len(rows) // 5, 40))

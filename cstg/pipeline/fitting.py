@@ -11,14 +11,28 @@ from cstg.data.resample import shuffled_within
 from cstg.pipeline.jobs import Fit, Job, widened
 from cstg.pipeline.learner import Learned, Learner, Recipe
 from cstg.pipeline.problem import Problem, Resample, problem_of
-from cstg.pipeline.scoring import held_out, score_sums
+from cstg.pipeline.scoring import held_out
 from cstg.pipeline.tuning import Scheme, Tuning, choose
 from cstg.stats.sample import Sample
 
+# Raise this whenever the same data, settings and seed would give other fits: stored ones are keyed on it.
+ALGORITHM_VERSION = 1
 NULL_RESAMPLES = 10
 # Each use of the seed has its own stream. The index comes before the stream, since NumPy ignores trailing zeros.
 _ROWS, _TRAINING, _AGAIN, _TUNING, _SHUFFLE, _FINAL = range(1, 7)
 _AT_ONCE = 2**26  # bytes of resample counts
+
+
+def engine_name(config: AuditConfig) -> str:
+    """What would train here. Engines round differently, so fits from one are never mixed with another's."""
+    engine = "scikit-learn"
+    if config.selector is None:
+        from cstg.model.train import StackedEngine, engine_for
+        from cstg.pipeline.networks import resolve_device
+
+        device = resolve_device(config.device)
+        engine = f"torch-{device.partition(':')[0]}" if engine_for(device) is StackedEngine else "fused-cpu"
+    return f"{engine}, algorithm {ALGORITHM_VERSION}"
 
 
 def learner_for(config: AuditConfig) -> Learner:
@@ -31,13 +45,14 @@ def learner_for(config: AuditConfig) -> Learner:
     return NetworkLearner(config.model, config)
 
 
-def tune(dataset: Dataset, config: AuditConfig, scheme: Scheme | None = None) -> Tuning:
+def tune_table(dataset: Dataset, config: AuditConfig, scheme: Scheme | None = None) -> Tuning:
     """Tune for the audit's resamples, or with the scheme "whole" for one fit on all rows."""
     seed = config.seed, 0, _TUNING
     return choose(problem_of(dataset), learner_for(config), config.model.folds, scheme or config.scheme, seed)
 
 
 def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Sequence[Job]) -> list[Fit]:
+    """Carry out `jobs` with the tuned recipe, and return their fits in the same order."""
     problem, learner = problem_of(dataset), learner_for(config)
     jobs = [Job(*job) for job in jobs]
     plain = [job for job in jobs if job.kind in ("resample", "repeat")]
@@ -57,6 +72,7 @@ def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Seque
 
 
 def draw(problem: Problem, config: AuditConfig, job: Job) -> Resample:
+    """The rows of one job: a bootstrap, or one of two complementary halves."""
     if config.paired:
         rng = np.random.default_rng((config.seed, job.index // 2, _ROWS))
         counts = problem.units.folds(rng, 2) == job.index % 2
@@ -98,7 +114,9 @@ def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str,
             "slopes": effects.slopes[:, :, moving],
             "held_out": rows,
             "losses": np.array([problem.losses(rows, one) for one in predictions]),
-            "score_sums": np.array([score_sums(problem, rows, one) for one in predictions]),
+            "score_sums": np.array(
+                [problem.outcome.score_sums(problem.table.y[rows], one) for one in predictions]
+            ),
         }
     model_loss, baseline_loss = arrays["losses"].sum(1)
     wild = model_loss > 1e3 * max(baseline_loss, len(rows) * problem.targets(problem.scored).var())
@@ -122,7 +140,7 @@ def _fit_null(problem: Problem, learner: Learner, config: AuditConfig, recipe: R
     if len(fits) < 2:
         return Fit(job, {}, "Its fits failed.")
     Z = widened(fits, "gates", len(problem.reference), problem.features) > config.threshold
-    sample, skill = Sample(Z, problem.weights, False), held_out(problem, fits, config.alpha)["skill"]
+    sample, skill = Sample(Z, problem.weights, False), held_out(problem, fits, config.alpha).skill
     return Fit(
         job, {"stability_and_skill": np.array([None if sample.reason else sample.estimate, skill], float)}
     )

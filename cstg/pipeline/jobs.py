@@ -24,9 +24,19 @@ class Fit:
     job: Job
     arrays: dict[str, np.ndarray]
     failure: str | None = None
+    resumed: bool = False  # read from a checkpoint
 
 
-def plan(config: AuditConfig) -> list[Job]:
+@dataclass(frozen=True)
+class ResamplePlan:
+    """The `batches` of jobs that are still to train, and the fits that an interrupted run has `stored`."""
+
+    batches: list[list[Job]]
+    stored: list[Fit]
+
+
+def all_jobs(config: AuditConfig) -> list[Job]:
+    """Every job that the settings ask for."""
     counts = {
         "resample": config.resamples,
         "repeat": config.seed_repeats,
@@ -51,7 +61,7 @@ def unpack_fits(packed: Mapping[str, np.ndarray]) -> list[Fit]:
         kind, index, name = key.split("/")
         by_job.setdefault(Job(kind, int(index)), {})[name] = array
     failures = {job: arrays.pop("failure").tobytes().decode() for job, arrays in by_job.items()}
-    return [Fit(job, by_job[job], failures[job] or None) for job in sorted(by_job)]
+    return [Fit(job, by_job[job], failures[job] or None, resumed=True) for job in sorted(by_job)]
 
 
 def widened(fits: Sequence[Fit], name: str, contexts: int, features: int) -> np.ndarray:

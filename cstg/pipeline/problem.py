@@ -9,9 +9,10 @@ import numpy as np
 
 from cstg.data import Dataset
 from cstg.data.resample import Units
-from cstg.model.records import CLIP, Table
+from cstg.model.records import Table
+from cstg.outcomes import Outcome, outcome_of
 from cstg.pipeline.baseline import Baseline
-from cstg.pipeline.scaling import robust_moments, thinned
+from cstg.pipeline.scaling import thinned
 
 _SCORED_ROWS = 20_000  # held-out scores of taller tables use this many rows
 
@@ -26,18 +27,23 @@ class Resample(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """Arrays as in Dataset. `classes` is 0 for regression; `clipped` counts wild targets that were pulled in."""
+    """Arrays as in Dataset. `clipped` counts wild targets that were pulled in."""
 
     table: Table
     z: np.ndarray
     feature_of: np.ndarray
-    classes: int
+    outcome: Outcome
     units: Units
     reference: np.ndarray
     assignment: np.ndarray
     weights: np.ndarray
     y_offset: float
     clipped: int
+
+    @property
+    def classes(self) -> int:
+        """How many classes the network predicts; 0 if it predicts an amount."""
+        return len(self.outcome.classes)
 
     @property
     def features(self) -> int:
@@ -62,7 +68,7 @@ class Problem:
 
     def with_target(self, y: np.ndarray) -> "Problem":
         groups = self.units.of_row if len(self.units) < len(y) else None
-        units = Units.of(y.astype(int) if self.classes else None, groups, len(y))
+        units = Units.of(self.outcome.strata(y), groups, len(y))
         return replace(self, table=replace(self.table, y=y), units=units)
 
     def resample(
@@ -77,21 +83,19 @@ class Problem:
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
         """(rows, 1) values, or (rows, classes) indicators: what a prediction aims at."""
-        y = self.table.y[rows, None].astype(float)
-        return (y == np.arange(self.classes)).astype(float) if self.classes else y
+        return self.outcome.targets(self.table.y[rows])
 
     def losses(self, rows: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        """Each row's squared error. For classes that is the Brier score, which no single row can dominate."""
-        return np.square(prediction - self.targets(rows)).sum(1)
+        return self.outcome.losses(self.table.y[rows], prediction)
 
     def baseline(self, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The prediction for `rows` of a model that learns from the distinct rows `train` and sees no feature."""
         train = thinned(train)
-        prediction = self._baseline.predict(train, self.targets(train), rows)
-        if self.classes:
-            prediction = prediction.clip(1e-6)
-            prediction /= prediction.sum(1, keepdims=True)
-        return prediction
+        return self.outcome.baseline(self._baseline.predict(train, self.targets(train), rows))
+
+    def residuals(self, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(rows, outputs) what that baseline leaves unexplained."""
+        return (self.targets(rows) - self.baseline(train, rows))[:, -self.outcome.outputs :]
 
 
 _known: dict[int, Problem] = {}
@@ -106,22 +110,17 @@ def problem_of(dataset: Dataset) -> Problem:
 
 
 def _build(dataset: Dataset) -> Problem:
-    classes = 0 if dataset.task == "regression" else len(dataset.classes)
-    y, offset = dataset.y, 0.0
-    if not classes:
-        # Taking out the level first keeps the digits of a target such as 1e9 + x in float32.
-        (offset,), (variance,) = robust_moments(y[:, None])
-        y = (y - offset).clip(-CLIP * variance**0.5, CLIP * variance**0.5)
-    contexts = dataset.contexts
+    outcome = outcome_of(dataset.task, dataset.schema.target, dataset.classes)
+    target, contexts = outcome.training_target(dataset.y), dataset.contexts
     return Problem(
-        table=Table.of(dataset.x, dataset.z, y),
+        table=Table.of(dataset.x, dataset.z, target.y),
         z=dataset.z,
         feature_of=dataset.feature_of,
-        classes=classes,
-        units=Units.of(dataset.y if classes else None, dataset.groups, len(y)),
+        outcome=outcome,
+        units=Units.of(outcome.strata(dataset.y), dataset.groups, len(dataset.y)),
         reference=contexts.z,
         assignment=contexts.assignment,
         weights=np.asarray(contexts.weights, float),
-        y_offset=float(offset),
-        clipped=int(np.count_nonzero(y != dataset.y - offset)),
+        y_offset=target.offset,
+        clipped=target.clipped,
     )

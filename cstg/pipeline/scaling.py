@@ -3,6 +3,7 @@
 import numpy as np
 
 from cstg.model.records import CLIP
+from cstg.stats.moments import robust_moments
 
 MAX_ROWS = 8192  # more would not move a mean or a spread enough to matter
 
@@ -13,23 +14,6 @@ def thinned(rows: np.ndarray, most: int = MAX_ROWS) -> np.ndarray:
         return rows
     places = (np.arange(most) + np.arange(most) * 0.6180339887 % 1) * (len(rows) / most)
     return rows[places.astype(int)]
-
-
-def robust_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(n, p) with NaN -> each column's mean and variance, after wild values are pulled in.
-
-    Wild is more than twice the 5-95% range outside that range. Ordinary data is left as it is.
-    """
-    ordered = np.sort(values.T, axis=1)  # NaN goes last
-    present = ~np.isnan(ordered)
-    count = np.maximum(present.sum(1), 1)
-    tail = count // 20
-    low, high = (ordered[np.arange(len(ordered)), at].astype(float) for at in (tail, count - 1 - tail))
-    reach = np.where(high > low, 2 * (high - low), np.inf)
-    pulled = np.where(present, np.clip(ordered, (low - reach)[:, None], (high + reach)[:, None]), 0)
-    mean = pulled.sum(1) / count
-    pulled = (pulled - mean[:, None]) * present
-    return mean, np.einsum("ij,ij->i", pulled, pulled) / count
 
 
 def learn_scaling(values: np.ndarray, feature_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone
 from sklearn.feature_selection import SelectFromModel
-from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
@@ -33,9 +32,8 @@ class SelectorLearner:
             return [Recipe()]
         if self.penalty != "auto":
             return [Recipe(self.penalty)]
-        return [
-            Recipe(float(f"{p * unexplained**0.5 / (2 if problem.classes else 1):.3g}")) for p in _LASSO_PATH
-        ]
+        penalties = _LASSO_PATH * unexplained**0.5 * problem.outcome.lasso_scale
+        return [Recipe(float(f"{penalty:.3g}")) for penalty in penalties]
 
     def follow_ups(self, best: Recipe, skilled: bool, tried: Sequence[Recipe]) -> list[Recipe]:
         return []
@@ -58,26 +56,12 @@ class SelectorLearner:
         if self.is_lasso:
             return
         name, rows = type(self.selector).__name__, thinned(problem.scored, 200)
-        if not problem.classes and is_classifier(self.selector):
-            raise InputError(
-                f"{name} is a classifier, but the target is continuous. Use a regressor, or set task."
-            )
-        if problem.classes > 2 and is_regressor(self.selector):
-            raise InputError(
-                f"{name} is a regressor, but the target has {problem.classes} classes. Use a classifier."
-            )
-        params = self.selector.get_params()
-        if not problem.classes and any(
-            getattr(one, "__name__", "") == "f_classif" for one in params.values()
-        ):
-            raise InputError(
-                f"{name} scores with f_classif, but the target is continuous. Give it f_regression."
-            )
+        problem.outcome.check_selector(self.selector)
         x = problem.table.x[rows]
         try:
             with warnings.catch_warnings(action="ignore"):
                 x = standardised(x, *learn_scaling(x, problem.feature_of))
-                fitted = self.made(problem, Recipe(), rows, np.random.default_rng(0)).fit(
+                fitted = self.estimator(problem, Recipe(), rows, np.random.default_rng(0)).fit(
                     x, _target(problem, rows)
                 )
         except (TypeError, AttributeError) as error:
@@ -88,35 +72,27 @@ class SelectorLearner:
             return  # may be down to these few rows; if not, every fit fails and says why
         _support(fitted, x.shape[1])
 
-    def made(self, problem: Problem, recipe: Recipe, rows: np.ndarray, rng: np.random.Generator) -> Any:
+    def estimator(self, problem: Problem, recipe: Recipe, rows: np.ndarray, rng: np.random.Generator) -> Any:
+        """A fresh, seeded copy of the selector, to be fitted on `rows`."""
         seed = int(rng.integers(2**31))
         if self.is_lasso:
-            penalty = max(recipe.penalty or 0.0, 1e-6)
-            if not problem.classes:
-                return Lasso(alpha=penalty * problem.table.y[problem.scored].std())
-            sparse = LogisticRegression(
-                l1_ratio=1,
-                C=1 / (penalty * len(rows)),
-                solver="liblinear",
-                intercept_scaling=20,
-                random_state=seed,
-            )
-            return OneVsRestClassifier(sparse) if problem.classes > 2 else sparse
-        made = clone(self.selector)
-        for name, value in made.get_params().items():
+            spread = problem.table.y[problem.scored].std()
+            return problem.outcome.lasso(max(recipe.penalty or 0.0, 1e-6), len(rows), spread, seed)
+        selector = clone(self.selector)
+        for name, value in selector.get_params().items():
             short = name.rpartition("__")[2]
             if short == "random_state" and value is None:
-                made.set_params(**{name: seed})
+                selector.set_params(**{name: seed})
             elif short == "cv" and (
-                isinstance(value, int) or value is None and _has_default_folds(made, name)
+                isinstance(value, int) or value is None and _has_default_folds(selector, name)
             ):
                 # Plain folds would put copies of a row on both sides, and reward overfitting.
                 among = np.bincount(problem.units.of_row[rows], minlength=len(problem.units)) > 0
                 fold = problem.units.folds(rng, value or 5, among)[problem.units.of_row[rows]]
-                made.set_params(
+                selector.set_params(
                     **{name: [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in set(fold)]}
                 )
-        return made
+        return selector
 
 
 def _has_default_folds(selector: Any, name: str) -> bool:
@@ -126,8 +102,7 @@ def _has_default_folds(selector: Any, name: str) -> bool:
 
 
 def _target(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    y = problem.table.y[rows]
-    return y.astype(int) if problem.classes else y.astype(float)
+    return problem.outcome.fit_target(problem.table.y[rows])
 
 
 def _support(fitted: Any, columns: int) -> np.ndarray:
@@ -178,7 +153,7 @@ class LearnedSelector:
             if len(np.unique(own)) < _FEWEST_ROWS or len(np.unique(y)) < 2:
                 continue
             try:
-                self._fit_context(k, learner.made(problem, recipe, own, rng), self._x(own), y)
+                self._fit_context(k, learner.estimator(problem, recipe, own, rng), self._x(own), y)
             except InputError:
                 raise
             except (ValueError, ArithmeticError, RuntimeError) as error:
@@ -194,24 +169,17 @@ class LearnedSelector:
         if not used.any():
             return
         # The score should be the selector's own where it can predict, and a plain linear one otherwise.
-        method = "predict_proba" if self.problem.classes else "predict"
+        method = self.problem.outcome.predict_method
         if hasattr(selector, method):
             self._predictors[k] = selector, self.columns, used
             return
         inner = selector.estimator_ if isinstance(selector, SelectFromModel) else None
-        if hasattr(inner, method):
-            predictor = clone(inner)
-        else:
-            predictor = LogisticRegression(max_iter=200) if self.problem.classes else Ridge()
+        predictor = clone(inner) if hasattr(inner, method) else self.problem.outcome.linear_model()
         self._predictors[k] = predictor.fit(x[:, used], y), np.flatnonzero(used), used
 
     def _predict(self, k: int, x: np.ndarray) -> np.ndarray:
         predictor, columns, _ = self._predictors[k]
-        if not self.problem.classes:
-            return np.reshape(predictor.predict(x[:, columns]), (-1, 1))
-        probabilities = np.zeros((len(x), self.problem.classes))
-        probabilities[:, predictor.classes_] = predictor.predict_proba(x[:, columns])
-        return probabilities
+        return self.problem.outcome.predict_with(predictor, x[:, columns])
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         prediction = self.problem.baseline(self._distinct, rows)
@@ -223,7 +191,7 @@ class LearnedSelector:
     def effects(self) -> Effects:
         """Slopes from a line through the predictor's answers to small random nudges."""
         problem = self.problem
-        outputs = problem.classes if problem.classes > 2 else 1
+        outputs = problem.outcome.outputs
         slopes = np.zeros((len(self.gates), outputs, len(self.columns)), np.float32)
         sizes, rng = np.zeros_like(self.gates), np.random.default_rng(0)
         for k, (_, _, used) in self._predictors.items():

@@ -1,40 +1,38 @@
 """Pass, fail or inconclusive, and why."""
 
-from typing import Any
+from cstg.messages.phrases import level
+from cstg.results.summary import Summary
+from cstg.results.verdict import Checks, Verdict
 
-from cstg.messages.phrases import level, metric
-from cstg.results.audit import nothing_selected
-
-MOST_FAILED = 0.05
+_MOST_FAILED = 0.05
 _WORST_FIRST = ("fail", "inconclusive", "pass")
 
-Judgement = tuple[str, str]
+Judgement = tuple[Verdict, str]
 
 
-def judge(summary: dict[str, Any]) -> dict[str, Any]:
+def with_verdict(summary: Summary) -> Summary:
     """The worst of the checks decides. The reasons are the checks that did not pass, or else all of them."""
-    named = {"stability": _stability(summary), "skill": _skill(summary)}
-    checks = [*_soundness(summary), *named.values(), *_permutation(summary)]
-    verdict = min((outcome for outcome, _ in checks), key=_WORST_FIRST.index)
+    stability, skill = _stability(summary), _skill(summary)
+    checks = [*_soundness(summary), stability, skill, *_permutation(summary)]
     checks.sort(key=lambda check: _WORST_FIRST.index(check[0]))
-    return {
-        "verdict": verdict,
-        "reasons": [reason for outcome, reason in checks if verdict == "pass" or outcome != "pass"],
-        "checks": {name: outcome for name, (outcome, _) in named.items()},
-    }
-
-
-def _skill(summary: dict[str, Any]) -> Judgement:
-    prediction = summary["prediction"]
-    if prediction["skill_interval"] is None:
-        return "inconclusive", "Too few rows were held out to tell whether the features predict the target."
-    rival = "the context alone" if summary["data"]["context"] else "guessing the average"
-    scores = (
-        f"held-out {metric(prediction)} {prediction['held_out']:z.2f} against {prediction['baseline']:z.2f}"
+    verdict, _ = checks[0]
+    reasons = [reason for outcome, reason in checks if verdict == "pass" or outcome != "pass"]
+    return summary.replace(
+        verdict=verdict, reasons=reasons, checks=Checks(stability=stability[0], skill=skill[0])
     )
-    if prediction["skill_interval"][0] > 0 and prediction["held_out"] >= prediction["baseline"]:
+
+
+def _skill(summary: Summary) -> Judgement:
+    prediction = summary.prediction
+    if prediction.skill_interval is None or prediction.held_out is None or prediction.baseline is None:
+        return "inconclusive", "Too few rows were held out to tell whether the features predict the target."
+    rival = "the context alone" if summary.data.context else "guessing the average"
+    scores = (
+        f"held-out {prediction.metric_name} {prediction.held_out:z.2f} against {prediction.baseline:z.2f}"
+    )
+    if prediction.skill_interval[0] > 0 and prediction.held_out >= prediction.baseline:
         return "pass", f"The selected features predict clearly better than {rival} ({scores})."
-    if nothing_selected(summary):
+    if summary.nothing_selected:
         return "fail", f"The fits predict no better than {rival} ({scores})."
     return "fail", (
         f"The selected features do not predict clearly better than {rival} ({scores}), so even a stable "
@@ -42,24 +40,24 @@ def _skill(summary: dict[str, Any]) -> Judgement:
     )
 
 
-def _stability(summary: dict[str, Any]) -> Judgement:
-    stability, minimum = summary["stability"], summary["criteria"]["min_stability"]
-    if stability["estimate"] is None:
-        if nothing_selected(summary):
+def _stability(summary: Summary) -> Judgement:
+    stability, minimum = summary.stability, summary.criteria.min_stability
+    if stability.estimate is None or stability.interval is None:
+        if summary.nothing_selected:
             return "fail", "No feature was selected in any resample, so the stability is undefined."
-        return "inconclusive", f"The stability is undefined. {stability['reason']}"
-    low, high = stability["interval"]
+        return "inconclusive", f"The stability is undefined. {stability.reason}"
+    low, high = stability.interval
     # Enough digits that an end never looks equal to a minimum that it misses.
     digits = 2 if min(abs(low - minimum), abs(high - minimum)) >= 0.005 else 4
     measured = (
-        f"The stability is {stability['estimate']:.{digits}f} "
-        f"({level(stability['alpha'])} interval {low:.{digits}f} to {high:.{digits}f})"
+        f"The stability is {stability.estimate:.{digits}f} "
+        f"({level(stability.alpha)} interval {low:.{digits}f} to {high:.{digits}f})"
     )
     if low >= minimum:
         return "pass", f"{measured}, clear of the minimum of {minimum:g}."
     if high < minimum:
         return "fail", f"{measured}, under the minimum of {minimum:g}."
-    needed = summary["resamples"]["needed"]
+    needed = summary.resamples.needed
     advice = (
         f"About {needed} resamples should settle it."
         if needed
@@ -68,22 +66,22 @@ def _stability(summary: dict[str, Any]) -> Judgement:
     return "inconclusive", f"{measured}, which spans the minimum of {minimum:g}. {advice}"
 
 
-def _permutation(summary: dict[str, Any]) -> list[Judgement]:
-    test, alpha = summary["permutation"], summary["stability"]["alpha"]
-    if test is None or 1 / (test["permutations"] + 1) > alpha:  # too few shuffles to reach significance
+def _permutation(summary: Summary) -> list[Judgement]:
+    test, alpha = summary.permutation, summary.stability.alpha
+    if test is None or 1 / (test.permutations + 1) > alpha:  # too few shuffles to reach significance
         return []
-    if test["p_value"] <= alpha:
-        return [("pass", f"The held-out skill beats that on shuffled targets (p = {test['p_value']:.3g}).")]
-    return [("fail", f"Shuffled targets give about as much held-out skill (p = {test['p_value']:.3g}).")]
+    if test.p_value <= alpha:
+        return [("pass", f"The held-out skill beats that on shuffled targets (p = {test.p_value:.3g}).")]
+    return [("fail", f"Shuffled targets give about as much held-out skill (p = {test.p_value:.3g}).")]
 
 
-def _soundness(summary: dict[str, Any]) -> list[Judgement]:
-    checks = [("fail", one["message"]) for one in summary["findings"] if one["severity"] == "error"]
-    failed, requested = summary["resamples"]["failed"], summary["resamples"]["requested"]
-    if failed > MOST_FAILED * requested:
+def _soundness(summary: Summary) -> list[Judgement]:
+    checks: list[Judgement] = [("fail", one.message) for one in summary.findings if one.severity == "error"]
+    failed, requested = summary.resamples.failed, summary.resamples.requested
+    if failed > _MOST_FAILED * requested:
         checks.append(
             ("inconclusive", f"{failed} of {requested} fits failed, and the rest may not be typical.")
         )
-    if sum(context["weight"] for context in summary["contexts"] if context["reliable"]) < 0.5:
+    if sum(context.weight for context in summary.contexts if context.reliable) < 0.5:
         checks.append(("inconclusive", "Most rows are in contexts that are too small for a confident claim."))
     return checks

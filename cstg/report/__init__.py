@@ -1,6 +1,4 @@
-"""Pages and pictures of results. The pages are single files with no script, so they open anywhere."""
+"""Results as people read them: pages, pictures, Markdown and JUnit XML.
 
-from cstg.report.figures import heatmap_png, plot
-from cstg.report.pages import notebook_view, render, render_comparison, render_history
-
-__all__ = ["heatmap_png", "notebook_view", "plot", "render", "render_comparison", "render_history"]
+Nothing is imported here, since the terminal needs `text` and `exports` but not matplotlib.
+"""

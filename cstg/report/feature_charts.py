@@ -1,12 +1,11 @@
 """Charts of which features an audit selected, where, and to what effect."""
 
-from typing import Any
-
 import numpy as np
 
 from cstg.report.charts import COLOURS, Axis, Cell, Grid, Panel, Panels, Point, Range, Ranges, Strips
 from cstg.report.text import amount, context_names, percent, score, short
-from cstg.results.audit import AuditResult
+from cstg.results.audit import Audit
+from cstg.results.stability import ModelEffect
 
 MOST_FEATURES = 30
 _MOST_RESAMPLES = 200
@@ -16,12 +15,12 @@ _MOST_PANELS = 9
 _GATE_BAND = 0.25, 0.75  # gates are near 0 or 1, so a wider band would fill the plot
 
 
-def leading(result: AuditResult, most: int = MOST_FEATURES) -> list[int]:
+def leading(result: Audit, most: int = MOST_FEATURES) -> list[int]:
     """The features worth drawing: the stable ones, then the others that were selected most."""
-    found, place = result.summary["features"], {name: j for j, name in enumerate(result.features)}
+    found, place = result.summary.features, {name: j for j, name in enumerate(result.features)}
     # A long list of features that are stable everywhere must not crowd out those that vary.
-    everywhere = found["everywhere"][: max(most // 2, most - len(found["somewhere"]))]
-    listed = [place[name] for name in [*everywhere, *found["somewhere"], *found["unstable"]][:most]]
+    everywhere = found.everywhere[: max(most // 2, most - len(found.somewhere))]
+    listed = [place[name] for name in [*everywhere, *found.somewhere, *found.unstable][:most]]
     frequency = result.Z.mean(0)
     rest = np.lexsort((-frequency.mean(0), -frequency.max(0)))[: 2 * most].tolist()
     order = list(dict.fromkeys(listed + rest))[:most]
@@ -29,10 +28,10 @@ def leading(result: AuditResult, most: int = MOST_FEATURES) -> list[int]:
     return order if len(place) <= _FEW else [j for j in order if frequency[:, j].any()] or order[:_FEW]
 
 
-def _share_grid(result: AuditResult, title: str, values: np.ndarray, as_percent: bool) -> Grid:
+def _share_grid(result: Audit, title: str, values: np.ndarray, as_percent: bool) -> Grid:
     """`values` is (K, d)."""
     shown, names = leading(result), result.features
-    stable = [set(one["selected"]) for one in result.summary["contexts"]]
+    stable = [set(one.selected) for one in result.summary.contexts]
     cells = [
         [
             Cell(percent(value)[:-1] if as_percent else score(value), value, names[j] in stable[k])
@@ -44,17 +43,17 @@ def _share_grid(result: AuditResult, title: str, values: np.ndarray, as_percent:
     return Grid(title, [names[j] for j in shown], context_names(result.summary), cells)
 
 
-def frequency_map(result: AuditResult) -> Grid:
+def frequency_map(result: Audit) -> Grid:
     return _share_grid(result, "Selected in % of resamples", result.Z.mean(0), True)
 
 
-def gate_map(result: AuditResult) -> Grid:
+def gate_map(result: Audit) -> Grid:
     if result.config.selector is not None:
         return frequency_map(result)
     return _share_grid(result, "Mean gate", result.selection.gates.mean(0), False)
 
 
-def frequency(result: AuditResult) -> Grid | Ranges:
+def frequency(result: Audit) -> Grid | Ranges:
     grid = frequency_map(result)
     if len(grid.columns) > 1:
         return grid
@@ -67,30 +66,30 @@ def frequency(result: AuditResult) -> Grid | Ranges:
     return Ranges(grid.title, axis, rows, 100 * result.config.stable_frequency)
 
 
-def profile(result: AuditResult) -> Panels | None:
+def profile(result: Audit) -> Panels | None:
     """The gates along one continuous context, or on the map of two."""
-    summary, contexts = result.summary, result.summary["contexts"]
-    smooth = [name for name, kind in summary["data"]["context_kinds"].items() if kind == "numeric"]
+    summary, contexts = result.summary, result.summary.contexts
+    smooth = summary.data.continuous_context
     if len(smooth) not in (1, 2) or len(contexts) < 2:
         return None
     smooth.sort(key=lambda name: name.lower().startswith("lat"))  # north is up
     cells: dict[str, list[int]] = {}
-    for k in sorted(range(len(contexts)), key=lambda k: contexts[k]["values"][smooth[0]]):
-        levels = [f"{name}={value}" for name, value in contexts[k]["values"].items() if name not in smooth]
+    for k in sorted(range(len(contexts)), key=lambda k: contexts[k].values[smooth[0]]):
+        levels = [f"{name}={value}" for name, value in contexts[k].values.items() if name not in smooth]
         cells.setdefault(", ".join(levels), []).append(k)
     is_map, gated = len(smooth) == 2, result.config.selector is None
-    largest = sorted(cells, key=lambda label: -sum(contexts[k]["rows"] for k in cells[label]))
+    largest = sorted(cells, key=lambda label: -sum(contexts[k].rows for k in cells[label]))
     kept = sorted(largest[: 3 if is_map else len(COLOURS)])
     what = "mean gate" if gated else "share of resamples"
     axes = [
-        Axis.over(name, [one["values"][name] for one in contexts], margin=0.1 if is_map else 0.06)
+        Axis.over(name, [one.values[name] for one in contexts], margin=0.1 if is_map else 0.06)
         for name in smooth
     ]
 
     def point(k: int, j: int) -> Point:
         gates, context = result.selection.gates[:, k, j], contexts[k]
-        mean, place = float(gates.mean()), [context["values"][name] for name in smooth]
-        note, doubtful = f"{context['label']}: {score(mean)}", not context["reliable"]
+        mean, place = float(gates.mean()), [context.values[name] for name in smooth]
+        note, doubtful = f"{context.label}: {score(mean)}", not context.reliable
         if is_map:
             return Point(place[0], place[1], None, note, doubtful, shade=mean)
         return Point(
@@ -98,9 +97,9 @@ def profile(result: AuditResult) -> Panels | None:
         )
 
     # What varies over the contexts is what this picture is for.
-    found, names = summary["features"], result.features
-    varying = {*found["somewhere"], *(one["feature"] for one in found["context_dependent"])}
-    noticed = {*found["everywhere"], *found["somewhere"], *found["unstable"]}
+    found, names = summary.features, result.features
+    varying = {*found.somewhere, *(one.feature for one in found.context_dependent)}
+    noticed = {*found.everywhere, *found.somewhere, *found.unstable}
     shown = sorted(leading(result), key=lambda j: names[j] not in varying)
     shown = [j for j in shown if names[j] in noticed] or shown[:3]
     title = f"{what.capitalize()} by {' and '.join(map(short, smooth))}"
@@ -131,32 +130,32 @@ def profile(result: AuditResult) -> Panels | None:
     return Panels(title, panels, kept if any(kept) else ())
 
 
-def effect_text(effect: dict[str, Any]) -> str:
-    return ("+" if effect["direction"] and effect["size"] > 0 else "") + amount(effect["size"])
+def effect_text(effect: ModelEffect) -> str:
+    return ("+" if effect.direction and effect.size > 0 else "") + amount(effect.size)
 
 
-def effects(result: AuditResult) -> Grid | Ranges | None:
+def effects(result: Audit) -> Grid | Ranges | None:
     summary, names = result.summary, result.features
-    found: list[dict[str, Any]] = [one["effects"] if one["reliable"] else {} for one in summary["contexts"]]
+    found = [one.effects if one.reliable else {} for one in summary.contexts]
     # A sign belongs to one level of a two-level feature, so its row is named for that level.
     labels = {}
     for j in leading(result):
         if any(names[j] in one for one in found):
-            columns = np.flatnonzero(result.selection.evidence["feature_of"] == j)
-            labels[names[j]] = summary["encoded_columns"][columns[0]] if len(columns) == 1 else names[j]
+            columns = result.selection.columns_of(j)
+            labels[names[j]] = summary.encoded_columns[columns[0]] if len(columns) == 1 else names[j]
     if not labels:
         return None
-    title = f"Change in {_outcome(summary['data'])} per standard deviation"
-    stable = [set(one["selected"]) for one in summary["contexts"]]
+    title = f"Change in {short(summary.data.outcome.quantity, 100)} per standard deviation"
+    stable = [set(one.selected) for one in summary.contexts]
     if len(found) == 1:
         rows = []
         for name, label in labels.items():
             one = found[0][name]
-            text = effect_text(one) + ("" if one["direction"] else " (size only)")
-            rows.append(Range(label, one["size"], one["range"], text, name not in stable[0]))
-        ends = [end for name in labels for end in found[0][name]["range"]]
+            text = effect_text(one) + ("" if one.direction else " (size only)")
+            rows.append(Range(label, one.size, one.range, text, name not in stable[0]))
+        ends = [end for name in labels for end in found[0][name].range]
         return Ranges(title, Axis.over("effect", [0, *ends]), rows, 0)
-    largest = max(abs(one[name]["size"]) for one in found for name in labels if name in one) or 1
+    largest = max(abs(one[name].size) for one in found for name in labels if name in one) or 1
     # Thousands, or thousandths, go in the title, which keeps the cells narrow.
     unit = 1.0 if 0.01 <= largest < 1000 else 1000.0 ** np.floor(np.log10(largest) / 3)
     title += "" if unit == 1 else f", in units of {amount(unit, 1)}"
@@ -164,23 +163,17 @@ def effects(result: AuditResult) -> Grid | Ranges | None:
     def cell(name: str, k: int) -> Cell:
         if (one := found[k].get(name)) is None:
             return Cell()
-        note = " to ".join(map(amount, one["range"]))
-        if one["direction"] == "mixed":
+        note = " to ".join(map(amount, one.range))
+        if one.direction == "mixed":
             return Cell("±", None, name in stable[k], note=note)
-        text = effect_text(one | {"size": one["size"] / unit})
-        return Cell(text, one["size"] / largest, name in stable[k], not one["direction"], note)
+        text = effect_text(one.replace(size=one.size / unit))
+        return Cell(text, one.size / largest, name in stable[k], not one.direction, note)
 
     cells = [[cell(name, k) for k in range(len(found))] for name in labels]
     return Grid(title, list(labels.values()), context_names(summary), cells)
 
 
-def _outcome(data: dict[str, Any]) -> str:
-    if data["positive"] is not None:
-        return f"the probability of {short(data['target'])}={short(data['positive'])}"
-    return "class probability" if data["classes"] else short(data["target"])
-
-
-def selections(result: AuditResult) -> Strips:
+def selections(result: Audit) -> Strips:
     shown = leading(result, max(3, min(MOST_FEATURES, _MOST_STRIPS // len(result.contexts))))
     names, selected = result.features, result.Z[:_MOST_RESAMPLES, :, shown].transpose(1, 2, 0)
     title = "Selections, resample by resample"

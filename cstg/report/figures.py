@@ -27,9 +27,9 @@ from cstg.report.charts import (
     ink,
 )
 from cstg.report.feature_charts import gate_map
-from cstg.report.lettering import Lettering
+from cstg.report.fonts import Fonts
 from cstg.report.pictures import KINDS
-from cstg.results.audit import AuditResult
+from cstg.results.audit import Audit
 
 _LETTER = 0.075  # inches
 
@@ -42,7 +42,7 @@ class _Figure(Figure):
         return image.getvalue()
 
 
-def plot(result: AuditResult, kind: str) -> Figure:
+def plot(result: Audit, kind: str) -> Figure:
     if not isinstance(kind, str) or kind not in KINDS:
         raise InputError(f"There is no plot called {kind!r}. Choose one of: {', '.join(KINDS)}.")
     picture, lack = KINDS[kind]
@@ -51,12 +51,12 @@ def plot(result: AuditResult, kind: str) -> Figure:
     return _draw(chart)
 
 
-def heatmap_png(result: AuditResult) -> bytes:
+def heatmap_png(result: Audit) -> bytes:
     return _draw(gate_map(result))._repr_png_()
 
 
 def _draw(chart: Chart) -> _Figure:
-    figure, letter = _Figure(layout="constrained"), Lettering()
+    figure, letter = _Figure(layout="constrained"), Fonts()
     match chart:
         case Grid():
             size = _grid(figure.add_subplot(), chart, letter)
@@ -96,7 +96,7 @@ def _columns(axes: Axes, names: list[str], width: float) -> float:
     return _room(names)
 
 
-def _grid(axes: Axes, grid: Grid, letter: Lettering) -> tuple[float, float]:
+def _grid(axes: Axes, grid: Grid, letter: Fonts) -> tuple[float, float]:
     axes.imshow([[to_rgb(fill(c.shade, c.unsigned)) for c in row] for row in grid.cells], aspect="auto")
     for (i, k), cell in np.ndenumerate(np.array(grid.cells, object)):
         colour = ink(cell.shade, cell.unsigned)
@@ -115,7 +115,7 @@ def _grid(axes: Axes, grid: Grid, letter: Lettering) -> tuple[float, float]:
     return left + width * len(grid.columns) + 0.6, below + 0.26 * len(grid.rows) + 1.0
 
 
-def _along(axes: Axes, axis: Axis, letter: Lettering, upright: bool = False) -> None:
+def _along(axes: Axes, axis: Axis, letter: Fonts, upright: bool = False) -> None:
     side = "y" if upright else "x"
     axes.set(**{f"{side}scale": "log" if axis.log else "linear"})
     line = axes.yaxis if upright else axes.xaxis
@@ -124,7 +124,7 @@ def _along(axes: Axes, axis: Axis, letter: Lettering, upright: bool = False) -> 
     axes.set(**{f"{side}lim": (axis.low, axis.high), f"{side}label": letter(axis.label)})
 
 
-def _ranges(axes: Axes, chart: Ranges, letter: Lettering) -> tuple[float, float]:
+def _ranges(axes: Axes, chart: Ranges, letter: Fonts) -> tuple[float, float]:
     for place, (name, low, high) in enumerate(chart.zones):
         axes.axvspan(low, high, color=fill(0.02 + 0.1 * place), lw=0)
         axes.text(
@@ -148,7 +148,7 @@ def _ranges(axes: Axes, chart: Ranges, letter: Lettering) -> tuple[float, float]
     return _rows(axes, [letter(row.label) for row in chart.rows]) + 6, 0.26 * len(chart.rows) + 1.3
 
 
-def _strips(axes: Axes, chart: Strips, letter: Lettering) -> tuple[float, float]:
+def _strips(axes: Axes, chart: Strips, letter: Fonts) -> tuple[float, float]:
     count = len(chart.contexts)
     image = np.hstack(list(chart.selected))
     extent = -0.5, count - 0.5, len(image) - 0.5, -0.5
@@ -162,7 +162,7 @@ def _strips(axes: Axes, chart: Strips, letter: Lettering) -> tuple[float, float]
     return left + width * count + 0.5, below + 0.22 * len(image) + 0.9
 
 
-def _panels(figure: Figure, chart: Panels, letter: Lettering) -> tuple[float, float]:
+def _panels(figure: Figure, chart: Panels, letter: Fonts) -> tuple[float, float]:
     across = min(3, len(chart.panels))
     down = -(-len(chart.panels) // across)
     for place, panel in enumerate(chart.panels):
@@ -180,7 +180,7 @@ def _panels(figure: Figure, chart: Panels, letter: Lettering) -> tuple[float, fl
     return width, 2.5 * down + 0.9
 
 
-def _panel(axes: Axes, panel: Panel, letter: Lettering) -> None:
+def _panel(axes: Axes, panel: Panel, letter: Fonts) -> None:
     for line, colour, dashes in zip(panel.lines, COLOURS, DASHES, strict=False):
         x, y = [point.x for point in line], [point.y for point in line]
         if line and line[0].shade is not None:

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 from cstg.report.charts import Axis, Cell, Grid, Panel, Panels, Point
 from cstg.report.feature_charts import MOST_FEATURES
 from cstg.report.text import measured, percent, score
+from cstg.results.stability import ContextSummary
+from cstg.results.summary import Summary
 
-Summaries = Sequence[dict[str, Any]]
+Summaries = Sequence[Summary]
 
 
-def started(summary: dict[str, Any]) -> str:
+def started(summary: Summary) -> str:
     """When the audit began, or nothing for one that was never stored."""
-    moment = summary.get("run", {}).get("started")
+    moment = summary.run.started
     return f"{datetime.fromisoformat(moment).astimezone(UTC):%Y-%m-%d %H:%M} UTC" if moment else ""
 
 
@@ -26,20 +27,18 @@ def trend(summaries: Summaries, first: int) -> Panels:
     x = Axis(name, first - 0.5, numbers[-1] + 0.5, [(n, str(n)) for n in numbers[::-step]])
     stability, skill = [], []
     for number, summary in zip(numbers, summaries, strict=True):
-        own, prediction, when = summary["stability"], summary["prediction"], started(summary)
-        marks = summary["verdict"] != "pass", summary.get("drift", {}).get("drifted", False)
-        if own["estimate"] is not None:
-            stability.append(
-                Point(number, own["estimate"], own["interval"], f"{when} {measured(own)}", *marks)
-            )
-        if (value := prediction["skill"]) is not None:
-            skill.append(Point(number, value, prediction["skill_interval"], f"{when} {score(value)}", *marks))
+        own, prediction, when = summary.stability, summary.prediction, started(summary)
+        marks = summary.verdict != "pass", bool(summary.drift and summary.drift.drifted)
+        if own.estimate is not None:
+            stability.append(Point(number, own.estimate, own.interval, f"{when} {measured(own)}", *marks))
+        if (value := prediction.skill) is not None:
+            skill.append(Point(number, value, prediction.skill_interval, f"{when} {score(value)}", *marks))
 
     def panel(title: str, label: str, points: list[Point], rule: float) -> Panel:
         y = Axis.over(label, [0, 1, *(point.band[0] for point in points if point.band)])
         return Panel(title, x, y, [points], rule)
 
-    minimum = summaries[-1]["criteria"]["min_stability"]
+    minimum = summaries[-1].criteria.min_stability
     panels = panel("Stability", "stability", stability, minimum), panel("Held-out skill", "skill", skill, 0)
     return Panels("Over time", panels)
 
@@ -49,19 +48,16 @@ def feature_history(
 ) -> Grid:
     """Each feature's frequency in the context `label`, or else its highest in a context with enough rows."""
     runs = [
-        [one for one in summary["contexts"] if one["reliable"] and label in (None, one["label"])]
+        [one for one in summary.contexts if one.reliable and label in (None, one.label)]
         for summary in summaries
     ]
-    stable = [{name for one in contexts for name in one["selected"]} for contexts in runs]
+    stable = [{name for one in contexts for name in one.selected} for contexts in runs]
     names = {
-        name: None
-        for contexts in runs[::-1]
-        for one in contexts
-        for name in [*one["selected"], *one["effects"]]
+        name: None for contexts in runs[::-1] for one in contexts for name in [*one.selected, *one.effects]
     }
 
-    def share(name: str, contexts: list[dict[str, Any]]) -> float | None:
-        return max((one["frequency"][name] for one in contexts if name in one["frequency"]), default=None)
+    def share(name: str, contexts: list[ContextSummary]) -> float | None:
+        return max((one.frequency[name] for one in contexts if name in one.frequency), default=None)
 
     def rank(name: str) -> tuple[bool, bool, int]:
         times = sum(name in one for one in stable)

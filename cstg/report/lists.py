@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 from cstg.report.text import percent, percents, short, some
+from cstg.results.stability import ContextSummary, ModelEffect
+from cstg.results.summary import Summary
 
 _MOST_LISTED = 300
 
@@ -30,25 +31,25 @@ class Listing:
     entries: Sequence[Entry]
 
 
-def listings(summary: dict[str, Any]) -> list[Listing]:
-    found, contexts = summary["features"], summary["contexts"]
-    reliable = [one for one in contexts if one["reliable"]]
-    often = f"{100 * summary['criteria']['stable_frequency']:g}%"
-    differing = {one["feature"] for one in found["context_dependent"]}
-    groups = {name: one["features"] for one in summary["interchangeable"] or () for name in one["features"]}
+def listings(summary: Summary) -> list[Listing]:
+    found, contexts = summary.features, summary.contexts
+    reliable = [one for one in contexts if one.reliable]
+    often = f"{100 * summary.criteria.stable_frequency:g}%"
+    differing = {one.feature for one in found.context_dependent}
+    groups = {name: one.features for one in summary.interchangeable or () for name in one.features}
 
     def entry(name: str, key: str) -> Entry:
         twins = some([other for other in groups.get(name, ()) if other != name], 3)
         if key == "unstable":
-            shares = percents(one["frequency"][name] for one in reliable or contexts)
+            shares = percents(one.frequency[name] for one in reliable or contexts)
             return Entry(name, shares, differs=name in differing, twins=twins)
-        labels = found["somewhere"].get(name)
-        own = [one for one in reliable if labels is None or one["label"] in labels]
+        labels = found.somewhere.get(name)
+        own = [one for one in reliable if labels is None or one.label in labels]
         where = elsewhere = ""
         if labels:
             where = places(summary, labels)
-            elsewhere = percents(one["frequency"][name] for one in reliable if one["label"] not in labels)
-        shares = percents(one["frequency"][name] for one in own)
+            elsewhere = percents(one.frequency[name] for one in reliable if one.label not in labels)
+        shares = percents(one.frequency[name] for one in own)
         return Entry(name, shares, _direction(name, own), where, elsewhere, name in differing, twins)
 
     several = len(contexts) > 1
@@ -56,7 +57,8 @@ def listings(summary: dict[str, Any]) -> list[Listing]:
     if several and len(reliable) < len(contexts):
         title = "Stable wherever there are enough rows"
         scope += f" but the {len(contexts) - len(reliable)} with too few"
-    pooled = " The fits pulled the contexts towards one list." if summary["tuning"]["pooled"] else ""
+    pooled = " The fits pulled the contexts towards one list." if summary.tuning.pooled else ""
+    names = {"everywhere": found.everywhere, "somewhere": list(found.somewhere), "unstable": found.unstable}
     kinds = {
         "everywhere": (title, f"Selected in at least {often} of resamples{scope}.{pooled}"),
         "somewhere": (
@@ -71,45 +73,44 @@ def listings(summary: dict[str, Any]) -> list[Listing]:
         ),
     }
     return [
-        Listing(key, *words, len(found[key]), [entry(name, key) for name in list(found[key])[:_MOST_LISTED]])
+        Listing(key, *words, len(names[key]), [entry(name, key) for name in names[key][:_MOST_LISTED]])
         for key, words in kinds.items()
         if several or key != "somewhere"
     ]
 
 
-def _direction(name: str, contexts: Sequence[dict[str, Any]]) -> str:
-    effects = [one["effects"][name] for one in contexts if name in one["effects"]]
+def _direction(name: str, contexts: Sequence[ContextSummary]) -> str:
+    effects = [one.effects[name] for one in contexts if name in one.effects]
     if len(effects) < len(contexts):
         return ""
-    if len({one["detail"] for one in effects}) == 1:
+    if len({one.detail for one in effects}) == 1:
         return _words(name, effects[0])
-    directions = [one["direction"] for one in effects]
+    directions = [one.direction for one in effects]
     if {"up", "down"} <= set(directions):
         return "raises the target in some contexts and lowers it in others"
-    if clear := [one for one in effects if one["direction"] in ("up", "down")]:
+    if clear := [one for one in effects if one.direction in ("up", "down")]:
         return f"{_words(name, clear[0])} (clear in {len(clear)} of {len(effects)} contexts)"
     return "no single direction to report"
 
 
-def _words(name: str, effect: dict[str, Any]) -> str:
-    return short(effect["detail"].replace(name, short(name)), 160)
+def _words(name: str, effect: ModelEffect) -> str:
+    return short(effect.detail.replace(name, short(name)), 160)
 
 
-def places(summary: dict[str, Any], labels: Sequence[str], most: int = 3) -> str:
+def places(summary: Summary, labels: Sequence[str], most: int = 3) -> str:
     """Some contexts in a few words. Neighbours along a continuous context become a range."""
-    contexts, kinds = summary["contexts"], summary["data"]["context_kinds"]
-    smooth = [name for name, kind in kinds.items() if kind == "numeric"]
+    contexts, smooth = summary.contexts, summary.data.continuous_context
     parts = list(labels)
     if len(smooth) == 1:
         along, parts = smooth[0], []
 
-        def levels(context: dict[str, Any]) -> list[str]:
-            return [f"{name}={value}" for name, value in context["values"].items() if name != along]
+        def levels(context: ContextSummary) -> list[str]:
+            return [f"{name}={value}" for name, value in context.values.items() if name != along]
 
-        ordered = sorted(contexts, key=lambda one: (levels(one), one["values"][along]))
-        for (others, inside), run in groupby(ordered, lambda one: (levels(one), one["label"] in labels)):
+        ordered = sorted(contexts, key=lambda one: (levels(one), one.values[along]))
+        for (others, inside), run in groupby(ordered, lambda one: (levels(one), one.label in labels)):
             if inside:
-                values = [one["values"][along] for one in run]
+                values = [one.values[along] for one in run]
                 reach = f"{values[0]} to {values[-1]}" if len(values) > 1 else values[0]
                 parts.append(", ".join([f"{along}={reach}", *others]))
     if len(parts) > most:
@@ -117,15 +118,15 @@ def places(summary: dict[str, Any], labels: Sequence[str], most: int = 3) -> str
     return some(parts, most, "; ")
 
 
-def group_rows(summary: dict[str, Any]) -> Iterator[tuple[str, float, str, str]]:
+def group_rows(summary: Summary) -> Iterator[tuple[str, float, str, str]]:
     """Each interchangeable group's names and correlation, and how often it and its best member are selected.
 
     The shares are those of the context where the group gains most over that member.
     """
-    contexts = summary["contexts"]
-    for group in summary["interchangeable"] or ():
-        together, alone = group["any_frequency"], [max(shares) for shares in group["frequency"]]
-        k = max(range(len(alone)), key=lambda k: (contexts[k]["reliable"], together[k] - alone[k]))
-        where = f" in {short(contexts[k]['label'], 60)}" if len(contexts) > 1 else ""
-        names = some(group["features"], 20)
-        yield names, group["correlation"], percent(together[k]) + where, percent(alone[k])
+    contexts = summary.contexts
+    for group in summary.interchangeable or ():
+        together, alone = group.any_frequency, [max(shares) for shares in group.frequency]
+        k = max(range(len(alone)), key=lambda k: (contexts[k].reliable, together[k] - alone[k]))
+        where = f" in {short(contexts[k].label, 60)}" if len(contexts) > 1 else ""
+        names = some(group.features, 20)
+        yield names, group.correlation, percent(together[k]) + where, percent(alone[k])

@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from cstg.messages.phrases import count, level, metric, printable
+from cstg.messages.phrases import count, level, printable
 from cstg.report import charts, text
 from cstg.report.charts import Panel, Point
 from cstg.report.lists import places
@@ -33,7 +33,6 @@ def _environment() -> Environment:
     environment.filters |= {
         "file_name": text.file_name,
         "level": level,
-        "metric": metric,
         "counted": count,
         "typed": _typed,
         "stretches": _stretches,

@@ -1,14 +1,11 @@
 """A methods paragraph that says what this run did, and only that."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from cstg import __version__
 from cstg.config import AuditConfig
-from cstg.messages.findings import doubts
-from cstg.messages.phrases import count, level, metric
-from cstg.report.answer import is_reread
+from cstg.messages.phrases import count, level
 from cstg.report.text import rival, score, short, span
+from cstg.results.summary import Summary
 
 _CSTG, _STG = "Sristi et al., 2024", "Yamada et al., 2020"
 _STABILITY, _CONFORMAL = "Nogueira et al., 2018", "López-De-Castro et al., 2024"
@@ -20,7 +17,7 @@ _REFERENCES = {
 }
 
 
-def methods(summary: dict[str, Any], config: AuditConfig) -> tuple[str, list[str]]:
+def methods(summary: Summary, config: AuditConfig) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
     sentences = [*_table(summary), *_selector(summary, config), *_tuning(summary, config)]
     sentences += [*_resampling(summary, config), *_stability(summary), *_outcome(summary)]
@@ -28,120 +25,114 @@ def methods(summary: dict[str, Any], config: AuditConfig) -> tuple[str, list[str
     return text, [full for cited, full in _REFERENCES.items() if cited in text]
 
 
-def _found(summary: dict[str, Any], code: str) -> bool:
-    return any(one["code"] == code for one in summary["findings"])
-
-
-def _table(summary: dict[str, Any]) -> Iterator[str]:
-    data = summary["data"]
-    version = summary.get("run", {}).get("versions", {}).get("cstg", __version__)
-    task = "regression" if data["task"] == "regression" else f"{data['task']} classification"
-    groups = f" from {count(data['groups'], 'group')}" if data["groups"] else ""
+def _table(summary: Summary) -> Iterator[str]:
+    data = summary.data
+    version = summary.run.versions["cstg"]
+    task = data.outcome.description
+    groups = f" from {count(data.groups, 'group')}" if data.groups else ""
     yield (
-        f"We used cstg {version} to select among {count(len(data['features']), 'feature')} for predicting "
-        f"{short(data['target'], 80)} ({task}) in {count(data['rows'], 'row')}{groups}."
+        f"We used cstg {version} to select among {count(len(data.features), 'feature')} for predicting "
+        f"{short(data.target, 80)} ({task}) in {count(data.rows, 'row')}{groups}."
     )
-    if dropped := sum(data["dropped_rows"].values()):
+    if dropped := sum(data.dropped_rows.values()):
         yield f"We excluded {count(dropped, 'other row')} with a missing target or context."
-    if _found(summary, "target_clipped"):
+    if summary.has_finding("target_clipped"):
         yield "Extreme target values were clipped for training and scoring."
-    if data["context"]:
+    if data.context:
         yield (
-            f"Selections could depend on {' and '.join(map(short, data['context']))}, and were read at "
-            f"{count(len(summary['contexts']), 'reference context')} fixed before resampling."
+            f"Selections could depend on {' and '.join(map(short, data.context))}, and were read at "
+            f"{count(len(summary.contexts), 'reference context')} fixed before resampling."
         )
 
 
-def _selector(summary: dict[str, Any], config: AuditConfig) -> Iterator[str]:
-    model, contextual = config.model, bool(summary["data"]["context"])
+def _selector(summary: Summary, config: AuditConfig) -> Iterator[str]:
+    model, contextual = config.model, bool(summary.data.context)
     if config.selector is not None:
-        name = summary["selector"]
+        name = summary.selector
         if name == "lasso":
-            name = "L1-penalised logistic regression" if summary["data"]["classes"] else "the lasso"
+            name = summary.data.outcome.lasso_name
         yield f"The selector was {name}{', fitted separately to the rows of each context' * contextual}."
         return
     method = f"stochastic gates (STG; {_STG})"
     if contextual:
         method = f"{'weighted ' * model.weighted}conditional stochastic gates (c-STG; {_CSTG})"
         method += " with an added context-dependent intercept" * model.context_intercept
-    late = " (a threshold set after fitting)" * is_reread(summary)
+    late = " (a threshold set after fitting)" * summary.at_another_threshold
     yield f"Features were selected by {method}, wherever their gate exceeded {config.threshold:g}{late}."
 
 
-def _tuning(summary: dict[str, Any], config: AuditConfig) -> Iterator[str]:
-    tuning, model = summary["tuning"], config.model
-    if tuning["penalty"] is None:
+def _tuning(summary: Summary, config: AuditConfig) -> Iterator[str]:
+    tuning, model = summary.tuning, config.model
+    if tuning.penalty is None:
         return
     how = f"{model.folds}-fold cross-validation, taking the sparsest fit with a loss close to the best"
-    if tuning["path"] and model.tune == "each":
+    if tuning.path and model.tune == "each":
         yield f"Settings were tuned anew inside each resample by {how}."
         return
-    settings = {"penalty": f"penalty λ = {tuning['penalty']:g}"}
+    settings = {"penalty": f"penalty λ = {tuning.penalty:g}"}
     if config.selector is None:
-        widths = " and ".join(map(str, tuning["hidden"]))
+        widths = " and ".join(map(str, tuning.hidden or ()))
         settings["hidden"] = f"a predictor with hidden width {widths}" if widths else "a linear predictor"
-        settings["steps"] = f"{'at most ' * model.early_stopping}{tuning['steps']:,} training steps"
-        if tuning["pooled"]:
+        settings["steps"] = f"{'at most ' * model.early_stopping}{tuning.steps:,} training steps"
+        if tuning.pooled:
             settings["pooled"] = "contexts pulled towards a shared selection"
-    was_tuned = {key: bool(tuning["path"]) and getattr(model, key) == "auto" for key in settings}
+    was_tuned = {key: bool(tuning.path) and getattr(model, key) == "auto" for key in settings}
     if tuned := [text for key, text in settings.items() if was_tuned[key]]:
         yield f"Tuning, once on the whole table by {how}, gave: {', '.join(tuned)}."
     if fixed := [text for key, text in settings.items() if not was_tuned[key]]:
         yield f"We fixed in advance: {', '.join(fixed)}."
 
 
-def _resampling(summary: dict[str, Any], config: AuditConfig) -> Iterator[str]:
-    data, resamples = summary["data"], summary["resamples"]
-    drawn = count(resamples["requested"], "bootstrap resample")
+def _resampling(summary: Summary, config: AuditConfig) -> Iterator[str]:
+    data, resamples = summary.data, summary.resamples
+    drawn = count(resamples.requested, "bootstrap resample")
     if config.paired:
-        drawn = f"{count(resamples['requested'] // 2, 'pair')} of complementary halves"
-    units = ("whole groups" if data["groups"] else "the rows") + ", stratified by class" * bool(
-        data["classes"]
-    )
+        drawn = f"{count(resamples.requested // 2, 'pair')} of complementary halves"
+    units = ("whole groups" if data.groups else "the rows") + ", stratified by class" * bool(data.classes)
     yield (
         f"The selector was fitted to {drawn} of {units} (seed {config.seed}), "
         "with imputation and scaling learned inside each."
     )
-    if kept := summary["screened"]:
+    if kept := summary.screened:
         yield f"Each resample first kept the {kept:,} features most correlated with the target."
-    if resamples["failed"]:
-        yield f"Failed fits left {resamples['used']:,} of the {resamples['requested']:,} resamples."
-    where, often = " in a context" * bool(data["context"]), f"{100 * config.stable_frequency:g}%"
+    if resamples.failed:
+        yield f"Failed fits left {resamples.used:,} of the {resamples.requested:,} resamples."
+    where, often = " in a context" * bool(data.context), f"{100 * config.stable_frequency:g}%"
     yield f"A feature was called stable{where} if at least {often} of resamples selected it."
-    if data["context"] and (small := sum(not one["reliable"] for one in summary["contexts"])):
+    if data.context and (small := sum(not one.reliable for one in summary.contexts)):
         yield f"No claim was made for {count(small, 'context')} with too few rows."
 
 
-def _stability(summary: dict[str, Any]) -> Iterator[str]:
-    stability = summary["stability"]
-    over = ", over contexts weighted by their share of rows," * (len(summary["contexts"]) > 1)
-    measure = f"The stability of the selection ({_STABILITY}){over} was {score(stability['estimate'])}"
-    if stability["estimate"] is None:
+def _stability(summary: Summary) -> Iterator[str]:
+    stability = summary.stability
+    over = ", over contexts weighted by their share of rows," * (len(summary.contexts) > 1)
+    measure = f"The stability of the selection ({_STABILITY}){over} was {score(stability.estimate)}"
+    if stability.estimate is None:
         yield f"{measure}."
         return
-    conformal = f"; conformal interval {span(stability['conformal'])}, {_CONFORMAL}"
+    conformal = f"; conformal interval {span(stability.conformal)}, {_CONFORMAL}"
     yield (
-        f"{measure} ({level(stability['alpha'])} guarded interval {span(stability['interval'])}, from a "
-        f"Bayesian bootstrap that allows for one unseen fit{conformal * bool(stability['conformal'])})."
+        f"{measure} ({level(stability.alpha)} guarded interval {span(stability.interval)}, from a "
+        f"Bayesian bootstrap that allows for one unseen fit{conformal * bool(stability.conformal)})."
     )
     yield "These intervals cover the variation between resamples of this table, not that between tables."
 
 
-def _outcome(summary: dict[str, Any]) -> Iterator[str]:
-    prediction, test = summary["prediction"], summary["permutation"]
-    if prediction["held_out"] is not None:
-        moved = " (with gates above 0.5)" * _found(summary, "threshold_moved")
+def _outcome(summary: Summary) -> Iterator[str]:
+    prediction, test = summary.prediction, summary.permutation
+    if prediction.held_out is not None:
+        moved = " (with gates above 0.5)" * summary.has_finding("threshold_moved")
         yield (
-            f"On rows left out of each resample, {metric(prediction)} was {score(prediction['held_out'])}"
-            f"{moved}, against {score(prediction['baseline'])} for {rival(summary['data'])}."
+            f"On rows left out of each resample, {prediction.metric_name} was {score(prediction.held_out)}"
+            f"{moved}, against {score(prediction.baseline)} for {rival(summary.data)}."
         )
     if test:
-        shuffles = count(test["permutations"], "shuffled target")
-        yield f"A test of the held-out skill against {shuffles} gave p = {test['p_value']:.3g}."
-    ended = {"pass": "passed", "fail": "failed", "inconclusive": "was inconclusive"}[summary["verdict"]]
-    flagged = ", ".join(sorted({one["code"].replace("_", " ") for one in doubts(summary)}))
+        shuffles = count(test.permutations, "shuffled target")
+        yield f"A test of the held-out skill against {shuffles} gave p = {test.p_value:.3g}."
+    ended = {"pass": "passed", "fail": "failed", "inconclusive": "was inconclusive"}[summary.verdict]
+    flagged = ", ".join(sorted({one.code.replace("_", " ") for one in summary.doubts}))
     yield (
         "A pass required held-out skill, and a guarded interval wholly at or above "
-        f"{summary['criteria']['min_stability']:g}; the audit {ended}"
+        f"{summary.criteria.min_stability:g}; the audit {ended}"
         + (f", with warnings ({flagged})." if flagged else ".")
     )

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from cstg.report import feature_charts, stability_charts
 from cstg.report.charts import Chart
-from cstg.results.audit import AuditResult
+from cstg.results.audit import Audit
 
 
 class Kind(NamedTuple):
     """`chart` gives None where an audit has nothing to show, and `lack` says why that can be."""
 
-    chart: Callable[[AuditResult], Chart | None]
+    chart: Callable[[Audit], Chart | None]
     lack: str = ""
 
 

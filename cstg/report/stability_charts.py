@@ -1,70 +1,76 @@
 """Charts of an audit's stability, and of the tuning behind it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from cstg.messages.phrases import level
 from cstg.report.charts import COLOURS, ZONES, Axis, Panel, Panels, Point, Range, Ranges
 from cstg.report.text import context_names, measured, score, span
-from cstg.results.audit import AuditResult
+from cstg.results.audit import Audit
+from cstg.results.fits import TuningTrial
+from cstg.results.stability import Estimate
+from cstg.results.summary import Summary
 
 
-def _on_the_scale(summary: dict[str, Any], title: str, rows: Sequence[Range]) -> Ranges:
+def _on_the_scale(summary: Summary, title: str, rows: Sequence[Range]) -> Ranges:
     low = min([0, *(row.ends[0] for row in rows if row.ends)])
     axis = Axis("stability", low - 0.02, 1.02, [(at, f"{at:g}") for at in (0, 0.4, 0.75, 1)])
-    return Ranges(title, axis, rows, summary["criteria"]["min_stability"], ZONES)
+    return Ranges(title, axis, rows, summary.criteria.min_stability, ZONES)
 
 
-def intervals(summary: dict[str, Any]) -> Ranges:
-    stability = summary["stability"]
+def intervals(summary: Summary) -> Ranges:
+    stability = summary.stability
     kinds = {"guarded": "interval", "conformal": "conformal", "asymptotic": "asymptotic"}
     rows = [
-        Range(name, stability["estimate"], stability[key], span(stability[key]), key != "interval")
+        Range(
+            name,
+            stability.estimate,
+            getattr(stability, key),
+            span(getattr(stability, key)),
+            key != "interval",
+        )
         for name, key in kinds.items()
     ]
-    return _on_the_scale(summary, f"Stability, with {level(stability['alpha'])} intervals", rows)
+    return _on_the_scale(summary, f"Stability, with {level(stability.alpha)} intervals", rows)
 
 
-def stability(result: AuditResult) -> Ranges:
+def stability(result: Audit) -> Ranges:
     summary = result.summary
-    if len(summary["contexts"]) == 1:
+    if len(summary.contexts) == 1:
         return intervals(summary)
-    parts = [("overall", summary["stability"], True)]
+    parts: list[tuple[str, Estimate, bool]] = [("overall", summary.stability, True)]
     parts += [
-        (name, one["stability"], one["reliable"])
-        for name, one in zip(context_names(summary), summary["contexts"], strict=True)
+        (name, one.stability, one.reliable)
+        for name, one in zip(context_names(summary), summary.contexts, strict=True)
     ]
-    rows = [
-        Range(name, one["estimate"], one["interval"], measured(one), not sure) for name, one, sure in parts
-    ]
+    rows = [Range(name, one.estimate, one.interval, measured(one), not sure) for name, one, sure in parts]
     return _on_the_scale(
-        summary, f"Stability by context, with {level(summary['stability']['alpha'])} intervals", rows
+        summary, f"Stability by context, with {level(summary.stability.alpha)} intervals", rows
     )
 
 
-def _recipe(trial: dict[str, Any]) -> str:
-    if trial["hidden"] is None:
+def _recipe(trial: TuningTrial) -> str:
+    if trial.hidden is None:
         return "lasso"
-    shape = f"hidden layers {trial['hidden']}" if trial["hidden"] else "linear"
-    return f"{shape}, {trial['steps']:,} steps" + (", contexts pooled" if trial["pooled"] else "")
+    shape = f"hidden layers {trial.hidden}" if trial.hidden else "linear"
+    return f"{shape}, {trial.steps:,} steps" + (", contexts pooled" if trial.pooled else "")
 
 
-def path(result: AuditResult) -> Panels | None:
-    trials = sorted(result.summary["tuning"]["path"], key=lambda trial: trial["penalty"])
+def path(result: Audit) -> Panels | None:
+    trials = sorted(result.summary.tuning.path, key=lambda trial: trial.penalty)
     if not trials:
         return None
-    chosen_first = sorted(trials, key=lambda trial: not trial["chosen"])
+    chosen_first = sorted(trials, key=lambda trial: not trial.chosen)
     recipes = list(dict.fromkeys(map(_recipe, chosen_first)))[: len(COLOURS)]
-    x = Axis.over("penalty λ", [trial["penalty"] for trial in trials], log=trials[0]["penalty"] > 0)
+    x = Axis.over("penalty λ", [trial.penalty for trial in trials], log=trials[0].penalty > 0)
 
-    def point(trial: dict[str, Any], key: str) -> Point:
-        note = f"λ = {trial['penalty']:g}: {score(trial[key])}"
-        return Point(trial["penalty"], trial[key], note=note, chosen=trial["chosen"])
+    def point(trial: TuningTrial, key: str) -> Point:
+        note = f"λ = {trial.penalty:g}: {score(getattr(trial, key))}"
+        return Point(trial.penalty, getattr(trial, key), note=note, chosen=trial.chosen)
 
     def panel(key: str, title: str, *reach: float) -> Panel:
-        known = [trial for trial in trials if trial[key] is not None]
+        known = [trial for trial in trials if getattr(trial, key) is not None]
         lines = [[point(trial, key) for trial in known if _recipe(trial) == name] for name in recipes]
-        return Panel(title, x, Axis.over(key, [0, *reach, *(trial[key] for trial in known)]), lines)
+        return Panel(title, x, Axis.over(key, [0, *reach, *(getattr(trial, key) for trial in known)]), lines)
 
     panels = [
         panel("skill", "Cross-validated skill"),
@@ -74,19 +80,20 @@ def path(result: AuditResult) -> Panels | None:
     return Panels("The penalty's path", panels, recipes if len(recipes) > 1 else ())
 
 
-def accumulation(result: AuditResult) -> Panels | None:
+def accumulation(result: Audit) -> Panels | None:
     points = [
         Point(
-            one["resamples"],
-            one["estimate"],
-            one["interval"],
-            f"{one['resamples']} resamples: {measured(one)}",
+            one.resamples,
+            one.estimate,
+            one.interval,
+            f"{one.resamples} resamples: {measured(one)}",
         )
-        for one in result.summary["accumulation"]
+        for one in result.summary.accumulation
+        if one.estimate is not None
     ]
     if not points:
         return None
     x = Axis.over("resamples", [0, max(5, points[-1].x)], margin=0.03)
     y = Axis.over("stability", [0, 1, *(point.band[0] for point in points if point.band)])
-    panel = Panel("", x, y, [points], result.summary["criteria"]["min_stability"])
+    panel = Panel("", x, y, [points], result.summary.criteria.min_stability)
     return Panels("The interval as resamples accumulate", [panel])

@@ -2,9 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from cstg.messages.phrases import first_few
+
+if TYPE_CHECKING:
+    from cstg.results.fits import Prediction
+    from cstg.results.stability import ContextSummary, Estimate, Resamples
+    from cstg.results.summary import Summary
+    from cstg.results.table import TableSummary
 
 
 def short(text: object, most: int = 40) -> str:
@@ -33,18 +39,19 @@ def percents(shares: Iterable[float]) -> str:
     return low if low == high else f"{low[:-1]}–{high}"
 
 
-def score(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:z.2f}".replace("-", "−")
+def score(value: float | None, digits: int = 2) -> str:
+    return "undefined" if value is None else f"{value:z.{digits}f}"
 
 
 def span(interval: Sequence[float] | None) -> str:
     return "undefined" if interval is None else " to ".join(map(score, interval))
 
 
-def measured(stability: dict[str, Any]) -> str:
-    if stability["estimate"] is None:
+def measured(stability: "Estimate") -> str:
+    """Such as "0.82 (0.74 to 0.88)"."""
+    if stability.estimate is None:
         return "undefined"
-    return f"{score(stability['estimate'])} ({span(stability['interval'])})"
+    return f"{score(stability.estimate)} ({span(stability.interval)})"
 
 
 def amount(value: float, digits: int = 2) -> str:
@@ -56,12 +63,35 @@ def amount(value: float, digits: int = 2) -> str:
     return (f"{rounded:,.0f}" if plain else f"{rounded:#.{digits}g}").replace(".e", "e").replace("-", "−")
 
 
-def rival(data: dict[str, Any]) -> str:
+def rival(data: "TableSummary") -> str:
     """What the features have to beat."""
-    return "the context alone" if data["context"] else "a guess without features"
+    return "the context alone" if data.context else "a guess without features"
 
 
-def context_names(summary: dict[str, Any]) -> list[str]:
-    if not summary["data"]["context"]:
+def context_names(summary: "Summary") -> list[str]:
+    if not summary.data.context:
         return ["all rows"]
-    return [one["label"] + ("" if one["reliable"] else " †") for one in summary["contexts"]]
+    return [one.label + ("" if one.reliable else " †") for one in summary.contexts]
+
+
+def held_out(prediction: "Prediction") -> str:
+    model, baseline = score(prediction.held_out, 3), score(prediction.baseline, 3)
+    return f"{prediction.metric_name} {model}, against {baseline} without the features"
+
+
+def resamples_used(resamples: "Resamples") -> str:
+    return f"{resamples.used} used" + (f", {resamples.failed} failed" if resamples.failed else "")
+
+
+def stable_in(context: "ContextSummary") -> str:
+    return (some(context.selected, 12) or "none") if context.reliable else "(too few rows to say)"
+
+
+def stable_heading(summary: "Summary") -> str:
+    return "Stable features" + ("" if summary.qualified_verdict == "pass" else ", unconfirmed")
+
+
+def warnings_of(summary: "Summary") -> list[str]:
+    """The findings that deserve attention, unless the verdict's reasons have said the same."""
+    serious = [finding.message for finding in summary.findings if finding.severity != "info"]
+    return [message for message in serious if message not in summary.reasons]

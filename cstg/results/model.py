@@ -12,6 +12,7 @@ from safetensors.numpy import load, save
 
 from cstg.data import Schema
 from cstg.errors import InputError
+from cstg.outcomes import outcome_of
 
 if TYPE_CHECKING:
     from cstg.model.inference import Model
@@ -21,6 +22,8 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
+    """A c-STG with the encoding of its table, so that it takes raw columns."""
+
     schema: Schema
     _arrays: dict[str, np.ndarray]
 
@@ -40,12 +43,34 @@ class FittedModel:
         return self.schema.classes
 
     def predict(self, frame: Any) -> np.ndarray:
-        """The target's value or class for each row. Classes that are all numbers come back as numbers."""
-        output = self._model.predict(*self.schema.encode(frame))
-        return _typed(self.classes)[output.argmax(1)] if self.classes else output[:, 0]
+        """Predict the target.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            Raw rows with the feature and context columns. Missing values and unseen levels are allowed.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Values or classes. Classes that are all numbers come back as numbers.
+        """
+        outcome = outcome_of(self.schema.task, self.schema.target, self.classes)
+        return outcome.decode(self._model.predict(*self.schema.encode(frame)))
 
     def predict_proba(self, frame: Any) -> np.ndarray:
-        """(rows, classes) probabilities."""
+        """Predict each class's probability.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes`.
+        """
         if not self.classes:
             raise InputError(
                 f'"{self.schema.target}" is continuous, so it has no probabilities. Use predict().'
@@ -53,11 +78,32 @@ class FittedModel:
         return self._model.predict(*self.schema.encode(frame))
 
     def gates(self, contexts: Any = None) -> pd.DataFrame:
-        """μ for each row of `contexts` and each feature; 0 for a feature that was screened out."""
+        """Read the gates μ(z). One above 0.5 selects its feature.
+
+        Parameters
+        ----------
+        contexts : DataFrame or dict of columns, optional
+            Values of the context columns, which need not have been seen. Not needed without a context.
+
+        Returns
+        -------
+        DataFrame of shape (contexts, features)
+            0 for a feature that was screened out.
+        """
         return self._by_context(contexts, 0)
 
     def weights(self, contexts: Any = None) -> pd.DataFrame:
-        """w(z), laid out as `gates`. Its sign and scale are only defined together with the predictor."""
+        """Read the weights w(z). Their sign and scale are only defined together with the predictor.
+
+        Parameters
+        ----------
+        contexts : DataFrame or dict of columns, optional
+            As for `gates`.
+
+        Returns
+        -------
+        DataFrame of shape (contexts, features)
+        """
         return self._by_context(contexts, 1)
 
     def _by_context(self, contexts: Any, part: int) -> pd.DataFrame:
@@ -96,15 +142,3 @@ class FittedModel:
                 f"The model has format version {described['format_version']}. Upgrade cstg to load it."
             )
         return cls(Schema.from_dict(described["schema"]), load(files["model.safetensors"]))
-
-
-def _typed(classes: tuple[str, ...]) -> np.ndarray:
-    if {name.lower() for name in classes} == {"false", "true"}:
-        return np.array([name.lower() == "true" for name in classes])
-    for kind in (int, float):
-        try:
-            if all(str(kind(name)).removesuffix(".0") == name for name in classes):
-                return np.array([kind(name) for name in classes])
-        except ValueError:
-            continue
-    return np.array(classes, object)

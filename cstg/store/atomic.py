@@ -1,6 +1,5 @@
 """Writes that happen wholly or not at all, and locks that die with their process."""
 
-import errno
 import json
 import os
 import sqlite3
@@ -14,8 +13,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from cstg.errors import CstgError
-
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+from cstg.messages.exit_codes import NO_ROOM
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from cstg.errors import InputError
-from cstg.results.audit import AuditResult
+from cstg.results.audit import Audit
 from cstg.store.atomic import disk_errors, write_bytes
 from cstg.store.checkpoints import Checkpoints
 from cstg.store.write import OTHER_THRESHOLD, RUN_FILES, SUMMARY, write_run
@@ -66,7 +66,7 @@ class RunFolder:
     def unfinished_ids(self) -> list[str]:
         return [marker.name.removeprefix("id-") for marker in self.path.glob("checkpoints/cstg-*/id-*")]
 
-    def finish(self, key: str, result: AuditResult) -> None:
+    def finish(self, key: str, result: Audit) -> None:
         """Store `result`. All of it is written before any old file goes, so a full disk costs nothing."""
         staged = self._work(key) / "staged"
         shutil.rmtree(staged, ignore_errors=True)

@@ -5,40 +5,29 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
-from cstg.results.audit import AuditResult, Selection
+from cstg.results.audit import Audit, Selection
 from cstg.results.model import FittedModel
+from cstg.results.summary import FORMAT_VERSION, Summary
 from cstg.store.gates import read_gates
-from cstg.store.write import ARRAYS, FORMAT_VERSION, GATES, MODEL_FILES, SUMMARY
-
-_REQUIRED = {
-    "verdict": str,
-    "reasons": list,
-    "data": dict,
-    "resamples": dict,
-    "stability": dict,
-    "prediction": dict,
-    "contexts": list,
-    "findings": list,
-    "run": dict,
-}
+from cstg.store.write import ARRAYS, GATES, MODEL_FILES, SUMMARY
 
 
-def read_run(run: str | os.PathLike[str]) -> AuditResult:
+def read_run(run: str | os.PathLike[str]) -> Audit:
+    """Open the run folder `run`, or raise an InputError that says what is wrong with it."""
     folder = _locate(run)
     summary = read_summary(folder)
+    contexts, features = [context.label for context in summary.contexts], summary.data.features
     with _reading(folder / SUMMARY):
-        contexts, features = [each["label"] for each in summary["contexts"]], summary["data"]["features"]
-        has_model = summary["run"]["model"]
         # Not from config.toml: people edit that to vary a run, and half of it is still valid TOML.
-        config = AuditConfig.parse(summary["run"]["settings"])
+        config = AuditConfig.parse(summary.run.settings)
     with _reading(folder / ARRAYS):
         arrays = load((folder / ARRAYS).read_bytes())
         resamples = arrays.pop("resamples")
@@ -46,10 +35,11 @@ def read_run(run: str | os.PathLike[str]) -> AuditResult:
         gates, weights, effects = read_gates(folder / GATES, resamples, contexts, features)
     evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
     selection = Selection(resamples, gates, weights, effects, evidence)
-    return AuditResult(summary, config, selection, read_model(folder) if has_model else None, folder)
+    return Audit(summary, config, selection, read_model(folder) if summary.run.model else None, folder)
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
+def read_summary(folder: Path) -> Summary:
+    """Read and validate the summary.json in `folder`."""
     with _reading(folder / SUMMARY):
         summary = json.loads((folder / SUMMARY).read_bytes())
         version = summary["format_version"]
@@ -60,10 +50,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
             "Upgrade cstg to open it."
         )
     with _reading(folder / SUMMARY):
-        for key, kind in _REQUIRED.items():
-            if not isinstance(summary[key], kind):
-                raise ValueError(f'"{key}" has the wrong type')
-    return summary
+        return Summary.model_validate(summary)
 
 
 def read_model(run: str | os.PathLike[str]) -> FittedModel:
@@ -71,7 +58,7 @@ def read_model(run: str | os.PathLike[str]) -> FittedModel:
     folder = Path(run).expanduser()
     if not any((folder / name).exists() for name in MODEL_FILES):
         folder = _locate(folder)
-        if not read_summary(folder)["run"].get("model"):
+        if not read_summary(folder).run.model:
             raise InputError(
                 f"The run in {folder} has no final model: it audited another selector, or that fit failed."
             )
@@ -107,6 +94,9 @@ def _reading(path: Path) -> Iterator[None]:
             problem = "is missing"
         elif isinstance(error, KeyError):
             problem = f"lacks {error}"
+        elif isinstance(error, ValidationError):
+            first = error.errors()[0]
+            problem = f'has a bad "{".".join(map(str, first["loc"]))}" ({first["msg"]})'
         else:
             problem = f"cannot be read ({str(error).strip().rstrip('.')})"
         raise InputError(

@@ -12,11 +12,11 @@ from safetensors.numpy import save
 
 from cstg.config import AuditConfig
 from cstg.messages.secrets import redact
-from cstg.results.audit import AuditResult
+from cstg.results.audit import Audit
+from cstg.results.summary import Summary
 from cstg.store.atomic import replacing, write_bytes, write_json, write_text
 from cstg.store.gates import write_gates
 
-FORMAT_VERSION = 1
 SUMMARY, CONFIG, GATES, ARRAYS = "summary.json", "config.toml", "gates.parquet", "evidence.safetensors"
 MATRIX, FREQUENCIES = "Z.csv", "frequencies.csv"
 MODEL_FILES = ("model.json", "model.safetensors")
@@ -34,9 +34,9 @@ def stored_settings(config: AuditConfig) -> dict[str, Any]:
     return settings | {"data": redact(settings.get("data", []))}
 
 
-def write_run(folder: Path, result: AuditResult) -> None:
+def write_run(folder: Path, result: Audit) -> None:
     summary, selection = result.summary, result.selection
-    contexts, features = [context["label"] for context in summary["contexts"]], summary["data"]["features"]
+    contexts, features = result.contexts, result.features
     hint = "cstg audit --config config.toml" + ("" if result.config.data else " TABLE")
     write_text(folder / CONFIG, f"# To repeat: {hint}\n{tomli_w.dumps(stored_settings(result.config))}")
     with replacing(folder / GATES) as partial:
@@ -47,10 +47,10 @@ def write_run(folder: Path, result: AuditResult) -> None:
     _write_frequencies(folder / FREQUENCIES, summary)
     for name, content in result.model.to_files().items() if result.model else ():
         write_bytes(folder / name, content)
-    write_json(folder / SUMMARY, summary)
+    write_json(folder / SUMMARY, summary.as_dict())
 
 
-def _write_matrix(path: Path, result: AuditResult, contexts: list[str], features: list[str]) -> None:
+def _write_matrix(path: Path, result: Audit, contexts: list[str], features: list[str]) -> None:
     """With one context the file is a bare 0/1 matrix, as `cstg stability` and other tools take it."""
     labelled = len(contexts) > 1
     cells = np.full(2 * len(features) - 1, ord(","), np.uint8)
@@ -63,11 +63,11 @@ def _write_matrix(path: Path, result: AuditResult, contexts: list[str], features
                 stream.write(lead + cells.tobytes() + b"\r\n")
 
 
-def _write_frequencies(path: Path, summary: dict[str, Any]) -> None:
+def _write_frequencies(path: Path, summary: Summary) -> None:
     rows: list[list[Any]] = [["context", "feature", "frequency", "stable"]]
-    for context in summary["contexts"]:
-        label, stable = _inert(context["label"]), set(context["selected"])
-        for name, share in context["frequency"].items():
+    for context in summary.contexts:
+        label, stable = _inert(context.label), set(context.selected)
+        for name, share in context.frequency.items():
             rows.append([label, _inert(name), share, int(name in stable)])
     # Without the byte-order mark, Excel garbles names that are not ASCII.
     write_bytes(path, "\ufeff".encode() + _csv(rows))

@@ -14,10 +14,10 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelOutput, 
 from mlflow.models import Model
 
 import cstg
-from cstg.errors import CstgError
+from cstg.errors import TransientError
 from cstg.messages.secrets import link, redact
-from cstg.results.audit import AuditResult
-from cstg.runner.identity import table_name
+from cstg.results.audit import Audit
+from cstg.store.identity import table_name
 from cstg.store.write import MODEL_FILES, RUN_FILES
 from cstg.tasks.tracking import fields, server
 
@@ -30,8 +30,8 @@ class Logged:
     url: str | None
 
 
-def log_audit(result: AuditResult, home: Path, experiment: str) -> Logged:
-    """Log `result` unless it is there already. Any failure is a CstgError that says how to log it later."""
+def log_audit(result: Audit, home: Path, experiment: str) -> Logged:
+    """Log `result` unless it is there already. Any failure is an error that says how to log it later."""
     uri = server.tracking_uri(home)
     try:
         # Some of MLflow's warnings override the filters, so they are caught instead.
@@ -41,17 +41,17 @@ def log_audit(result: AuditResult, home: Path, experiment: str) -> Logged:
             place = found.experiment_id
             run_id = _earlier_run(client, place, result) or _new_run(client, place, result)
     except Exception as error:
-        raise CstgError(
+        raise TransientError(
             redact(f"MLflow at {uri} did not take the run ({server.cause(error)}). ")
             + f"The results are safe on disk. To log them later: cstg log {result.folder}"
         ) from None
     return Logged(run_id, server.page(uri, found, run_id) if server.is_remote(uri) else None)
 
 
-def _earlier_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) -> str | None:
+def _earlier_run(client: mlflow.MlflowClient, experiment: str, result: Audit) -> str | None:
     """A finished MLflow run of this audit. One that a crash left half logged is closed and put in the bin."""
     # The ID comes from a stored file and goes into a query.
-    audit_id = f"{int(result.summary['run']['id'], 16):032x}"
+    audit_id = f"{int(result.summary.run.id, 16):032x}"
     finished = None
     for run in client.search_runs([experiment], f"tags.`{fields.AUDIT_ID}` = '{audit_id}'"):
         if run.info.status == "FINISHED":
@@ -62,12 +62,12 @@ def _earlier_run(client: mlflow.MlflowClient, experiment: str, result: AuditResu
     return finished
 
 
-def _new_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) -> str:
+def _new_run(client: mlflow.MlflowClient, experiment: str, result: Audit) -> str:
     assert result.folder is not None
     summary, now = result.summary, int(time.time() * 1000)
-    started = int(datetime.fromisoformat(summary["run"]["started"]).timestamp() * 1000)
+    started = int(datetime.fromisoformat(summary.run.started).timestamp() * 1000)
     tags = fields.tags(summary, str(result.folder))
-    name = f"{summary['run']['name']} #{summary['run']['id'][:4]}"
+    name = f"{summary.run.name} #{summary.run.id[:4]}"
     run = client.create_run(experiment, started, tags, name).info
     run_id = run.run_id
     client.log_batch(
@@ -83,27 +83,27 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: AuditResult) 
         _log_heat_map(client, run_id, result, Path(scratch))
         if result.model:
             _log_model(client, run, result.model.to_files(), Path(scratch))
-    client.set_terminated(run_id, end_time=started + int(summary["run"]["seconds"] * 1000))
+    client.set_terminated(run_id, end_time=started + int(summary.run.seconds * 1000))
     return run_id
 
 
-def _dataset(result: AuditResult) -> Dataset:
+def _dataset(result: Audit) -> Dataset:
     """With our own digest, because MLflow's reads only the first 10,000 rows."""
-    data, sources = result.summary["data"], redact(result.config.data)
+    data, sources = result.summary.data, redact(result.config.data)
     return Dataset(
         name=table_name(result.config),
-        digest=data["digest"][:16],
+        digest=data.digest[:16],
         source_type="http" if sources and "://" in sources[0] else "local",
         source=json.dumps({"url" if sources and "://" in sources[0] else "uri": ", ".join(sources)}),
-        profile=json.dumps({"num_rows": data["rows"], "num_features": len(data["features"])}),
+        profile=json.dumps({"num_rows": data.rows, "num_features": len(data.features)}),
     )
 
 
-def _log_heat_map(client: mlflow.MlflowClient, run_id: str, result: AuditResult, scratch: Path) -> None:
+def _log_heat_map(client: mlflow.MlflowClient, run_id: str, result: Audit, scratch: Path) -> None:
     try:
-        from cstg import report
+        from cstg.report.figures import heatmap_png
 
-        (scratch / "gates.png").write_bytes(report.heatmap_png(result))
+        (scratch / "gates.png").write_bytes(heatmap_png(result))
     except Exception as error:
         client.set_tag(run_id, "cstg.warning", f"gates.png could not be drawn: {error!r}"[:500])
     else:

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import cstg
-from cstg import InputError, pipeline
+from cstg import InputError
+from cstg.pipeline import fitting
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def trained(monkeypatch):
     class Jobs(list):
         stop = False
 
-    jobs, fit_batch = Jobs(), pipeline.fit_batch
+    jobs, fit_batch = Jobs(), fitting.fit_batch
 
     def watched(dataset, config, tuning, batch):
         if jobs.stop and len(jobs) >= 4:
@@ -27,7 +28,7 @@ def trained(monkeypatch):
         jobs.extend(batch)
         return fit_batch(dataset, config, tuning, batch)
 
-    monkeypatch.setattr(pipeline, "fit_batch", watched)
+    monkeypatch.setattr(fitting, "fit_batch", watched)
     return jobs
 
 
@@ -71,7 +72,7 @@ def test_config_toml_repeats_the_run_from_any_folder(here, reference):
 def test_resuming_trains_only_what_is_missing(interrupted, trained, kit, reference, monkeypatch):
     with pytest.raises(InputError, match="has not finished"):
         cstg.load("run")
-    monkeypatch.setattr(pipeline, "tune", None)
+    monkeypatch.setattr(fitting, "tune_table", None)
     result = cstg.audit("table.csv", out="run", resamples_per_task=3, threads=1, **kit.settings)
     assert [job.index for job in trained] == [4, 5, 6, 7, 0]
     np.testing.assert_array_equal(result.selection.gates, reference.selection.gates)
@@ -100,9 +101,9 @@ def test_old_fits_are_not_reused_after_a_change(interrupted, trained, kit, monke
     elif change == "model":
         settings["model"] = {"penalty": 0.06, "steps": 200}
     elif change == "algorithm":
-        monkeypatch.setattr(pipeline, "ALGORITHM_VERSION", pipeline.ALGORITHM_VERSION + 1)
+        monkeypatch.setattr(fitting, "ALGORITHM_VERSION", fitting.ALGORITHM_VERSION + 1)
     else:
-        monkeypatch.setattr(pipeline, "engine_name", lambda config: "another")
+        monkeypatch.setattr(fitting, "engine_name", lambda config: "another")
     assert cstg.audit(frame, out="run", **settings).summary["run"]["resumed"] == 0
     assert len(trained) == 9 and not Path("run/checkpoints").exists()
 
@@ -161,7 +162,7 @@ def test_a_crash_while_the_results_are_moved_in(here, kit, reference, trained, m
 
 def test_a_failing_report_loses_nothing(here, kit, reference, monkeypatch):
     with monkeypatch.context() as patch, pytest.warns(UserWarning, match="cstg report"):
-        patch.setattr("cstg.report.render", lambda result: 1 / 0)
+        patch.setattr("cstg.report.pages.render", lambda result: 1 / 0)
         cstg.audit("table.csv", out="run", **kit.settings)
     np.testing.assert_array_equal(cstg.load("run").Z, reference.Z)
     cstg.audit("table.csv", out="run", **kit.settings)

@@ -21,10 +21,10 @@ import cstg
 from cstg.cli import flags
 from cstg.cli.parser import parse
 from cstg.config import AuditConfig, ModelSettings
+from cstg.config.file import configure
 from cstg.messages.phrases import printable
-from cstg.runner import exports
-from cstg.runner.outcome import Check
-from cstg.runner.settings import configure
+from cstg.report import exports
+from cstg.results.checks import Check
 
 COMMANDS = ["demo", "audit", "check", "stability", "compare", "report", "log", "ui", "serve", "trigger"]
 
@@ -95,7 +95,7 @@ def test_baseline_and_compare(audit, command, kit):
 
 
 def test_report_rereads_the_gates_and_leaves_the_run_as_it_is(command, kit, reference, monkeypatch):
-    monkeypatch.setattr("cstg.pipeline.fit_batch", None)
+    monkeypatch.setattr("cstg.pipeline.fitting.fit_batch", None)
     shutil.copytree(reference.folder, "series/0001")
     Path("series/0001/report.html").unlink()
     assert command("report", "series/0001").code == 0
@@ -181,7 +181,7 @@ def test_bad_input_is_one_message_and_leaves_nothing(command, here, arguments, m
 
 
 def test_an_unexpected_error_is_exit_code_3_without_a_traceback(audit, monkeypatch):
-    monkeypatch.setattr("cstg.pipeline.summarise", lambda *_: 1 / 0)
+    monkeypatch.setattr("cstg.pipeline.direct.assemble", lambda *_: 1 / 0)
     done = audit("--min-stability", 0.5)
     assert done.code == 3 and "ZeroDivisionError" in done.err and "Traceback" not in done.err
     os.environ["CSTG_DEBUG"] = "1"
@@ -195,7 +195,7 @@ def test_an_interrupt_that_a_library_turns_into_an_error_is_still_an_interrupt(a
         finally:
             raise ValueError("half set up")
 
-    monkeypatch.setattr("cstg.pipeline.summarise", clumsy)
+    monkeypatch.setattr("cstg.pipeline.direct.assemble", clumsy)
     monkeypatch.setattr("cstg.cli.entry._leave", lambda: None)
     with pytest.raises(KeyboardInterrupt):
         audit()

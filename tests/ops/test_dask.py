@@ -11,7 +11,6 @@ import cstg
 from cstg import CstgError, InputError
 
 distributed = pytest.importorskip("distributed")
-pytest.importorskip("prefect_dask")
 
 
 class Cluster:
@@ -47,7 +46,7 @@ def cluster(module_shell, kit):
 
 
 def test_two_workers_give_the_same_gates_as_one_process(shell, cluster, kit, api):
-    """Against a team's server, each batch is a Prefect task that runs on a worker."""
+    """Each batch trains on a worker, and is a task on the team's Prefect server."""
     settings = kit.settings | {"resamples": 40}
     with distributed.get_task_stream(cluster.client) as stream:
         done = shell.run(
@@ -80,9 +79,7 @@ def test_two_workers_give_the_same_gates_as_one_process(shell, cluster, kit, api
     flow_run = done.json["run"]["flow_run"]["id"]
     batches = sum(count for (step, _), count in ran.items() if step == "fit")
     kit.until(
-        lambda: (
-            sum(t["name"].startswith("fit-batch") for t in api.of_flow_run("task_runs", flow_run)) == batches
-        )
+        lambda: sum(t["name"].startswith("train-") for t in api.of_flow_run("task_runs", flow_run)) == batches
     )
 
 
@@ -109,7 +106,7 @@ def test_a_worker_killed_mid_run_changes_nothing(shell, cluster, kit):
 
 def test_cuda_goes_only_to_workers_with_the_gpu_resource(cluster, kit, monkeypatch):
     """The lasso ignores the device, so the routing can be seen on a machine without a GPU."""
-    monkeypatch.setattr("cstg.runner.cluster._CONNECT_SECONDS", 1)
+    monkeypatch.setattr("cstg.workers.cluster._CONNECT_SECONDS", 1)
     settings = {"target": "y", "selector": "lasso", "resamples": 8, "resamples_per_task": 1}
     with pytest.raises(InputError, match="--resources GPU=1"):
         cstg.audit(kit.table(), device="cuda", dask=cluster.address, **settings)
@@ -125,7 +122,7 @@ def test_cuda_goes_only_to_workers_with_the_gpu_resource(cluster, kit, monkeypat
 
 
 def test_a_scheduler_that_is_not_there(kit, dead_address, monkeypatch, here):
-    monkeypatch.setattr("cstg.runner.cluster._CONNECT_SECONDS", 1)
+    monkeypatch.setattr("cstg.workers.cluster._CONNECT_SECONDS", 1)
     with pytest.raises(CstgError, match=f"No Dask scheduler answered at tcp://{dead_address}") as caught:
         cstg.audit(kit.table(), dask=f"tcp://{dead_address}", out="run", **kit.settings)
     assert not isinstance(caught.value, InputError) and not (here / "run").exists()

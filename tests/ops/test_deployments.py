@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cstg.runner.settings import configure
+from cstg.config.file import configure
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 

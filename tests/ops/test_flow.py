@@ -3,12 +3,14 @@
 import base64
 import functools
 import http.server
+import inspect
 import json
 import re
 import shutil
 import signal
 import sqlite3
 import threading
+import time
 from contextlib import closing
 
 import httpx
@@ -33,8 +35,28 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, referen
 
     flow_run = done.json["run"]["flow_run"]["id"]
     assert api.of_flow_run("flow_runs", flow_run)[0]["state_type"] == "COMPLETED"
-    fits = lambda: [t for t in api.of_flow_run("task_runs", flow_run) if t["name"].startswith("fit-batch")]  # noqa: E731
-    kit.until(lambda: [task["state_type"] for task in fits()] == ["COMPLETED"] * 9)  # with the final model
+    batches = [f"train-resamples-{index}-{index}" for index in range(8)]
+    steps = [
+        "load",
+        "tune",
+        "bootstrap",
+        *batches,
+        "train-final",
+        "assemble-z",
+        "stability",
+        "judge",
+        "store",
+    ]
+    steps += ["log-to-mlflow", "announce"]
+
+    def finished():
+        tasks = [task for task in api.of_flow_run("task_runs", flow_run) if task["state_type"] == "COMPLETED"]
+        return len(tasks) == len(steps) and sorted(tasks, key=lambda task: task["start_time"])
+
+    tasks = kit.until(finished)
+    assert [task["name"] for task in tasks] == steps
+    with_logs = lambda: {line["task_run_id"] for line in api.of_flow_run("logs", flow_run)}  # noqa: E731
+    kit.until(lambda: {task["id"] for task in tasks} <= with_logs())
 
     client, [run] = logged(shell.folder / ".cstg")
     assert run.info.status == "FINISHED" and run.info.run_name.startswith("table: y by site")
@@ -54,6 +76,39 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, referen
     rows = kit.table(seed=1).drop(columns="y")
     rows.loc[0, "a"] = np.nan
     np.testing.assert_array_equal(model.predict(rows), result.model.predict(rows))
+
+
+def test_the_flow_and_the_direct_audit_take_the_same_steps():
+    from cstg.flows.audit import audit_and_store
+    from cstg.pipeline.direct import run_audit
+
+    def steps(function):
+        return re.findall(r"(?:= |return )(?:tasks\.)?(\w+)\(", inspect.getsource(function))
+
+    assert steps(audit_and_store) == steps(run_audit) and "train" in steps(run_audit)
+
+
+def test_a_source_that_drops_the_first_connections_is_tried_again(shell, kit, api, here):
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        back_at = None
+
+        def send_head(self):
+            Handler.back_at = Handler.back_at or time.monotonic() + 1.5
+            return super().send_head() if time.monotonic() > Handler.back_at else None
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, directory=here)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/table.csv"
+        done = shell.run("cstg", "audit", url, *kit.flags, "--json", PREFECT_API_URL=api.url)
+        server.shutdown()
+    assert done.code == 0, done.err
+    tasks = api.of_flow_run("task_runs", done.json["run"]["flow_run"]["id"])
+    assert [task["run_count"] for task in tasks if task["name"] == "load"] == [2]
 
 
 def test_four_audits_at_once_in_a_fresh_home(shell, kit, logged):

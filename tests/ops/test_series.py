@@ -6,10 +6,10 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from cstg.runner.audit import opened
-from cstg.runner.progress import Progress
-from cstg.runner.series import NothingNew, Series
-from cstg.runner.settings import configure
+from cstg.api import AuditResult
+from cstg.config.file import configure
+from cstg.pipeline.direct import run_audit
+from cstg.pipeline.series import NothingNew, Series
 
 
 @pytest.fixture
@@ -19,11 +19,10 @@ def tick(here, kit):
     def look(data, **settings):
         config = configure(None, kit.settings | {"data": data, "settle_seconds": 0} | settings)
         try:
-            inputs = Series(here / "series").next_inputs(config, Progress())
+            inputs = Series(here / "series").next_inputs(config)
         except NothingNew as reason:
             return str(reason)
-        with opened(inputs, Progress()) as running:
-            return running.run()
+        return AuditResult(run_audit(inputs))
 
     return look
 
@@ -101,14 +100,14 @@ def test_a_file_that_grows_during_the_wait_is_not_audited(tick, monkeypatch):
         with open("table.csv", "a") as stream:
             stream.write("0,0,0,0,0,0,north,0\n")
 
-    monkeypatch.setattr("cstg.runner.series.time.sleep", meanwhile)
+    monkeypatch.setattr("cstg.pipeline.series.time.sleep", meanwhile)
     assert "still being written" in tick("table.csv", settle_seconds=1000)
     assert 900 < waits[0] <= 1000
 
 
 def test_an_audit_that_broke_is_tried_again(tick, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("cstg.pipeline.summarise", lambda *_: 1 / 0)
+        patch.setattr("cstg.pipeline.direct.assemble", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             tick("table.csv")
     result = tick("table.csv")

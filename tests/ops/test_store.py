@@ -156,3 +156,16 @@ def test_no_password_survives(rest, scheme):
 )
 def test_text_without_credentials_is_kept(plain):
     assert redact(plain) == plain
+
+
+@pytest.mark.parametrize(
+    "path", [["tuning"], ["criteria", "threshold"], ["contexts", 1, "stability", "alpha"]]
+)
+def test_every_part_of_a_summary_is_validated(run, path):
+    summary = part = json.loads((run / "summary.json").read_text())
+    for key in path[:-1]:
+        part = part[key]
+    part[path[-1]] = "high"
+    (run / "summary.json").write_text(json.dumps(summary))
+    with pytest.raises(InputError, match=f'damaged: summary.json has a bad "{".".join(map(str, path))}"'):
+        cstg.load(run)

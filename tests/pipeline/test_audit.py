@@ -7,12 +7,14 @@ import pytest
 from sklearn.feature_selection import SelectKBest, f_regression
 
 import cstg
-from cstg import pipeline
 from cstg.config import AuditConfig
 from cstg.data import simulate
 from cstg.pipeline import tuning
-from cstg.pipeline.fitting import draw
+from cstg.pipeline.fitting import draw, fit_batch, tune_table
+from cstg.pipeline.jobs import Job, all_jobs, pack_fits, unpack_fits
+from cstg.pipeline.loading import load_inputs
 from cstg.pipeline.problem import problem_of
+from cstg.pipeline.summary import rethreshold
 
 QUICK = {"penalty": 0.05, "hidden": [], "steps": 400, "pooled": False}
 TABLE = simulate.linear(0, [[1, 1, 0], [1, 0, 1]], rows=300, features=8)
@@ -25,8 +27,8 @@ def audit(table=TABLE, model=(), **settings):
 
 def prepared(table=TABLE, **settings):
     config = AuditConfig.parse({"target": "y", "context": "z", "resamples": 30, "model": QUICK} | settings)
-    dataset = pipeline.prepare(config, table)
-    return dataset, config, pipeline.tune(dataset, config)
+    dataset = load_inputs(config, table).dataset
+    return dataset, config, tune_table(dataset, config)
 
 
 def codes(result):
@@ -50,24 +52,22 @@ def test_the_summary_is_strict_json_and_agrees_with_z():
 
 def test_fits_do_not_depend_on_batches_threads_or_storage():
     dataset, config, tuned = prepared(resamples=6, seed_repeats=2, threads=2)
-    jobs = pipeline.plan(config)
-    together = pipeline.pack_fits(pipeline.fit_batch(dataset, config, tuned, jobs))
+    jobs = all_jobs(config)
+    together = pack_fits(fit_batch(dataset, config, tuned, jobs))
     single = config.model_copy(update={"threads": 1})
-    again = pipeline.Tuning.from_dict(json.loads(json.dumps(tuned.as_dict())))
-    apart = [fit for job in reversed(jobs) for fit in pipeline.fit_batch(dataset, single, again, [job])]
-    np.testing.assert_equal(pipeline.pack_fits(pipeline.unpack_fits(pipeline.pack_fits(apart))), together)
+    again = tuning.Tuning.from_dict(json.loads(json.dumps(tuned.as_dict())))
+    apart = [fit for job in reversed(jobs) for fit in fit_batch(dataset, single, again, [job])]
+    np.testing.assert_equal(pack_fits(unpack_fits(pack_fits(apart))), together)
     assert not np.array_equal(audit(resamples=6, seed=1).selection.gates[0], together["resample/0/gates"])
 
 
 def test_a_fit_learns_nothing_from_rows_outside_its_resample():
     table = simulate.linear(1, [[1, 1]] * 2, rows=100, features=150)
     dataset, config, tuned = prepared(table)
-    job = pipeline.Job("resample", 0)
+    job = Job("resample", 0)
     x = dataset.x.copy()
     x[draw(problem_of(dataset), config, job).held_out] *= 50
-    a, b = (
-        pipeline.fit_batch(one, config, tuned, [job])[0].arrays for one in (dataset, replace(dataset, x=x))
-    )
+    a, b = (fit_batch(one, config, tuned, [job])[0].arrays for one in (dataset, replace(dataset, x=x)))
     assert len(a["features"]) < 150
     assert np.array_equal(a["features"], b["features"]) and np.array_equal(a["gates"], b["gates"])
 
@@ -105,11 +105,13 @@ def test_badly_trained_gates_are_flagged(model, code):
 
 
 def test_failed_fits_are_counted_kept_out_of_z_and_bar_a_pass():
-    dataset, config, tuned = prepared()
-    fits = pipeline.fit_batch(dataset, config, tuned, pipeline.plan(config))
-    wild = config.model_copy(update={"model": config.model.model_copy(update={"learning_rate": 1e20})})
-    fits[:3] = pipeline.fit_batch(dataset, wild, tuned, pipeline.plan(config)[:3])
-    result = pipeline.summarise(dataset, config, tuned, fits)
+    def three_diverge(dataset, config, tuned, jobs):
+        wild = config.model_copy(update={"model": config.model.model_copy(update={"learning_rate": 1e20})})
+        return fit_batch(dataset, wild, tuned, jobs[:3]) + fit_batch(dataset, config, tuned, jobs[3:])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cstg.pipeline.fitting.fit_batch", three_diverge)
+        result = audit(resamples_per_task=100)
     assert (result.summary["resamples"]["failed"], len(result.Z), result.selection.resamples[0]) == (3, 27, 3)
     assert result.verdict == "inconclusive" and "failed_fits" in codes(result)
     with pytest.raises(cstg.CstgError, match="All 4 fits failed.*learning_rate"):
@@ -167,10 +169,10 @@ def test_twins_are_named_as_standing_in_for_each_other():
 
 def test_another_threshold_reads_the_same_gates():
     result = audit(model={"steps": 40})
-    moved = pipeline.rethreshold(result, 0.9)
+    moved = cstg.AuditResult(rethreshold(result._audit, 0.9))
     assert moved.Z.sum() < result.Z.sum() and "threshold_moved" in codes(moved)
     assert moved.summary["contexts"] == audit(model={"steps": 40}, threshold=0.9).summary["contexts"]
-    assert pipeline.rethreshold(moved, 0.5).summary["contexts"] == result.summary["contexts"]
+    assert rethreshold(moved._audit, 0.5).summary.contexts == result._audit.summary.contexts
 
 
 def test_the_saved_model_predicts_from_raw_columns(tmp_path):

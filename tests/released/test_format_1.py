@@ -31,6 +31,20 @@ def test_a_run_opens_whole_and_is_drawn(run):
     assert "site=north" in Path(run, "report.html").read_text()
 
 
+def test_a_regression_loads_predicts_and_serves_as_a_baseline():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
+    table["site"] = rng.choice(["north", "south"], 200)
+    table["y"] = 2 * table["a"].where(table["site"] == "north", table["b"]) + rng.normal(0, 0.3, 200)
+    result = cstg.load("regression")
+    assert result.Z.shape == (8, 2, 3)
+    assert [context["selected"] for context in result.summary["contexts"]] == [["a"], ["b"]]
+    assert np.corrcoef(result.model.predict(table), table["y"])[0, 1] > 0.9
+    assert entry.run(["report", "regression"]) == 0
+    later = cstg.audit(table, config="regression/config.toml", baseline="regression")
+    assert later.summary["drift"]["drifted"] is False
+
+
 def test_a_classifier_gives_the_same_probabilities():
     model, expected = cstg.load_model("classification"), pd.read_csv("probabilities.csv")
     assert list(model.classes) == list(expected)

@@ -10,7 +10,7 @@ import pytest
 from sklearn.feature_selection import SelectKBest, f_regression
 
 import cstg
-from cstg import pipeline
+from cstg.pipeline.summary import rethreshold
 
 ODD_NAMES = ["<b>", "$x$", "[red]", "=1+1", "血压", "$\\frac{$", "</svg><script>alert(1)</script>", "n" * 300]
 QUICK = {"penalty": 0.03, "hidden": [], "steps": 600, "pooled": False}
@@ -27,7 +27,7 @@ def table(seed=0, rows=400, features=8):
 
 def audit(frame, **settings):
     usual = {"target": "y", "context": ["site"], "resamples": 40, "threads": 1, "model": QUICK}
-    return cstg.audit(frame, **usual | settings)
+    return cstg.audit(frame, **usual | settings)._audit
 
 
 def lasso(frame, **settings):
@@ -54,7 +54,7 @@ AUDITS = {
     "plain": lambda: audit(table()),
     "drifted": lambda: audit(table(1).rename(columns={"x1": "x5", "x5": "x1"})),
     "tuned": lambda: audit(table(rows=200), resamples=4, model={"steps": 100, "folds": 2}),
-    "reread": lambda: pipeline.rethreshold(audited("plain"), 0.3),
+    "reread": lambda: rethreshold(audited("plain"), 0.3),
     "noise": lambda: audit(
         table(rows=60, features=100).assign(y=_uniform(3, 60)),
         context=[],
@@ -113,7 +113,7 @@ def odd_names():
 
 @pytest.fixture(scope="session")
 def edited():
-    return lambda result, **changes: replace(result, summary=result.summary | changes)
+    return lambda result, **changes: replace(result, summary=result.summary.replace(**changes))
 
 
 class Page(HTMLParser):

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-import cstg
-from cstg import report
+from cstg.drift.comparison import compare_audits
+from cstg.report import pages
 
 QUIET = [
     "--disable-gpu",
@@ -16,12 +16,12 @@ QUIET = [
     "--disable-sync",
 ]
 PAGES = {
-    "report": lambda audits: report.render(audits("tuned")),
-    "odd names": lambda audits: report.render(audits("odd")),
-    "map": lambda audits: report.render(audits("map")),
-    "wide": lambda audits: report.render(audits("wide")),
-    "comparison": lambda audits: report.render_comparison(cstg.compare(audits("plain"), audits("drifted"))),
-    "history": lambda audits: report.render_history([audits(one).summary for one in ("plain", "odd")]),
+    "report": lambda audits: pages.render(audits("tuned")),
+    "odd names": lambda audits: pages.render(audits("odd")),
+    "map": lambda audits: pages.render(audits("map")),
+    "wide": lambda audits: pages.render(audits("wide")),
+    "comparison": lambda audits: pages.render_comparison(compare_audits(audits("plain"), audits("drifted"))),
+    "history": lambda audits: pages.render_history([audits(one).summary for one in ("plain", "odd")]),
 }
 
 
@@ -59,7 +59,7 @@ def test_a_page_loads_offline_without_errors_and_fits_a_phone(page, audits, name
 
 
 def test_the_whole_answer_is_on_the_first_screen(page, audits):
-    page.set_content(report.render(audits("plain")))
+    page.set_content(pages.render(audits("plain")))
     for part in "#verdict", "#lists", "#next":
         box = page.locator(part).bounding_box()
         assert box["y"] + box["height"] <= 800
@@ -71,5 +71,5 @@ def test_the_notebook_view_leaves_its_surroundings_as_they_were(page, audits):
     host = "<div id=host><b>a</b><ul><li><code>b</code></li></ul></div>"
     page.set_content(host)
     before = page.evaluate(styles)
-    page.set_content(report.notebook_view(audits("odd")) + host)
+    page.set_content(pages.notebook_view(audits("odd")) + host)
     assert page.evaluate(styles) == before

@@ -1,44 +1,46 @@
 import copy
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cstg import report
-from cstg.messages.findings import qualified_verdict
+from cstg.api import AuditResult
+from cstg.messages.findings import Finding
 from cstg.messages.phrases import printable
+from cstg.report import pages, text
 from cstg.report.lists import places
 from cstg.report.text import amount, percent, short
-from cstg.runner import text
+from cstg.results.summary import Summary
 
 
 def warning(code):
-    return [{"code": code, "severity": "warning", "message": "Look at this."}]
+    return [Finding(code, "warning", "Look at this.")]
 
 
 def test_every_audit_gives_one_small_offline_page_that_leads_with_its_verdict(result, parse):
-    html = report.render(result)
+    html = pages.render(result)
     page = parse(html)
     assert len(html.encode()) < 5_000_000
     assert not page.tags & {"script", "img", "iframe", "object"}
     ids = {value for name, value in page.attributes if name == "id"}
     links = {value for name, value in page.attributes if name in ("href", "src")}
     assert links <= {"data:,", *(f"#{one}" for one in ids)}
-    assert page["verdict"].startswith(result.verdict.capitalize())
-    assert all(reason in page["verdict"] for reason in result.summary["reasons"])
-    assert all(one["code"] in page[None] for one in result.summary["findings"])
+    assert page["verdict"].startswith(result.summary.verdict.capitalize())
+    assert all(reason in page["verdict"] for reason in result.summary.reasons)
+    assert all(one.code in page[None] for one in result.summary.findings)
     assert len(page["next"]) > len("What to do next")
     assert not re.search(
         r"\b(nan|inf|None(?!\.| was))\b", page[None] + str(page.attributes).replace("None)", "")
     )
-    if result.verdict != "pass":
+    if result.summary.verdict != "pass":
         assert "card confirmed" not in html and "Report the stable" not in page["next"]
 
 
 def test_a_pass_lists_the_planted_features_with_their_contexts_and_directions(audits, parse):
-    html = report.render(audits("plain"))
+    html = pages.render(audits("plain"))
     page = parse(html)
     assert "3 features are selected again and again" in page["verdict"]
     assert "higher x0 goes with higher y" in page["everywhere"] and "x1" not in page["everywhere"]
@@ -49,7 +51,7 @@ def test_a_pass_lists_the_planted_features_with_their_contexts_and_directions(au
 
 def test_stable_in_some_contexts_is_not_called_a_difference(audits, parse, edited):
     plain = audits("plain")
-    page = parse(report.render(edited(plain, features=plain.summary["features"] | {"context_dependent": []})))
+    page = parse(pages.render(edited(plain, features=plain.summary.features.replace(context_dependent=[]))))
     assert "x1 (no difference between contexts shown)" in page["somewhere"]
     assert "differs by context" not in page[None]
     assert "Do not say that the contexts differ" in page["next"]
@@ -58,18 +60,18 @@ def test_stable_in_some_contexts_is_not_called_a_difference(audits, parse, edite
 @pytest.mark.parametrize("code", ["target_leak", "target_proxy", "repeated_subjects", "one_from_the_future"])
 def test_a_warning_makes_a_pass_provisional_wherever_it_is_shown(audits, parse, edited, code):
     result = edited(audits("plain"), findings=warning(code))
-    page = parse(report.render(result))
+    page = parse(pages.render(result))
     assert page["verdict"].startswith("Pass, with warnings") and "Look at this." in page["verdict"]
     assert "unconfirmed" in page["everywhere"]
     assert f"passed, with warnings ({code.replace('_', ' ')})" in page[None]
-    assert "Provisional" in report.notebook_view(result)
-    assert qualified_verdict(result.summary) == "pass, with warnings"
+    assert "Provisional" in pages.notebook_view(result)
+    assert result.summary.qualified_verdict == "pass, with warnings"
     assert "unconfirmed" in text.stable_heading(result.summary)
-    assert "Pass, with warnings" in report.render_history([result.summary])
+    assert "Pass, with warnings" in pages.render_history([result.summary])
 
 
 def test_a_warning_about_something_else_is_shown_and_leaves_the_lists_standing(audits, parse, edited):
-    page = parse(report.render(edited(audits("plain"), findings=warning("no_final_model"))))
+    page = parse(pages.render(edited(audits("plain"), findings=warning("no_final_model"))))
     assert "Look at this." in page["verdict"] and "unconfirmed" not in page["lists"]
 
 
@@ -84,12 +86,12 @@ def test_a_warning_about_something_else_is_shown_and_leaves_the_lists_standing(a
     ],
 )
 def test_a_miss_says_why_and_what_to_do(audits, parse, name, headline, step):
-    page = parse(report.render(audits(name)))
+    page = parse(pages.render(audits(name)))
     assert headline in page["verdict"] and step in page["next"]
 
 
 def test_a_context_with_few_rows_gets_no_claim(audits, parse):
-    page = parse(report.render(audits("small context")))
+    page = parse(pages.render(audits("small context")))
     assert "Stable everywhere" not in page[None] and "but the 1 with too few" in page["everywhere"]
     assert "site=tiny" not in page["lists"]
     assert "site=tiny †" in page[None] and "site=tiny 12 too few rows to say" in page[None]
@@ -108,14 +110,14 @@ def test_a_context_with_few_rows_gets_no_claim(audits, parse):
     ],
 )
 def test_the_methods_paragraph_is_true_to_the_run(audits, name, said, unsaid):
-    text = report.render(audits(name)).partition('id="methods"')[2]
+    text = pages.render(audits(name)).partition('id="methods"')[2]
     assert [one for one in said if one not in text] == []
     assert [one for one in unsaid if one in text] == []
 
 
 def test_names_stay_text(audits, parse, odd_names):
     result = audits("odd")
-    for html in report.render(result), report.notebook_view(result), report.render_history([result.summary]):
+    for html in pages.render(result), pages.notebook_view(result), pages.render_history([result.summary]):
         page = parse(html)
         assert not page.tags & {"script", "i", "u"}
         assert all(name in page[None] for name in [*odd_names[:7], "<u>$y$"])
@@ -133,8 +135,10 @@ def renamed(value, old, new):
 @given(st.text(st.sampled_from("<>\"'&`{}%/ \n\0\u202e\ud800") | st.characters(), min_size=1, max_size=20))
 def test_no_name_changes_the_structure_of_a_page(audits, parse, name):
     plain = audits("plain")
-    summary = renamed(renamed(plain.summary, "x1", f"({name})"), "site", f"[{name}]")
-    html, usual = report.render(replace(plain, summary=summary)), report.render(plain)
+    summary = Summary.model_validate(
+        renamed(renamed(plain.summary.as_dict(), "x1", f"({name})"), "site", f"[{name}]")
+    )
+    html, usual = pages.render(replace(plain, summary=summary)), pages.render(plain)
     page = parse(html.encode().decode())
     assert re.findall(r"<\w+", html) == re.findall(r"<\w+", usual)
     assert [key for key, _ in page.attributes] == [key for key, _ in parse(usual).attributes]
@@ -142,27 +146,27 @@ def test_no_name_changes_the_structure_of_a_page(audits, parse, name):
 
 
 def test_a_wide_table_says_what_it_leaves_out(audits, parse):
-    page = parse(report.render(audits("wide")))
+    page = parse(pages.render(audits("wide")))
     assert "30 of 20,000 features" in page[None] and "The other 19,702 are in summary.json" in page[None]
     assert all(f"site=s{k}" in page[None] for k in range(24))
 
 
 def test_the_notebook_view_is_a_small_fragment_without_a_style_sheet(result, parse):
-    html = result._repr_html_()
+    html = AuditResult(result)._repr_html_()
     assert not parse(html).tags & {"html", "body", "style", "script", "link"}
-    assert len(html) < 20_000 and result.verdict.capitalize() in html
+    assert len(html) < 20_000 and result.summary.verdict.capitalize() in html
 
 
 def test_rendering_leaves_the_summary_alone(audits):
     result = audits("halves")
     before = copy.deepcopy(result.summary)
-    assert report.render(result) == report.render(result)
+    assert pages.render(result) == pages.render(result)
     assert result.summary == before
 
 
 def test_only_neighbours_along_a_context_become_a_range():
-    contexts = [{"label": f"age={age}", "values": {"age": age}} for age in (50, 20, 30, 40, 60)]
-    summary = {"contexts": contexts, "data": {"context_kinds": {"age": "numeric"}}}
+    contexts = [SimpleNamespace(label=f"age={age}", values={"age": age}) for age in (50, 20, 30, 40, 60)]
+    summary = SimpleNamespace(contexts=contexts, data=SimpleNamespace(continuous_context=["age"]))
     assert places(summary, ["age=20", "age=30", "age=50", "age=60"]) == "age=20 to 30; age=50 to 60"
     assert places(summary, ["age=20", "age=40", "age=60"], most=2) == "3 of 5 contexts"
 
@@ -180,5 +184,5 @@ def test_numbers_and_names_for_reading():
 
 
 def test_another_threshold_is_a_view_and_not_a_result(audits, parse):
-    page = parse(report.render(audits("reread")))
+    page = parse(pages.render(audits("reread")))
     assert "Act on the run's own report" in page["next"] and "keep the original one" in page[None]

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 import cstg
-from cstg import report
-from cstg.report import lettering
+from cstg.api import AuditResult
+from cstg.report import fonts
 from cstg.report.charts import fill, ink
+from cstg.report.figures import heatmap_png
 from cstg.report.markup import _stretches
 from cstg.report.pictures import KINDS
 
@@ -30,7 +31,7 @@ def labels(figure):
 )
 def test_a_plot_is_a_figure_that_a_notebook_can_show(audits, name, kind, caplog):
     before = dict(matplotlib.rcParams)
-    figure = audits(name).plot(kind)
+    figure = AuditResult(audits(name)).plot(kind)
     assert isinstance(figure, Figure)
     assert imread(io.BytesIO(figure._repr_png_())).std() > 0.02
     assert not caplog.records  # such as matplotlib's complaints about fonts
@@ -38,19 +39,17 @@ def test_a_plot_is_a_figure_that_a_notebook_can_show(audits, name, kind, caplog)
 
 
 def test_the_heat_map_of_a_wide_table_is_a_small_picture(audits):
-    png = report.heatmap_png(audits("wide"))
+    png = heatmap_png(audits("wide"))
     assert len(png) < 1_000_000 and max(imread(io.BytesIO(png)).shape) < 2500
 
 
 def test_the_frequency_plot_shows_the_summary(audits):
     result = audits("plain")
-    figure = result.plot()
-    contexts = result.summary["contexts"]
+    figure = AuditResult(result).plot()
+    contexts = result.summary.contexts
     for text in figure.axes[0].texts:
         k, row = text.get_position()
-        assert int(text.get_text()) == pytest.approx(
-            100 * contexts[k]["frequency"][labels(figure)[row]], abs=1
-        )
+        assert int(text.get_text()) == pytest.approx(100 * contexts[k].frequency[labels(figure)[row]], abs=1)
     assert len(figure.axes[0].texts) == 16 and labels(figure)[0] == "x0"
 
 
@@ -73,20 +72,20 @@ def test_a_map_has_north_up_and_a_line_has_a_series_for_each_level(audits):
 
 def test_a_wrong_or_absent_kind_says_what_to_do(audits):
     with pytest.raises(cstg.InputError, match="'heatmap'.*frequency, gates, profile"):
-        audits("plain").plot("heatmap")
+        AuditResult(audits("plain")).plot("heatmap")
     with pytest.raises(cstg.InputError, match="continuous context"):
-        audits("plain").plot("profile")
+        AuditResult(audits("plain")).plot("profile")
 
 
 def test_without_a_font_for_them_letters_become_codes(audits, monkeypatch):
-    monkeypatch.setattr(lettering, "_families", list)
-    figure = audits("odd").plot("gates")
+    monkeypatch.setattr(fonts, "_families", list)
+    figure = AuditResult(audits("odd")).plot("gates")
     assert {"\\u8840\\u538b", "$x$", "<b>"} <= set(labels(figure))
     figure.savefig(io.BytesIO())
 
 
 def test_drawing_needs_no_pyplot():
-    code = "import sys, cstg.report; assert not {'matplotlib.pyplot', 'torch'} & set(sys.modules)"
+    code = "import sys, cstg.report.figures; assert not {'matplotlib.pyplot', 'torch'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -1,34 +1,37 @@
 """The pages of several audits: a comparison and a history."""
 
-import cstg
-from cstg import report
+from cstg.drift.comparison import compare_audits, sentences
+from cstg.report import pages
 from cstg.report.history import feature_history, trend
+from cstg.results.comparison import Drift
 
 
 def test_a_comparison_names_what_came_and_went(audits, parse):
-    text = parse(report.render_comparison(cstg.compare(audits("plain"), audits("drifted"))))[None]
+    text = parse(pages.render_comparison(compare_audits(audits("plain"), audits("drifted"))))[None]
     assert "x5 site=a came 0% 100%" in text and "x1 site=a went 100% 0%" in text
     assert "site=a x0 x1 x5" in text  # in both, only before, only after
 
 
 def test_a_comparison_without_drift_lists_no_change(result, parse):
-    page = parse(report.render_comparison(cstg.compare(result, result)))
+    page = parse(pages.render_comparison(compare_audits(result, result)))
     assert page["verdict"].startswith("No drift") and "What changed" not in page[None]
-    assert ("not confirmed" in page["verdict"]) == (result.verdict != "pass")
+    assert ("not confirmed" in page["verdict"]) == (result.summary.verdict != "pass")
     assert "script" not in page.tags
 
 
 def test_a_history_follows_features_through_dated_audits(audits, parse, edited):
     plain, drifted = audits("plain"), audits("drifted")
-    comparison = cstg.compare(plain, drifted)
-    later = edited(drifted, drift=comparison.summary | {"sentences": comparison.sentences()})
+    comparison = compare_audits(plain, drifted)
+    later = edited(
+        drifted, drift=Drift(**dict(comparison), baseline="first", sentences=sentences(comparison))
+    )
     summaries = [
-        one.summary | {"run": {"started": f"2026-03-0{day}T23:30:00-02:00"}}
+        one.summary.replace(run=one.summary.run.replace(started=f"2026-03-0{day}T23:30:00-02:00"))
         for day, one in enumerate([plain, audits("nothing"), later], 1)
     ]
-    page = parse(report.render_history(summaries))
+    page = parse(pages.render_history(summaries))
     assert "2026-03-04 01:30 UTC" in page[None] and "x1 went (site=a)" in page["drift"]
-    assert "x1 went (site=a)" in parse(report.render(later))["drift"]
+    assert "x1 went (site=a)" in parse(pages.render(later))["drift"]
     grid = feature_history(summaries, 1, "site=a")
     stable = {name: [cell.stable for cell in row] for name, row in zip(grid.rows, grid.cells, strict=True)}
     assert stable["x1"] == [True, False, False] and stable["x5"] == [False, False, True]
@@ -37,11 +40,11 @@ def test_a_history_follows_features_through_dated_audits(audits, parse, edited):
 
 
 def test_a_history_takes_any_audit_after_one_of_another_table(audits, result, parse):
-    page = parse(report.render_history([audits("plain").summary, result.summary]))
-    assert page["verdict"].startswith(result.verdict.capitalize())
+    page = parse(pages.render_history([audits("plain").summary, result.summary]))
+    assert page["verdict"].startswith(result.summary.verdict.capitalize())
 
 
 def test_a_history_can_be_empty_or_long(audits, parse):
-    assert "No audit has finished" in report.render_history([])
-    html = report.render_history([audits("wide").summary] * 1000)
+    assert "No audit has finished" in pages.render_history([])
+    html = pages.render_history([audits("wide").summary] * 1000)
     assert len(html.encode()) < 5_000_000 and "1,000 audits" in html

@@ -31,7 +31,7 @@ def _letters(family: str) -> frozenset[int]:
     return frozenset(font.get_charmap())
 
 
-class Lettering:
+class Fonts:
     """Makes text drawable, and gathers the font families that it takes."""
 
     def __init__(self) -> None:

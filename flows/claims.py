@@ -1,6 +1,6 @@
 """Close the flow runs whose process was killed, which Prefect would show as running for ever."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from prefect import get_client, runtime
@@ -8,32 +8,38 @@ from prefect.client.schemas import filters
 from prefect.client.schemas.objects import StateType
 from prefect.states import Crashed
 
+from cstg.store.folder import RunFolder
+
 _OPEN = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
 
 
-def busy_tag(audit_id: str) -> str:
+def _busy_tag(audit_id: str) -> str:
     """A flow run has this tag only while it holds the lock on that audit's folder."""
     return f"cstg-busy-{audit_id[:12]}"
 
 
 @contextmanager
-def in_charge(audit_id: str, others_here: Sequence[str] = ()) -> Iterator[None]:
-    """Enter with the lock held: any other flow run that still has the tag of an audit here is dead."""
-    tags = set(runtime.flow_run.tags) - {busy_tag(audit_id)}
-    _set_tags(tags | {busy_tag(audit_id)})
-    _close([busy_tag(each) for each in (audit_id, *others_here)])
+def claimed(audit_id: str, folder: RunFolder | None = None, name: str | None = None) -> Iterator[None]:
+    """Mark this flow run as the one at work on an audit, and give it the audit's `name`.
+
+    Enter with the lock held. Any other flow run that still claims this audit, or another unfinished one in
+    its `folder`, is then known to be dead.
+    """
+    tags = set(runtime.flow_run.tags) - {_busy_tag(audit_id)}
+    _update(tags | {_busy_tag(audit_id)}, name)
+    _close([_busy_tag(each) for each in (audit_id, *(folder.unfinished_ids() if folder else ()))])
     # After an interrupt the tag stays, since the process may go before Prefect has heard of it.
     try:
         yield
     except Exception:
-        _set_tags(tags)
+        _update(tags)
         raise
-    _set_tags(tags)
+    _update(tags)
 
 
-def _set_tags(tags: set[str]) -> None:
+def _update(tags: set[str], name: str | None = None) -> None:
     with get_client(sync_client=True) as client:
-        client.update_flow_run(runtime.flow_run.id, tags=sorted(tags))
+        client.update_flow_run(runtime.flow_run.id, tags=sorted(tags), name=name)
 
 
 def _close(tags: list[str]) -> None:

@@ -16,7 +16,7 @@ from cstg.config import AuditConfig
 from cstg.io.sources import filesystem_errors
 from cstg.io.text import natural_order
 from cstg.messages.secrets import redact
-from cstg.runner.identity import digest
+from cstg.store.identity import digest
 
 # What the file systems of fsspec call the time of the last change, and a mark of the content.
 _TIMES = ("mtime", "LastModified", "last_modified", "updated", "modify")

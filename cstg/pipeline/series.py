@@ -8,15 +8,15 @@ from typing import Any
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
+from cstg.messages import progress
 from cstg.messages.secrets import redact
-from cstg.results.audit import AuditResult
-from cstg.runner import identity
-from cstg.runner.inputs import Inputs, asks_the_same, read_inputs
-from cstg.runner.pages import draw
-from cstg.runner.progress import Progress
-from cstg.runner.source import Snapshot, look
-from cstg.store.atomic import write_json
+from cstg.pipeline.loading import Inputs, load_inputs, question
+from cstg.pipeline.storing import drawing
+from cstg.results.audit import Audit
+from cstg.store import identity
+from cstg.store.atomic import write_json, write_text
 from cstg.store.read import read_run, read_summary
+from cstg.store.source import Snapshot, look
 from cstg.store.write import SUMMARY
 
 STATE, HISTORY = "series.json", "history.html"
@@ -58,7 +58,7 @@ class Series:
     def remember(self, **facts: Any) -> None:
         write_json(self.path / STATE, self.state() | facts)
 
-    def next_inputs(self, config: AuditConfig, progress: Progress) -> Inputs:
+    def next_inputs(self, config: AuditConfig) -> Inputs:
         """Read the source for the next audit, or raise NothingNew."""
         if not config.data:
             raise InputError('A scheduled audit needs the setting "data": a file, a glob, a folder or a URL.')
@@ -74,13 +74,13 @@ class Series:
         _require_complete(snapshot, config)
 
         last = read_run(runs[-1]) if runs else None
-        if last and not asks_the_same(last.config, config):
+        if last and question(last.config) != question(config):
             progress.note("The target or the context has changed, so there is nothing to compare with.")
             last = None
         out = self.path / f"{int(runs[-1].name) + 1 if runs else 1:04d}"
         baseline = config.baseline or (last and str(last.folder))
         try:
-            inputs = read_inputs(
+            inputs = load_inputs(
                 config.model_copy(update={"data": snapshot.data, "out": str(out), "baseline": baseline})
             )
         finally:
@@ -95,12 +95,11 @@ class Series:
         self.remember(seen=[*seen[:2], out.name], **done)
         return inputs
 
-    def draw_history(self, progress: Progress) -> None:
-        draw(
-            self.path / HISTORY,
-            lambda report: report.render_history(list(map(read_summary, self.runs()))),
-            progress,
-        )
+    def draw_history(self) -> None:
+        with drawing(self.path):
+            from cstg.report import pages
+
+            write_text(self.path / HISTORY, pages.render_history([read_summary(run) for run in self.runs()]))
 
 
 def _require_complete(snapshot: Snapshot, config: AuditConfig) -> None:
@@ -113,10 +112,10 @@ def _sizes(snapshot: Snapshot) -> tuple[Any, ...]:
     return snapshot.fingerprint, [(file["name"], file["size"]) for file in snapshot.files]
 
 
-def _same_audit(last: AuditResult, inputs: Inputs) -> bool:
+def _same_audit(last: Audit, inputs: Inputs) -> bool:
     old, new = identity.numeric_settings(last.config), identity.numeric_settings(inputs.config)
     if new.get("extend_contexts"):
         # These were taken from the baseline, and were not set by the user.
         for name in ("reference_contexts", "extend_contexts"):
             old[name] = new[name]
-    return last.summary["run"].get("table") == identity.table_key(inputs.dataset) and old == new
+    return last.summary.run.table == identity.table_key(inputs.dataset) and old == new

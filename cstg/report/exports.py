@@ -1,14 +1,16 @@
 """An audit as Markdown, for a pull request, Prefect and MLflow, and as JUnit XML."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
-from cstg.messages.findings import qualified_verdict
 from cstg.messages.phrases import level, printable
-from cstg.runner import text
-from cstg.runner.outcome import Check
+from cstg.report import text
+from cstg.results.checks import Check
+
+if TYPE_CHECKING:
+    from cstg.results.summary import Summary
 
 # A comment on a pull request holds 65,536 characters.
 _MOST_LINES = 24
@@ -22,30 +24,30 @@ def escaped(words: str) -> str:
     return words.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@\u200b")
 
 
-def markdown(summary: Mapping[str, Any]) -> str:
-    stability, drift = summary["stability"], summary.get("drift")
-    headline = qualified_verdict(summary) + (", drifted" if drift and drift["drifted"] else "")
+def markdown(summary: "Summary") -> str:
+    stability, drift = summary.stability, summary.drift
+    headline = summary.qualified_verdict + (", drifted" if drift and drift.drifted else "")
     lines = [
-        f"## {escaped(summary['run']['name'])}",
+        f"## {escaped(summary.run.name)}",
         "",
         f"**Verdict: {headline}**",
-        *_bullets(summary["reasons"]),
+        *_bullets(summary.reasons),
         "",
-        f"| Stability ({level(stability['alpha'])} interval) | Held-out score | Rows | Resamples |",
+        f"| Stability ({level(stability.alpha)} interval) | Held-out score | Rows | Resamples |",
         "|---|---|---|---|",
-        f"| {text.estimate(stability)} | {text.score(summary['prediction'])} "
-        f"| {summary['data']['rows']:,} | {text.resamples(summary)} |",
+        f"| {text.measured(stability)} | {text.held_out(summary.prediction)} "
+        f"| {summary.data.rows:,} | {text.resamples_used(summary.resamples)} |",
         "",
         f"| Context | Stability | {text.stable_heading(summary)} |",
         "|---|---|---|",
     ]
-    for context in summary["contexts"][:_MOST_LINES]:
-        label, names = escaped(context["label"]), escaped(text.stable_in(context))
-        lines.append(f"| {label} | {text.estimate(context['stability'])} | {names} |")
-    if (more := len(summary["contexts"]) - _MOST_LINES) > 0:
+    for context in summary.contexts[:_MOST_LINES]:
+        label, names = escaped(context.label), escaped(text.stable_in(context))
+        lines.append(f"| {label} | {text.measured(context.stability)} | {names} |")
+    if (more := len(summary.contexts) - _MOST_LINES) > 0:
         lines.append(f"| and {more} more | | |")
     if drift:
-        lines += ["", "### Against the baseline", *_bullets(drift["sentences"])]
+        lines += ["", "### Against the baseline", *_bullets(drift.sentences)]
     if warnings := text.warnings_of(summary):
         lines += ["", "### Warnings", *_bullets(warnings)]
     return "\n".join(lines) + "\n"

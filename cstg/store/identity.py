@@ -12,8 +12,7 @@ from cstg.config import AuditConfig, RunSettings
 from cstg.data import Dataset
 from cstg.errors import InputError
 from cstg.messages.secrets import redact
-from cstg.results.audit import AuditResult
-from cstg.runner.inputs import Inputs
+from cstg.results.audit import Audit
 
 
 def digest(value: Any) -> str:
@@ -30,20 +29,20 @@ def table_key(dataset: Dataset) -> str:
     return digest([dataset.digest, dataset.columns, dataset.classes, dataset.contexts.labels])
 
 
-def run_key(inputs: Inputs, engine: str) -> str:
+def run_key(config: AuditConfig, dataset: Dataset, baseline: Audit | None, engine: str) -> str:
     """Stored work is reused only under the same key. `engine` includes the version of the algorithm."""
-    baseline = inputs.baseline.summary["run"].get("key") if inputs.baseline else None
-    return digest([table_key(inputs.dataset), numeric_settings(inputs.config), engine, baseline])
+    baseline_key = baseline.summary.run.key if baseline else None
+    return digest([table_key(dataset), numeric_settings(config), engine, baseline_key])
 
 
-def require_same(stored: AuditResult, inputs: Inputs, key: str) -> None:
+def require_same(stored: Audit, config: AuditConfig, dataset: Dataset, key: str) -> None:
     """Raise unless `stored` is the very audit that is asked for."""
-    if stored.summary["run"].get("key") == key:
+    if stored.summary.run.key == key:
         return
-    old, new = numeric_settings(stored.config), numeric_settings(inputs.config)
+    old, new = numeric_settings(stored.config), numeric_settings(config)
     if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):
         difference = f"other settings ({', '.join(changed)})"
-    elif stored.summary["run"].get("table") != table_key(inputs.dataset):
+    elif stored.summary.run.table != table_key(dataset):
         difference = "other data"
     else:
         difference = "another baseline, device or release of cstg"

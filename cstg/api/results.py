@@ -1,0 +1,184 @@
+"""Results as users meet them: with dicts, DataFrames and pictures."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cstg.config import AuditConfig
+from cstg.drift.comparison import sentences
+from cstg.messages.phrases import first_few
+from cstg.report.text import measured
+from cstg.results.audit import Audit, Selection
+from cstg.results.comparison import ComparisonSummary
+from cstg.results.model import FittedModel
+from cstg.results.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# The first release's StabilitySelector kept no provenance.
+_UNKNOWN_RUN: dict[str, Any] = dict.fromkeys(["id", "key", "table", "name", "started", "engine"], "") | {
+    "folder": None,
+    "flow_run": None,
+    "seconds": 0,
+    "resumed": 0,
+    "settings": {},
+    "versions": {},
+    "model": False,
+}
+
+
+class AuditResult:
+    """A finished audit, from `cstg.audit` or `cstg.load`.
+
+    Attributes
+    ----------
+    verdict : {"pass", "fail", "inconclusive"}
+    features, contexts : list of str
+        The names along the last two axes of `Z`.
+    selection : Selection
+        The `resamples`, and each one's `gates`, `weights` and `effects`.
+    model : FittedModel or None
+        The c-STG fitted on all rows; None for another selector.
+    config : AuditConfig
+        The settings. `config.as_dict()` has them as plain values.
+    folder : Path or None
+        The run folder, if the audit was stored.
+    """
+
+    def __init__(self, audit: Audit) -> None:
+        self._audit = audit
+        self.verdict: str = audit.summary.verdict
+        self.features, self.contexts = list(audit.features), audit.contexts
+        self.selection: Selection = audit.selection
+        self.model: FittedModel | None = audit.model
+        self.config: AuditConfig = audit.config
+        self.folder: Path | None = audit.folder
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        return self._audit.summary.as_dict()
+
+    @property
+    def Z(self) -> np.ndarray:
+        """The selection matrix: (resamples, contexts, features) bool."""
+        return self._audit.Z
+
+    def gates_frame(self) -> pd.DataFrame:
+        """Every fit's gates, as in gates.parquet.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `resample`, `context` and `feature`, with `gate`, `weight`, `effect` and `selected`.
+        """
+        selection = self.selection
+        index = pd.MultiIndex.from_product(
+            [selection.resamples, self.contexts, self.features], names=["resample", "context", "feature"]
+        )
+        columns = {"gate": selection.gates, "weight": selection.weights, "effect": selection.effects}
+        columns["selected"] = self.Z
+        return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index).reset_index()
+
+    def features_frame(self) -> pd.DataFrame:
+        """How often each feature is selected, and its effect in the fits that select it.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `context` and `feature`, with `frequency`, `stable`, `effect`, `effect_low` and
+            `effect_high`. The effect is per standard deviation, and NaN for a feature that is seldom selected.
+        """
+        rows = []
+        for context in self._audit.summary.contexts:
+            stable = set(context.selected)
+            for name, frequency in context.frequency.items():
+                effect = context.effects.get(name)
+                figures = (effect.size, *effect.range) if effect else (np.nan,) * 3
+                rows.append((context.label, name, frequency, name in stable, *figures))
+        names = ["context", "feature", "frequency", "stable", "effect", "effect_low", "effect_high"]
+        return pd.DataFrame(rows, columns=names)
+
+    def contexts_frame(self) -> pd.DataFrame:
+        """The size, stability and stable features of each context.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `context`, with `rows`, `weight`, `stability`, its guarded interval from `low` to
+            `high`, and the list `selected`.
+        """
+        rows = []
+        for context in self._audit.summary.contexts:
+            figures = context.stability.estimate, *(context.stability.interval or (None, None))
+            rows.append((context.label, context.rows, context.weight, *figures, list(context.selected)))
+        names = ["context", "rows", "weight", "stability", "low", "high", "selected"]
+        return pd.DataFrame(rows, columns=names).astype({"stability": float, "low": float, "high": float})
+
+    def plot(self, kind: str = "frequency") -> "Figure":
+        """Draw one of the report's pictures.
+
+        Parameters
+        ----------
+        kind : str, default "frequency"
+            Also "gates", "profile", "effects", "selections", "stability", "path" or "accumulation".
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from cstg.report.figures import plot  # matplotlib is slow to load
+
+        return plot(self._audit, kind)
+
+    def _repr_html_(self) -> str:
+        from cstg.report.pages import notebook_view
+
+        return notebook_view(self._audit)
+
+    def __repr__(self) -> str:
+        summary, data = self._audit.summary, self._audit.summary.data
+        lines = [
+            f"AuditResult: {self.verdict}; stability {measured(summary.stability)}; target {data.target!r}, "
+            f"{data.rows} rows, {len(data.features)} features, {summary.resamples.used} resamples"
+        ]
+        for context in summary.contexts:
+            lines.append(f"  {context.label}: {first_few(context.selected, 12) or 'no stable feature'}")
+        return "\n".join(lines)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A result that the first release pickled holds its summary as a dict."""
+        if "_audit" in state:
+            return vars(self).update(state)
+        config = AuditConfig.parse(vars(state["config"]) | {"model": vars(state["config"].model)})
+        summary = Summary.model_validate({"run": _UNKNOWN_RUN} | state["summary"])
+        AuditResult.__init__(
+            self, Audit(summary, config, state["selection"], state["model"], state["folder"])
+        )
+
+
+class Comparison:
+    """What changed between two audits, from `cstg.compare`.
+
+    Attributes
+    ----------
+    drifted : bool
+        Whether something changed by more than chance would explain.
+    summary : dict
+        What `cstg compare --json` prints.
+    """
+
+    def __init__(self, comparison: ComparisonSummary) -> None:
+        self._comparison = comparison
+        self.drifted, self.summary = comparison.drifted, comparison.as_dict()
+
+    def sentences(self) -> list[str]:
+        """The answer, the changes and the notes, in words."""
+        return sentences(self._comparison)
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())

@@ -1,0 +1,17 @@
+"""The kinds of target. Each is one file here, and the rest of cstg asks it instead of testing the task."""
+
+from collections.abc import Sequence
+
+from cstg.outcomes.base import Outcome
+from cstg.outcomes.binary import Binary
+from cstg.outcomes.multiclass import Multiclass
+from cstg.outcomes.regression import Regression
+
+__all__ = ["Outcome", "outcome_of"]
+
+_KINDS = {kind.task: kind for kind in (Regression, Binary, Multiclass)}
+
+
+def outcome_of(task: str, target: str, classes: Sequence[str] = ()) -> Outcome:
+    """The outcome for the setting `task`, of the column `target` with these `classes`."""
+    return _KINDS[task](target, tuple(classes))

@@ -1,0 +1,124 @@
+"""What every kind of target has to say about itself."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+
+class TrainingTarget(NamedTuple):
+    """`y` (n,) is the target less `offset`, with `clipped` of its values pulled in."""
+
+    y: np.ndarray
+    offset: float = 0.0
+    clipped: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome(ABC):
+    """The target `name` of one table: its coding, loss, baseline, score and wording.
+
+    Throughout, `y` (n,) holds values or class codes, and a prediction is (n, 1) values or (n, classes)
+    probabilities.
+    """
+
+    name: str
+    classes: tuple[str, ...] = ()
+
+    task: ClassVar[str]
+    family: ClassVar[str]  # audits can be compared only within one family
+    description: ClassVar[str]
+    metric: ClassVar[str]
+    lasso_name: ClassVar[str]
+
+    @property
+    def outputs(self) -> int:
+        """How many of a prediction's columns, counted from the last, carry all that it says."""
+        return 1
+
+    # Coding
+
+    def training_target(self, y: np.ndarray) -> TrainingTarget:
+        return TrainingTarget(y)
+
+    def standardisation(self, y: np.ndarray) -> tuple[float, float]:
+        """The centre and the multiplier with which a network sees `y`."""
+        return 0.0, 1.0
+
+    def strata(self, y: np.ndarray) -> np.ndarray | None:
+        """(n,) codes whose shares every resample keeps."""
+        return None
+
+    @abstractmethod
+    def targets(self, y: np.ndarray) -> np.ndarray:
+        """The perfect prediction for `y`."""
+
+    @abstractmethod
+    def decode(self, prediction: np.ndarray) -> np.ndarray:
+        """(n,) a prediction as the file would spell it."""
+
+    # Loss, baseline and score
+
+    def losses(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """(n,) squared errors. For classes that is the Brier score, which no single row can dominate."""
+        return np.square(prediction - self.targets(y)).sum(1)
+
+    def baseline(self, fitted: np.ndarray) -> np.ndarray:
+        """A least-squares fit of `targets` on the context, as a prediction."""
+        return fitted
+
+    def score_sums(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """(3,) whatever one fit's held-out rows add to the sums that `scores` takes."""
+        return np.zeros(3)
+
+    @abstractmethod
+    def scores(self, y: np.ndarray, losses: np.ndarray, sums: np.ndarray, predicted: int) -> dict[str, float]:
+        """The `held_out` and `baseline` values of the metric, and any further scores.
+
+        Parameters
+        ----------
+        y : ndarray of shape (n,)
+            The target in the rows that were ever held out.
+        losses : ndarray of shape (2, n)
+            Each row's mean loss under the fits, and under the baseline.
+        sums : ndarray of shape (2, 3)
+            `score_sums` over all fits, and over all baselines.
+        predicted : int
+            How many predictions went into the sums.
+        """
+
+    # scikit-learn selectors
+
+    @abstractmethod
+    def lasso(self, penalty: float, rows: int, spread: float, seed: int) -> Any:
+        """The L1-penalised model for `rows` rows of a target whose standard deviation is `spread`."""
+
+    @abstractmethod
+    def linear_model(self) -> Any:
+        """The plain model that scores a selector which cannot predict."""
+
+    @abstractmethod
+    def check_selector(self, selector: Any) -> None:
+        """Raise InputError for a scikit-learn selector that is meant for another kind of target."""
+
+    lasso_scale: ClassVar[float] = 1.0  # of the penalties that tuning tries
+    predict_method: ClassVar[str] = "predict"
+
+    def fit_target(self, y: np.ndarray) -> np.ndarray:
+        """`y` as scikit-learn takes it."""
+        return y.astype(float)
+
+    def predict_with(self, estimator: Any, x: np.ndarray) -> np.ndarray:
+        return np.reshape(estimator.predict(x), (-1, 1))
+
+    # Wording
+
+    @property
+    def quantity(self) -> str:
+        """What a prediction is of."""
+        return self.name
+
+    def moved(self, up: bool, output: int = 0) -> str:
+        """A rise or a fall in one of the `outputs`, as in "higher age goes with ..."."""
+        return f"{'higher' if up else 'lower'} {self.name}"

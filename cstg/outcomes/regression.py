@@ -1,0 +1,60 @@
+"""A continuous target: squared error, scored by R²."""
+
+from typing import Any
+
+import numpy as np
+
+from cstg.errors import InputError
+from cstg.model.records import CLIP
+from cstg.outcomes.base import Outcome, TrainingTarget
+from cstg.stats.moments import robust_moments
+
+
+class Regression(Outcome):
+    task = family = description = "regression"
+    metric = "r2"
+    lasso_name = "the lasso"
+
+    def training_target(self, y: np.ndarray) -> TrainingTarget:
+        # Taking out the level first keeps the digits of a target such as 1e9 + x in float32.
+        (offset,), (variance,) = robust_moments(y[:, None])
+        centred = y - offset
+        limit = CLIP * variance**0.5
+        clipped = centred.clip(-limit, limit)
+        return TrainingTarget(clipped, float(offset), int(np.count_nonzero(clipped != centred)))
+
+    def standardisation(self, y: np.ndarray) -> tuple[float, float]:
+        return float(y.mean()), 1 / (float(y.std()) or 1)
+
+    def targets(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None].astype(float)
+
+    def decode(self, prediction: np.ndarray) -> np.ndarray:
+        return prediction[:, 0]
+
+    def scores(self, y: np.ndarray, losses: np.ndarray, sums: np.ndarray, predicted: int) -> dict[str, float]:
+        held_out, baseline = 1 - losses.mean(1) / (self.targets(y).var() or 1)
+        return {"held_out": held_out, "baseline": baseline}
+
+    def lasso(self, penalty: float, rows: int, spread: float, seed: int) -> Any:
+        from sklearn.linear_model import Lasso
+
+        return Lasso(alpha=penalty * spread)
+
+    def linear_model(self) -> Any:
+        from sklearn.linear_model import Ridge
+
+        return Ridge()
+
+    def check_selector(self, selector: Any) -> None:
+        from sklearn.base import is_classifier
+
+        name = type(selector).__name__
+        if is_classifier(selector):
+            raise InputError(
+                f"{name} is a classifier, but the target is continuous. Use a regressor, or set task."
+            )
+        if any(getattr(value, "__name__", "") == "f_classif" for value in selector.get_params().values()):
+            raise InputError(
+                f"{name} scores with f_classif, but the target is continuous. Give it f_regression."
+            )

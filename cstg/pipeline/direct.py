@@ -1,0 +1,37 @@
+"""An audit without Prefect, for `--direct` and `cstg.audit`. A test holds it to the steps of the flow."""
+
+from pathlib import Path
+
+from cstg.pipeline.loading import Inputs
+from cstg.pipeline.run import open_run
+from cstg.pipeline.selection import assemble
+from cstg.pipeline.stability import measure_stability
+from cstg.pipeline.storing import store
+from cstg.pipeline.summary import judge
+from cstg.pipeline.training import bootstrap, train, tune
+from cstg.results.audit import Audit
+
+
+def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
+    """Audit a loaded table in this process.
+
+    Parameters
+    ----------
+    inputs : Inputs
+    runs : Path, optional
+        Where the run folder is made, unless the setting `out` names one.
+
+    Returns
+    -------
+    Audit
+    """
+    with open_run(inputs, runs) as run:
+        if run.finished:
+            return store(run, run.finished)
+        tuning = tune(run)
+        plan = bootstrap(run)
+        fits = train(run, tuning, plan)
+        selection = assemble(inputs, fits)
+        stability = measure_stability(inputs, tuning, selection)
+        audit = judge(run, tuning, fits, selection, stability)
+        return store(run, audit)

@@ -1,0 +1,106 @@
+"""What an audit starts from. All bad input surfaces here, before anything is trained or stored."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from cstg.config import AuditConfig
+from cstg.data import Dataset, load_dataset
+from cstg.data.spelling import fold
+from cstg.errors import InputError
+from cstg.pipeline.problem import problem_of
+from cstg.results.audit import Audit
+from cstg.results.table import TableSummary
+from cstg.store.folder import RunFolder
+from cstg.store.read import read_run
+
+_FEWEST_UNITS = 4
+
+
+@dataclass(frozen=True)
+class Inputs:
+    config: AuditConfig
+    dataset: Dataset
+    baseline: Audit | None = None
+
+    @cached_property
+    def table(self) -> TableSummary:
+        return TableSummary.model_validate(self.dataset.describe())
+
+
+def load_inputs(config: AuditConfig, frame: pd.DataFrame | None = None) -> Inputs:
+    """Read and check the table, and the baseline if there is one.
+
+    Parameters
+    ----------
+    config : AuditConfig
+    frame : DataFrame, optional
+        The table, in place of the files that the setting `data` names.
+
+    Returns
+    -------
+    Inputs
+        With a baseline, its `config` has the baseline's reference contexts.
+    """
+    baseline = read_run(config.baseline) if config.baseline else None
+    if baseline:
+        config = _aligned(config, baseline)
+    inputs = Inputs(config, load_dataset(config, frame), baseline)
+    check_trainable(inputs.dataset, config)
+    if baseline and (gap := _nothing_in_common(baseline, inputs)):
+        raise InputError(
+            f"The baseline {baseline.folder} cannot be compared with this table: {gap}. "
+            "Choose another baseline or, on a schedule, another `out` to start a new series."
+        )
+    if config.out:
+        RunFolder(Path(config.out)).check()
+    return inputs
+
+
+def check_trainable(dataset: Dataset, config: AuditConfig) -> None:
+    """Raise InputError if the table is too small to resample, or the selector cannot work on it."""
+    problem = problem_of(dataset)
+    if len(problem.units) < _FEWEST_UNITS:
+        raise InputError(
+            f"The table has {len(problem.units)} {'groups' if config.group else 'rows'}, and resampling needs at "
+            f"least {_FEWEST_UNITS}. A column with a few values, such as a site, belongs in --context."
+        )
+    if config.selector is not None:
+        from cstg.pipeline.selectors import SelectorLearner
+
+        SelectorLearner(config).check(problem)
+
+
+def question(config: AuditConfig) -> tuple[str, list[str]]:
+    """The target and the context columns, whatever their order or letter case."""
+    return fold(config.target), sorted(map(fold, config.context))
+
+
+def _aligned(config: AuditConfig, baseline: Audit) -> AuditConfig:
+    """The settings with the baseline's reference contexts, or an InputError if it cannot serve."""
+    if baseline.folder and config.out and baseline.folder.resolve() == Path(config.out).resolve():
+        raise InputError("--out is the baseline's own folder. Choose another, so that the baseline is kept.")
+    if question(baseline.config) != question(config):
+        flags = "".join(f' --context "{name}"' for name in baseline.config.context)
+        raise InputError(
+            f'The baseline {baseline.folder} was audited with --target "{baseline.config.target}"'
+            f"{flags or ' and no --context'}. Use the same, or choose another baseline."
+        )
+    if config.reference_contexts or not config.context:
+        return config
+    contexts = [context.values for context in baseline.summary.contexts]
+    return config.model_copy(update={"reference_contexts": contexts, "extend_contexts": True})
+
+
+def _nothing_in_common(baseline: Audit, inputs: Inputs) -> str | None:
+    """The comparison would refuse these too, but only after the training."""
+    before, now = baseline.summary.data, inputs.table
+    if before.outcome.family != now.outcome.family:
+        return f"its task is {before.task}, and this one is {now.task}"
+    if set(map(fold, before.features)).isdisjoint(map(fold, now.features)):
+        return "they have no feature in common"
+    if set(map(fold, baseline.contexts)).isdisjoint(map(fold, inputs.dataset.contexts.labels)):
+        return "they have no context in common"
+    return None

@@ -1,0 +1,39 @@
+"""Assemble the fits into the gates from which Z is read."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from cstg.config import AuditConfig
+from cstg.errors import CstgError, InputError
+from cstg.messages import progress
+from cstg.pipeline.evidence import gather_evidence
+from cstg.pipeline.jobs import Fit, widened
+from cstg.pipeline.loading import Inputs
+from cstg.pipeline.problem import problem_of
+from cstg.results.audit import Selection
+from cstg.workers.threads import serial_libraries
+
+
+def assemble(inputs: Inputs, fits: Sequence[Fit]) -> Selection:
+    """Stack the gates, weights and effects of the resamples whose fits succeeded."""
+    progress.stage("Summarising")
+    problem, usable = problem_of(inputs.dataset), usable_fits(fits, inputs.config)
+    shape = len(problem.reference), problem.features
+    gates, weights, effects = (widened(usable, name, *shape) for name in ("gates", "weights", "effects"))
+    frequency = (gates > inputs.config.threshold).mean(0)
+    with serial_libraries():
+        evidence = gather_evidence(inputs.dataset, problem, usable, frequency)
+    return Selection(np.array([fit.job.index for fit in usable]), gates, weights, effects, evidence)
+
+
+def usable_fits(fits: Sequence[Fit], config: AuditConfig) -> list[Fit]:
+    """The fits of resamples that succeeded. A half counts only together with its complement."""
+    succeeded = {fit.job.index: fit for fit in fits if fit.job.kind == "resample" and not fit.failure}
+    usable = [fit for index, fit in succeeded.items() if not config.paired or index ^ 1 in succeeded]
+    if not usable:
+        [(cause, _)] = Counter(fit.failure for fit in fits if fit.failure).most_common(1)
+        error = CstgError if config.selector is None else InputError
+        raise error(f"All {config.resamples} fits failed. {cause}")
+    return usable

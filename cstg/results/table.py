@@ -1,0 +1,64 @@
+"""The `data` part of a summary: the table, and how it was read."""
+
+from typing import Any, Literal
+
+from cstg.outcomes import Outcome, outcome_of
+from cstg.results.record import Record, optional
+
+Kind = Literal["numeric", "categorical"]
+
+
+class Column(Record):
+    """One column of the file. `reason` says why it was left out."""
+
+    name: str
+    role: str
+    type: Kind | None
+    missing: int | None
+    levels: list[str] | None = optional()
+    reason: str | None = optional()
+
+
+class ReferenceContext(Record):
+    """A context at which selections are read. It stands for the `rows` nearest to it."""
+
+    label: str
+    values: dict[str, Any]
+    rows: int
+    weight: float
+
+
+class File(Record):
+    """One file that was read. Its other keys depend on its format."""
+
+    name: str
+
+
+class TableSummary(Record):
+    rows: int
+    features: list[str]
+    context: list[str]
+    target: str
+    task: str
+    digest: str
+    classes: list[str]
+    class_rows: list[int]
+    positive: str | None
+    context_kinds: dict[str, Kind]
+    groups: int | None
+    reference_contexts: list[ReferenceContext]
+    group: str | None
+    rows_read: int
+    dropped_rows: dict[str, int]
+    left_out: dict[str, str]
+    columns: list[Column]
+    files: list[File]
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.task, self.target, self.classes)
+
+    @property
+    def continuous_context(self) -> list[str]:
+        """The context columns that hold amounts."""
+        return [name for name, kind in self.context_kinds.items() if kind == "numeric"]

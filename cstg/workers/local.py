@@ -1,0 +1,40 @@
+"""This process as the place where training runs."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from cstg.config import AuditConfig
+from cstg.data import Dataset
+from cstg.workers.threads import usable_cores
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+_LARGEST_CPU_BATCH = 24  # so many fits at most are lost in a crash, for each worker
+
+
+class Workers:
+    """Trains here. Batches run one after another, because each uses every core or the whole GPU."""
+
+    slots = 1  # batches that can train at once
+
+    def __init__(self, dataset: Dataset, config: AuditConfig, engine: str) -> None:
+        self.dataset, self.config, self.engine = dataset, config, engine
+
+    def call(self, function: Callable[..., B], *arguments: Any) -> B:
+        """Run `function(dataset, config, *arguments)` on a worker, and wait for its result."""
+        return function(self.dataset, self.config, *arguments)
+
+    def map(self, step: Callable[[A], B], batches: Iterable[A]) -> Iterator[B]:
+        """Run `step` here for each batch, as many at once as keep the workers busy. Any may finish first."""
+        return map(step, batches)
+
+    def batch_size(self, jobs: int) -> int:
+        """How many of so many `jobs` to train together."""
+        if "cuda" in self.engine:
+            return max(1, math.ceil(jobs / self.slots))
+        # Several batches for each worker even out their speeds. A batch must be able to fill its cores.
+        wanted = min(jobs / (4 * self.slots), _LARGEST_CPU_BATCH)
+        cores = self.config.threads or usable_cores()
+        return cores * max(1, math.ceil(wanted / cores))

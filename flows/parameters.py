@@ -1,0 +1,28 @@
+"""The two parameters of a flow: a settings file, and settings that override it."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Secret
+
+from cstg.config import AuditConfig
+from cstg.config.file import configure
+from cstg.messages.secrets import redact
+from cstg.store.home import home
+
+
+def read_parameters(config: str | None, settings: dict[str, Any] | None) -> tuple[AuditConfig, Path]:
+    """The settings of a flow run, and its home.
+
+    A worker runs a flow in a temporary folder, so paths start at the settings file, or else at ~.
+    """
+    base = (Path(config).expanduser().parent if config else Path.home()).absolute()
+    given = {}
+    for name, value in (settings or {}).items():
+        given[name] = value.get_secret_value() if isinstance(value, Secret) else value
+    return configure(config, given, base), home(base)
+
+
+def with_secrets_hidden(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings for a flow run in this process. Prefect stores a mask in place of any with credentials."""
+    return {name: value if redact(value) == value else Secret(value) for name, value in settings.items()}

@@ -1,0 +1,148 @@
+"""One task for each step of an audit. The work is in `cstg.pipeline`; here it gets its name, log and retries."""
+
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from prefect import runtime
+from prefect.settings import get_current_settings
+
+from cstg.config import AuditConfig
+from cstg.errors import CstgError
+from cstg.messages import progress
+from cstg.messages.phrases import count
+from cstg.messages.secrets import link, redact
+from cstg.pipeline import loading, selection, stability, storing, summary, training
+from cstg.pipeline.jobs import Fit, Job, ResamplePlan
+from cstg.pipeline.loading import Inputs
+from cstg.pipeline.run import Run
+from cstg.pipeline.series import NothingNew, Series
+from cstg.pipeline.tuning import Tuning
+from cstg.report.text import measured
+from cstg.results.audit import Audit, Selection
+from cstg.results.stability import StabilityAnalysis
+from cstg.results.summary import FlowRun
+from cstg.tasks.base import say, task
+from cstg.tasks.tracking.log import Logged, log_audit
+
+
+@task("load", retries=2)
+def load(config: AuditConfig) -> Inputs:
+    """Read and check the table and the baseline. A source that does not answer is tried again."""
+    progress.stage("Reading the table")
+    return _described(loading.load_inputs(config))
+
+
+@task("load-if-changed", retries=2)
+def load_if_changed(series: Series, config: AuditConfig) -> Inputs | str:
+    """Read the source for the next audit of a series, or say why there is nothing to audit."""
+    try:
+        return _described(series.next_inputs(config))
+    except NothingNew as reason:
+        say(str(reason))
+        return redact(str(reason))
+
+
+@task("tune", retries=2)
+def tune(run: Run) -> Tuning:
+    """Choose the hyperparameters. It is tried again if its workers are lost."""
+    tuning = training.tune(run)
+    say(f"Chose {tuning.recipe} among {count(len(tuning.path) or 1, 'candidate')}.")
+    return tuning
+
+
+@task("bootstrap")
+def bootstrap(run: Run) -> ResamplePlan:
+    """Deal the resamples that are still to train into batches."""
+    plan, config = training.bootstrap(run), run.inputs.config
+    say(
+        f"{config.resamples} resamples ({config.scheme}, seed {config.seed}). Batches to train: {len(plan.batches)}."
+    )
+    return plan
+
+
+def _batch_name(parameters: dict[str, Any]) -> str:
+    """Such as "train-resamples-0-23", or "train-resamples-96-99-final"."""
+    parts = ["train"]
+    for kind, jobs in groupby(parameters["batch"], lambda job: job.kind):
+        numbers = [job.index for job in jobs]
+        parts.append(kind if kind == "final" else f"{kind}s-{numbers[0]}-{numbers[-1]}")
+    return "-".join(parts)
+
+
+@task("train", retries=2, run_name=_batch_name)
+def train_batch(run: Run, tuning: Tuning, batch: list[Job]) -> list[Fit]:
+    """Train one batch, here or on a Dask worker. It is tried again if its workers are lost."""
+    fits = training.train_batch(run, tuning, batch)
+    failed = sum(fit.failure is not None for fit in fits)
+    say(f"Trained {count(len(fits), 'fit')} with {run.workers.engine}; {failed} failed.")
+    return fits
+
+
+def train(run: Run, tuning: Tuning, plan: ResamplePlan) -> list[Fit]:
+    """Train all of `plan`, with a task for each batch."""
+    return training.train(run, tuning, plan, train_batch)
+
+
+@task("assemble-z")
+def assemble(inputs: Inputs, fits: list[Fit]) -> Selection:
+    """Stack the fits' gates, from which Z is read."""
+    assembled = selection.assemble(inputs, fits)
+    say("Z is {:,} resamples × {:,} contexts × {:,} features.".format(*assembled.gates.shape))
+    return assembled
+
+
+@task("stability")
+def measure_stability(inputs: Inputs, tuning: Tuning, selected: Selection) -> StabilityAnalysis:
+    """Compute Nogueira's stability with its intervals, and the stable lists."""
+    analysis = stability.measure_stability(inputs, tuning, selected)
+    stable = count(len(analysis.features.stable), "stable feature")
+    say(f"The stability is {measured(analysis.stability)}, with {stable}.")
+    return analysis
+
+
+@task("judge")
+def judge(
+    run: Run, tuning: Tuning, fits: list[Fit], selected: Selection, analysis: StabilityAnalysis
+) -> Audit:
+    """Give the verdict, and compare with the baseline."""
+    page = f"{link(get_current_settings().ui_url or '').rstrip('/')}/runs/flow-run/{runtime.flow_run.id}"
+    audit = summary.judge(run, tuning, fits, selected, analysis, FlowRun(id=runtime.flow_run.id, url=page))
+    say(" ".join([f"Verdict: {audit.summary.qualified_verdict}.", *audit.summary.reasons]))
+    return audit
+
+
+@task("store")
+def store(run: Run, audit: Audit) -> Audit:
+    """Write the run folder and its pages."""
+    stored = storing.store(run, audit)
+    say(f"The results are in {stored.folder}.")
+    return stored
+
+
+@task("log-to-mlflow", retries=1)
+def log_to_mlflow(audit: Audit, home: Path, experiment: str) -> Logged:
+    """Log a stored audit as one MLflow run, unless it is there already."""
+    progress.stage("Logging to MLflow")
+    logged = log_audit(audit, home, experiment)
+    say(f"Logged as MLflow run {logged.run_id}.")
+    return logged
+
+
+def log(audit: Audit, home: Path, experiment: str) -> Logged | None:
+    """Log to MLflow. If it stays down, warn and return None: the audit is on disk."""
+    try:
+        return log_to_mlflow(audit, home, experiment)
+    except CstgError as error:
+        progress.warn(str(error))
+        return None
+
+
+def _described(inputs: Inputs) -> Inputs:
+    table = inputs.table
+    rows, features = count(table.rows, "row"), count(len(table.features), "feature")
+    contexts = count(len(table.reference_contexts), "context")
+    say(
+        f"Read {rows}, {features} and {contexts} for {table.outcome.description}. Digest {table.digest[:12]}."
+    )
+    return inputs
