@@ -39,5 +39,6 @@ def audit_and_store(run: Run) -> Audit:
     fits = tasks.train(run, tuning, plan)
     selection = tasks.assemble(run.inputs, fits)
     stability = tasks.measure_stability(run.inputs, tuning, selection)
-    result = tasks.judge(run, tuning, fits, selection, stability)
+    discoveries = tasks.discover(run.inputs, selection)
+    result = tasks.judge(run, tuning, fits, selection, stability, discoveries)
     return tasks.store(run, result)

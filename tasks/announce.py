@@ -36,6 +36,7 @@ def emit(summary: Summary) -> None:
     payload = {
         "verdict": summary.verdict,
         "reasons": summary.reasons,
+        "discoveries": [list(discovery.features) for discovery in summary.discoveries or ()][:_MOST_CHANGES],
         "stability": summary.stability.estimate,
         "interval": summary.stability.interval,
         "drifted": drift.drifted if drift else None,

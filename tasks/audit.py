@@ -20,6 +20,7 @@ from cstg.pipeline.series import NothingNew, Series
 from cstg.pipeline.tuning import Tuning
 from cstg.report.text import measured
 from cstg.results.audit import Audit, Selection
+from cstg.results.discoveries import Discoveries
 from cstg.results.stability import StabilityAnalysis
 from cstg.results.summary import FlowRun
 from cstg.tasks.base import say, task
@@ -101,13 +102,28 @@ def measure_stability(inputs: Inputs, tuning: Tuning, selected: Selection) -> St
     return analysis
 
 
+@task("discover")
+def discover(inputs: Inputs, selected: Selection) -> Discoveries:
+    """Find what matters given the other columns, where, and by how much."""
+    discoveries = selection.discover(inputs, selected)
+    say(f"Discoveries at a false discovery rate of {discoveries.fdr:g}: {len(discoveries.found)}.")
+    return discoveries
+
+
 @task("judge")
 def judge(
-    run: Run, tuning: Tuning, fits: list[Fit], selected: Selection, analysis: StabilityAnalysis
+    run: Run,
+    tuning: Tuning,
+    fits: list[Fit],
+    selected: Selection,
+    analysis: StabilityAnalysis,
+    discoveries: Discoveries,
 ) -> Audit:
     """Give the verdict, and compare with the baseline."""
     page = f"{link(get_current_settings().ui_url or '').rstrip('/')}/runs/flow-run/{runtime.flow_run.id}"
-    audit = summary.judge(run, tuning, fits, selected, analysis, FlowRun(id=runtime.flow_run.id, url=page))
+    audit = summary.judge(
+        run, tuning, fits, selected, analysis, discoveries, FlowRun(id=runtime.flow_run.id, url=page)
+    )
     say(" ".join([f"Verdict: {audit.summary.qualified_verdict}.", *audit.summary.reasons]))
     return audit
 

@@ -10,7 +10,9 @@ import pandas as pd
 from cstg.config import AuditConfig
 from cstg.drift.comparison import sentences
 from cstg.messages.phrases import first_few
+from cstg.report import story
 from cstg.report.text import measured
+from cstg.results import effects
 from cstg.results.audit import Audit, Selection
 from cstg.results.comparison import ComparisonSummary
 from cstg.results.model import FittedModel
@@ -67,6 +69,21 @@ class AuditResult:
     def Z(self) -> np.ndarray:
         """The selection matrix: (resamples, contexts, features) bool."""
         return self._audit.Z
+
+    def effects_frame(self) -> pd.DataFrame:
+        """The effects of the discoveries in the file's own units, as in effects.csv.
+
+        Returns
+        -------
+        DataFrame
+            `feature`, `context` (a label, or "overall"), `measure`, `estimate`, and an interval from `low` to
+            `high` that allows for the selection. An effect is for one more unit, or for `level` against
+            `reference_level`. A curve has a row for each value `at`, against `reference_value`.
+        """
+        frame = pd.DataFrame(effects.effect_rows(self._audit.summary.inference), columns=effects.COLUMNS)
+        return frame.astype(
+            dict.fromkeys(["estimate", "low", "high", "per_sd", "at", "reference_value"], float)
+        )
 
     def gates_frame(self) -> pd.DataFrame:
         """Every fit's gates, as in gates.parquet.
@@ -146,8 +163,12 @@ class AuditResult:
             f"AuditResult: {self.verdict}; stability {measured(summary.stability)}; target {data.target!r}, "
             f"{data.rows} rows, {len(data.features)} features, {summary.resamples.used} resamples"
         ]
+        if summary.discoveries is not None:
+            found = first_few(summary.discoveries, 12, story.names)
+            lines.append(f"{story.heading(summary)}{': ' if found else '.'}{found}")
+        lines.append("Stable features:")
         for context in summary.contexts:
-            lines.append(f"  {context.label}: {first_few(context.selected, 12) or 'no stable feature'}")
+            lines.append(f"  {context.label}: {first_few(context.selected, 12) or 'none'}")
         return "\n".join(lines)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

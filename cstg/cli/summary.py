@@ -1,12 +1,13 @@
 """An audit in a screenful."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cstg.cli import console
 from cstg.messages.phrases import level
-from cstg.report import text
+from cstg.report import story, text
 
 if TYPE_CHECKING:
     from cstg.results.audit import Audit
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from cstg.results.summary import Summary
     from cstg.tasks.tracking.log import Logged
 
+_MOST_DISCOVERIES = 20
 _COLOURS = {"pass": "bold green", "fail": "bold red"}
 
 
@@ -24,6 +26,7 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
     console.show(f"Verdict: {verdict}", _COLOURS.get(verdict, "bold yellow"))
     for reason in summary.reasons:
         console.show(f"  - {reason}")
+    _show_discoveries(summary)
     console.show_pairs(
         [
             *stability_pairs(summary.stability),
@@ -39,6 +42,16 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
     if drift := summary.drift:
         show_drift(drift.drifted, drift.sentences)
     console.show_list("Warnings", text.warnings_of(summary), "bold yellow")
+
+
+def _show_discoveries(summary: "Summary") -> None:
+    console.show()
+    console.show(story.heading(summary), "bold")
+    if rows := story.rows(summary):
+        console.show_table(story.header(summary), [astuple(row) for row in rows[:_MOST_DISCOVERIES]])
+    if len(rows) > _MOST_DISCOVERIES:
+        console.show(f"and {len(rows) - _MOST_DISCOVERIES:,} more in the report")
+    console.show_items(story.sentences(summary), 8)
 
 
 def stability_pairs(stability: "Stability") -> list[tuple[str, str]]:

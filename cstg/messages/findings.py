@@ -17,6 +17,8 @@ _NARROWING = {
     "no_final_model",
     "small_context",
 }
+# These put the resampled fits in doubt, and leave the discoveries standing.
+ABOUT_THE_FITS = {"leaky_gates", "not_converged", "target_clipped", "threshold_moved", "undecided_gates"}
 
 
 @dataclass(frozen=True)

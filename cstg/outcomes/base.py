@@ -31,6 +31,7 @@ class Outcome(ABC):
     description: ClassVar[str]
     metric: ClassVar[str]
     lasso_name: ClassVar[str]
+    loss_name: ClassVar[str] = "squared error"
 
     @property
     def outputs(self) -> int:

@@ -14,6 +14,7 @@ class Multiclass(Outcome):
     description = "multiclass classification"
     metric = "accuracy"
     lasso_name = "L1-penalised logistic regression"
+    loss_name = "Brier score"
     lasso_scale = 0.5
     predict_method = "predict_proba"
 

@@ -37,7 +37,8 @@ def fit_findings(
             "target_clipped",
             "warning",
             f"{problem.clipped} target values lie more than 8 robust standard deviations out. They were pulled "
-            "in to that limit for training and scoring. Check them, or audit the target's logarithm.",
+            "in to that limit for training and for the test of skill, but not for the held-out score. "
+            "Check them, or audit the target's logarithm.",
         )
     if tuning.path and config.model.tune == "once":
         yield Finding(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cstg.pipeline.loading import Inputs
 from cstg.pipeline.run import open_run
-from cstg.pipeline.selection import assemble
+from cstg.pipeline.selection import assemble, discover
 from cstg.pipeline.stability import measure_stability
 from cstg.pipeline.storing import store
 from cstg.pipeline.summary import judge
@@ -33,5 +33,6 @@ def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
         fits = train(run, tuning, plan)
         selection = assemble(inputs, fits)
         stability = measure_stability(inputs, tuning, selection)
-        audit = judge(run, tuning, fits, selection, stability)
+        discoveries = discover(inputs, selection)
+        audit = judge(run, tuning, fits, selection, stability, discoveries)
         return store(run, audit)

@@ -16,7 +16,7 @@ from cstg.pipeline.tuning import Scheme, Tuning, choose
 from cstg.stats.sample import Sample
 
 # Raise this whenever the same data, settings and seed would give other fits: stored ones are keyed on it.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 NULL_RESAMPLES = 10
 # Each use of the seed has its own stream. The index comes before the stream, since NumPy ignores trailing zeros.
 _ROWS, _TRAINING, _AGAIN, _TUNING, _SHUFFLE, _FINAL = range(1, 7)
@@ -118,6 +118,9 @@ def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str,
                 [problem.outcome.score_sums(problem.table.y[rows], one) for one in predictions]
             ),
         }
+        if problem.unclipped is not None:
+            raw = [problem.outcome.losses(problem.unclipped[rows], one) for one in predictions]
+            arrays["raw_losses"] = np.array(raw)
     model_loss, baseline_loss = arrays["losses"].sum(1)
     wild = model_loss > 1e3 * max(baseline_loss, len(rows) * problem.targets(problem.scored).var())
     if wild or not all(np.isfinite(array).all() for array in arrays.values()):

@@ -39,6 +39,7 @@ class Problem:
     weights: np.ndarray
     y_offset: float
     clipped: int
+    unclipped: np.ndarray | None = None  # (n,) the target less its offset, if any of it was pulled in
 
     @property
     def classes(self) -> int:
@@ -69,7 +70,7 @@ class Problem:
     def with_target(self, y: np.ndarray) -> "Problem":
         groups = self.units.of_row if len(self.units) < len(y) else None
         units = Units.of(self.outcome.strata(y), groups, len(y))
-        return replace(self, table=replace(self.table, y=y), units=units)
+        return replace(self, table=replace(self.table, y=y), units=units, unclipped=None)
 
     def resample(
         self, counts: np.ndarray, seed: tuple[int, ...], held_out: np.ndarray | None = None
@@ -123,4 +124,5 @@ def _build(dataset: Dataset) -> Problem:
         weights=np.asarray(contexts.weights, float),
         y_offset=target.offset,
         clipped=target.clipped,
+        unclipped=dataset.y - target.offset if target.clipped else None,
     )

@@ -39,10 +39,19 @@ def held_out(problem: Problem, fits: Sequence[Fit], alpha: float) -> Prediction:
     seen, place, times = np.unique(rows, return_inverse=True, return_counts=True)
     if len(seen) < 2:
         return Prediction(metric=outcome.metric)
-    both = np.concatenate([fit.arrays["losses"] for fit in fits], axis=1)
-    losses = np.array([np.bincount(place, part) / times for part in both])  # the model's, then the baseline's
+
+    def mean_losses(name: str) -> np.ndarray:
+        """(2, seen) the model's loss in each row, and the baseline's."""
+        both = np.concatenate([fit.arrays[name] for fit in fits], axis=1)
+        return np.array([np.bincount(place, part) / times for part in both])
+
+    losses = mean_losses("losses")
     sums = np.sum([fit.arrays["score_sums"] for fit in fits], axis=0)
-    scores = outcome.scores(problem.table.y[seen], losses, sums, len(rows))
+    if problem.unclipped is None:
+        scores = outcome.scores(problem.table.y[seen], losses, sums, len(rows))
+    else:
+        # The score is of the target as the file has it. Only the test of the skill is spared its wild values.
+        scores = outcome.scores(problem.unclipped[seen], mean_losses("raw_losses"), sums, len(rows))
     prediction = Prediction.model_validate({"metric": outcome.metric, **scores})
     units = problem.units.of_row[seen]
     if losses[1].mean() == 0 or len(np.unique(units)) < 2:

@@ -1,4 +1,4 @@
-"""Assemble the fits into the gates from which Z is read."""
+"""Assemble the fits into the gates from which Z is read, and pass them on to the search for discoveries."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,11 +8,13 @@ import numpy as np
 from cstg.config import AuditConfig
 from cstg.errors import CstgError, InputError
 from cstg.messages import progress
+from cstg.pipeline import discovery
 from cstg.pipeline.evidence import gather_evidence
 from cstg.pipeline.jobs import Fit, widened
 from cstg.pipeline.loading import Inputs
 from cstg.pipeline.problem import problem_of
 from cstg.results.audit import Selection
+from cstg.results.discoveries import Discoveries
 from cstg.workers.threads import serial_libraries
 
 
@@ -37,3 +39,10 @@ def usable_fits(fits: Sequence[Fit], config: AuditConfig) -> list[Fit]:
         error = CstgError if config.selector is None else InputError
         raise error(f"All {config.resamples} fits failed. {cause}")
     return usable
+
+
+def discover(inputs: Inputs, selection: Selection) -> Discoveries:
+    """Find what matters given the other columns, with the fits' selections as leads."""
+    progress.stage("Testing for discoveries")
+    frequency = (selection.gates > inputs.config.threshold).mean(0)
+    return discovery.discover(inputs.dataset, inputs.config, frequency)

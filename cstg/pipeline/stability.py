@@ -119,6 +119,9 @@ class SelectionMatrix:
             selected=[names[j] for j in stable],
             frequency=dict(zip(names, frequency.tolist(), strict=True)),
             effects={names[j]: self._effect(k, j) for j in noticed},
+            shah_samworth_bound=stats.shah_samworth_bound(self.Z[:, k], often)
+            if self.config.paired
+            else None,
             false_selection_bound=stats.false_selection_bound(self.Z[:, k], often)
             if self.config.paired
             else None,

@@ -21,10 +21,12 @@ from cstg.pipeline.tuning import Tuning
 from cstg.pipeline.verdict import with_verdict
 from cstg.results.audit import Audit, Selection
 from cstg.results.comparison import Drift
+from cstg.results.discoveries import Discoveries, Discovery, Inference
 from cstg.results.fits import Instability, PermutationTest, TuningSummary
 from cstg.results.model import FittedModel
 from cstg.results.stability import StabilityAnalysis
-from cstg.results.summary import FORMAT_VERSION, FlowRun, Provenance, Summary
+from cstg.results.summary import FORMAT_VERSION, FlowRun, ListedDiscovery, Provenance, Summary
+from cstg.results.table import TableSummary
 from cstg.results.verdict import Checks
 from cstg.store import identity
 from cstg.store.write import stored_settings
@@ -36,6 +38,7 @@ def judge(
     fits: Sequence[Fit],
     selection: Selection,
     stability: StabilityAnalysis,
+    discoveries: Discoveries,
     flow_run: FlowRun | None = None,
 ) -> Audit:
     """Score the fits on held-out rows, give the verdict, and compare with the baseline if there is one."""
@@ -51,9 +54,12 @@ def judge(
         checks=Checks(stability="inconclusive", skill="inconclusive"),
         findings=[
             *dataset.findings,
+            *discoveries.findings,
             *fit_findings(problem, config, tuning, fits),
             *selection_findings(stability, config),
         ],
+        discoveries=_with_frequencies(discoveries.found, run.inputs.table, selection, config.threshold),
+        inference=Inference(**{name: getattr(discoveries, name) for name in Inference.model_fields}),
         selector=config.selector_name,
         prediction=held_out(problem, usable, config.alpha),
         permutation=_permutation_test(fits),
@@ -84,6 +90,9 @@ def rethreshold(audit: Audit, threshold: float) -> Audit:
     ).analyse()
     findings = [finding for finding in summary.findings if finding.code not in SELECTION_CODES]
     findings += selection_findings(stability, config)
+    if summary.discoveries:
+        listed = _with_frequencies(summary.discoveries, summary.data, audit.selection, threshold)
+        summary = summary.replace(discoveries=listed)
     permutation = summary.permutation
     if permutation:
         permutation = permutation.replace(stability_p_value=None, stability=None, null_stability=None)
@@ -91,6 +100,20 @@ def rethreshold(audit: Audit, threshold: float) -> Audit:
         **stability.fields(), findings=findings, permutation=permutation, instability=None, drift=None
     )
     return replace(audit, summary=with_verdict(summary), config=config)
+
+
+def _with_frequencies(
+    found: Sequence[Discovery], table: TableSummary, selection: Selection, threshold: float
+) -> list[ListedDiscovery]:
+    """Give each discovery its stability: how often the resamples selected it where it is claimed."""
+    place = {name: j for j, name in enumerate(table.features)}
+    labels, listed = [context.label for context in table.reference_contexts], []
+    for discovery in found:
+        gates = selection.gates[:, :, [place[name] for name in discovery.features]]
+        shares = (gates > threshold).any(2).mean(0)
+        frequency = {label: float(shares[labels.index(label)]) for label in discovery.contexts}
+        listed.append(ListedDiscovery(**dict(discovery) | {"frequency": frequency}))
+    return listed
 
 
 def _permutation_test(fits: Sequence[Fit]) -> PermutationTest | None:

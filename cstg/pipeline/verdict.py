@@ -6,6 +6,10 @@ from cstg.results.verdict import Checks, Verdict
 
 _MOST_FAILED = 0.05
 _WORST_FIRST = ("fail", "inconclusive", "pass")
+_NOTHING_TO_REPORT = (
+    "The fits predict and partly agree, but no feature is discovered or stable, so there is nothing to report. "
+    "More rows can help; more resamples cannot."
+)
 
 Judgement = tuple[Verdict, str]
 
@@ -15,6 +19,8 @@ def with_verdict(summary: Summary) -> Summary:
     stability, skill = _stability(summary), _skill(summary)
     checks = [*_soundness(summary), stability, skill, *_permutation(summary)]
     checks.sort(key=lambda check: _WORST_FIRST.index(check[0]))
+    if checks[0][0] == "pass" and not (summary.discoveries or summary.features.stable):
+        checks = [("inconclusive", _NOTHING_TO_REPORT)]
     verdict, _ = checks[0]
     reasons = [reason for outcome, reason in checks if verdict == "pass" or outcome != "pass"]
     return summary.replace(
@@ -27,15 +33,25 @@ def _skill(summary: Summary) -> Judgement:
     if prediction.skill_interval is None or prediction.held_out is None or prediction.baseline is None:
         return "inconclusive", "Too few rows were held out to tell whether the features predict the target."
     rival = "the context alone" if summary.data.context else "guessing the average"
-    scores = (
-        f"held-out {prediction.metric_name} {prediction.held_out:z.2f} against {prediction.baseline:z.2f}"
-    )
-    if prediction.skill_interval[0] > 0 and prediction.held_out >= prediction.baseline:
-        return "pass", f"The selected features predict clearly better than {rival} ({scores})."
+    score = f"held-out {prediction.metric_name} {prediction.held_out:z.2f} against {prediction.baseline:z.2f}"
+    low, high = prediction.skill_interval
+    clipped = summary.has_finding("target_clipped")
+    loss = summary.data.outcome.loss_name + (" on the clipped target" if clipped else "")
+    interval = f"{level(summary.stability.alpha)} interval {low:z.1%} to {high:z.1%}"
+    cut = f"they cut its {loss} by {prediction.skill:z.1%}, {interval}"
+    if low > 0 and clipped:
+        return (
+            "pass",
+            f"The selected features predict clearly better than {rival}: {cut}. Unclipped: {score}.",
+        )
+    if low > 0 and prediction.held_out >= prediction.baseline:
+        return "pass", f"The selected features predict clearly better than {rival} ({score})."
+    # Quote whichever of the two decided.
+    evidence = score if low > 0 else cut
     if summary.nothing_selected:
-        return "fail", f"The fits predict no better than {rival} ({scores})."
+        return "fail", f"The fits predict no better than {rival} ({evidence})."
     return "fail", (
-        f"The selected features do not predict clearly better than {rival} ({scores}), so even a stable "
+        f"The selected features do not predict clearly better than {rival} ({evidence}), so even a stable "
         "selection may be an accident of this table. More rows can help; more resamples cannot."
     )
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from cstg.messages.phrases import level, printable
-from cstg.report import text
+from cstg.report import story, text
 from cstg.results.checks import Check
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def markdown(summary: "Summary") -> str:
         "",
         f"**Verdict: {headline}**",
         *_bullets(summary.reasons),
+        *_discoveries(summary),
         "",
         f"| Stability ({level(stability.alpha)} interval) | Held-out score | Rows | Resamples |",
         "|---|---|---|---|",
@@ -51,6 +53,16 @@ def markdown(summary: "Summary") -> str:
     if warnings := text.warnings_of(summary):
         lines += ["", "### Warnings", *_bullets(warnings)]
     return "\n".join(lines) + "\n"
+
+
+def _discoveries(summary: "Summary") -> list[str]:
+    lines, rows = ["", f"### {story.heading(summary)}"], story.rows(summary)
+    if rows:
+        lines += ["", f"| {' | '.join(story.header(summary))} |", "|---|---|---|---|---|"]
+        lines += [f"| {' | '.join(map(escaped, astuple(row)))} |" for row in rows[:_MOST_LINES]]
+    if len(rows) > _MOST_LINES:
+        lines.append(f"| and {len(rows) - _MOST_LINES:,} more | | | | |")
+    return lines + _bullets(story.sentences(summary))
 
 
 def markdown_of_error(message: str) -> str:

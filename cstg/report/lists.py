@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
-from cstg.report.text import percent, percents, short, some
+from cstg.report.text import percent, percents, places, short, some
 from cstg.results.stability import ContextSummary, ModelEffect
 from cstg.results.summary import Summary
 
@@ -95,27 +94,6 @@ def _direction(name: str, contexts: Sequence[ContextSummary]) -> str:
 
 def _words(name: str, effect: ModelEffect) -> str:
     return short(effect.detail.replace(name, short(name)), 160)
-
-
-def places(summary: Summary, labels: Sequence[str], most: int = 3) -> str:
-    """Some contexts in a few words. Neighbours along a continuous context become a range."""
-    contexts, smooth = summary.contexts, summary.data.continuous_context
-    parts = list(labels)
-    if len(smooth) == 1:
-        along, parts = smooth[0], []
-
-        def levels(context: ContextSummary) -> list[str]:
-            return [f"{name}={value}" for name, value in context.values.items() if name != along]
-
-        ordered = sorted(contexts, key=lambda one: (levels(one), one.values[along]))
-        for (others, inside), run in groupby(ordered, lambda one: (levels(one), one.label in labels)):
-            if inside:
-                values = [one.values[along] for one in run]
-                reach = f"{values[0]} to {values[-1]}" if len(values) > 1 else values[0]
-                parts.append(", ".join([f"{along}={reach}", *others]))
-    if len(parts) > most:
-        return f"{len(labels)} of {len(contexts)} contexts"
-    return some(parts, most, "; ")
 
 
 def group_rows(summary: Summary) -> Iterator[tuple[str, float, str, str]]:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from cstg.messages.phrases import count, level, printable
 from cstg.report import charts, text
 from cstg.report.charts import Panel, Point
-from cstg.report.lists import places
+from cstg.report.text import places
 
 
 def fill_in(template: str, **values: Any) -> str:

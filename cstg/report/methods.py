@@ -37,7 +37,7 @@ def _table(summary: Summary) -> Iterator[str]:
     if dropped := sum(data.dropped_rows.values()):
         yield f"We excluded {count(dropped, 'other row')} with a missing target or context."
     if summary.has_finding("target_clipped"):
-        yield "Extreme target values were clipped for training and scoring."
+        yield "Extreme target values were clipped for training and for the test of skill."
     if data.context:
         yield (
             f"Selections could depend on {' and '.join(map(short, data.context))}, and were read at "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from cstg.messages.phrases import first_few
@@ -95,3 +96,24 @@ def warnings_of(summary: "Summary") -> list[str]:
     """The findings that deserve attention, unless the verdict's reasons have said the same."""
     serious = [finding.message for finding in summary.findings if finding.severity != "info"]
     return [message for message in serious if message not in summary.reasons]
+
+
+def places(summary: "Summary", labels: Sequence[str], most: int = 3) -> str:
+    """Some contexts in a few words. Neighbours along a continuous context become a range."""
+    contexts, smooth = summary.contexts, summary.data.continuous_context
+    parts = list(labels)
+    if len(smooth) == 1:
+        along, parts = smooth[0], []
+
+        def levels(context: "ContextSummary") -> list[str]:
+            return [f"{name}={value}" for name, value in context.values.items() if name != along]
+
+        ordered = sorted(contexts, key=lambda one: (levels(one), one.values[along]))
+        for (others, inside), run in groupby(ordered, lambda one: (levels(one), one.label in labels)):
+            if inside:
+                values = [one.values[along] for one in run]
+                reach = f"{values[0]} to {values[-1]}" if len(values) > 1 else values[0]
+                parts.append(", ".join([f"{along}={reach}", *others]))
+    if len(parts) > most:
+        return f"{len(labels)} of {len(contexts)} contexts"
+    return some(parts, most, "; ")

@@ -116,8 +116,8 @@ class Detectable(Record):
     per_sd_typical: float
 
 
-class Discoveries(Record):
-    """The discoveries, strongest first, with their effects at level 1 - `alpha`.
+class Inference(Record):
+    """The effects of the discoveries at level 1 - `alpha`, and what else the table could have shown.
 
     `remainder_p` tests that the features which are not listed say nothing more about the target.
     `spread_thin` is true if they do: there is signal that no single feature accounts for.
@@ -127,10 +127,15 @@ class Discoveries(Record):
     fdr: float
     alpha: float
     rows: int
-    found: tuple[Discovery, ...] = ()
     effects: tuple[Effect, ...] = ()
     curves: tuple[Curve, ...] = ()
     detectable: Detectable | None = None
     remainder_p: float | None = None
     spread_thin: bool = False
+
+
+class Discoveries(Inference):
+    """The discoveries, strongest first, with their effects."""
+
+    found: tuple[Discovery, ...] = ()
     findings: tuple[Finding, ...] = ()

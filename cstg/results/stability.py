@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from cstg.results.record import Interval, Record
+from cstg.results.record import Interval, Record, optional
 from cstg.results.table import ReferenceContext
 
 
@@ -64,6 +64,7 @@ class ContextSummary(ReferenceContext):
     frequency: dict[str, float]
     effects: dict[str, ModelEffect]
     false_selection_bound: float | None
+    shah_samworth_bound: float | None = optional()
 
 
 class ContextDependence(Record):

@@ -3,13 +3,20 @@
 from typing import Any
 
 from cstg.results.comparison import Drift
+from cstg.results.discoveries import Discovery, Inference
 from cstg.results.fits import Instability, PermutationTest, Prediction, TuningSummary
 from cstg.results.record import Record, optional
 from cstg.results.stability import StabilityAnalysis
 from cstg.results.table import TableSummary
 from cstg.results.verdict import Checks, Judged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+class ListedDiscovery(Discovery):
+    """`frequency` has, for each of `contexts`, the share of the resamples that selected any of `features`."""
+
+    frequency: dict[str, float]
 
 
 class FlowRun(Record):
@@ -36,11 +43,13 @@ class Provenance(Record):
 
 
 class Summary(Judged, StabilityAnalysis):
-    """An audit's verdict and stability analysis, and what else it found."""
+    """An audit's verdict and stability analysis, and what else it found. Format 1 has no discoveries."""
 
     format_version: int
     reasons: list[str]
     checks: Checks
+    discoveries: list[ListedDiscovery] | None = optional()
+    inference: Inference | None = optional()
     selector: str
     prediction: Prediction
     permutation: PermutationTest | None
@@ -59,4 +68,6 @@ class Summary(Judged, StabilityAnalysis):
 
     def as_dict(self) -> dict[str, Any]:
         """The summary as strict JSON values, with the answer at the top."""
-        return dict.fromkeys(["format_version", "verdict", "reasons"]) | super().as_dict()
+        values = super().as_dict()
+        top = [key for key in ("format_version", "verdict", "reasons", "discoveries") if key in values]
+        return dict.fromkeys(top) | values

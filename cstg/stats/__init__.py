@@ -1,7 +1,13 @@
 """Statistics of selection matrices, from any selector. NumPy and SciPy only."""
 
 from cstg.stats.correlation import correlation_structure
-from cstg.stats.evidence import false_selection_bound, half_agreement, instability_split, permutation_p
+from cstg.stats.evidence import (
+    false_selection_bound,
+    half_agreement,
+    instability_split,
+    permutation_p,
+    shah_samworth_bound,
+)
 from cstg.stats.measures import MEASURES, measure
 from cstg.stats.nogueira import Stability, stability
 from cstg.stats.planning import accumulation, resamples_needed
@@ -17,5 +23,6 @@ __all__ = [
     "measure",
     "permutation_p",
     "resamples_needed",
+    "shah_samworth_bound",
     "stability",
 ]

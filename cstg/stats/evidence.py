@@ -1,5 +1,6 @@
 """Whether a stable selection is also a real one: disjoint halves, repeated seeds and permutations."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,39 @@ def false_selection_bound(Z: Any, frequency: float) -> float:
     if not len(selected):
         raise InputError("Z has no rows. Pass one row for each half-sample.")
     return float(selected.sum(axis=1).mean() ** 2 / ((2 * frequency - 1) * selected.shape[1]))
+
+
+def shah_samworth_bound(Z: Any, frequency: float) -> float | None:
+    """Bound the expected number of seldom-selected features that reach `frequency` all the same.
+
+    This is Theorem 2 of Shah and Samworth (JRSS B, 2013). It is about features that one half selects no more
+    often than the average feature, and assumes that the number of pairs in which both halves select such a
+    feature has a unimodal distribution. It needs no exchangeability.
+
+    Parameters
+    ----------
+    Z : array of shape (M, d)
+        Selections from M/2 pairs of complementary halves.
+    frequency : float
+        The share of the halves at which a feature counts as stable.
+
+    Returns
+    -------
+    float or None
+        None where the theorem does not apply: too low a frequency, or too many features selected.
+    """
+    selected = checks.as_selection(Z, contexts=False)
+    pairs, features = len(selected) // 2, selected.shape[1]
+    share = float(selected.mean())
+    tau = math.ceil(2 * pairs * frequency - 1e-9) / (2 * pairs)  # frequencies come in steps of one half
+    lowest = min(0.5 + share**2, 0.5 + 1 / (2 * pairs) + 0.75 * share**2)
+    if share**2 > 1 / 3 or tau <= lowest or tau < 0.5 + 1 / pairs - 1e-9:
+        return None
+    if tau <= 0.75:
+        constant = 1 / (2 * (2 * tau - 1 - 1 / (2 * pairs)))
+    else:
+        constant = 4 * (1 - tau + 1 / (2 * pairs)) / (1 + 1 / pairs)
+    return constant * share**2 * features
 
 
 def instability_split(Z: Any, Z_again: Any, *, weights: Any = None) -> dict[str, Any]:

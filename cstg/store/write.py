@@ -12,17 +12,18 @@ from safetensors.numpy import save
 
 from cstg.config import AuditConfig
 from cstg.messages.secrets import redact
+from cstg.results import effects
 from cstg.results.audit import Audit
 from cstg.results.summary import Summary
 from cstg.store.atomic import replacing, write_bytes, write_json, write_text
 from cstg.store.gates import write_gates
 
 SUMMARY, CONFIG, GATES, ARRAYS = "summary.json", "config.toml", "gates.parquet", "evidence.safetensors"
-MATRIX, FREQUENCIES = "Z.csv", "frequencies.csv"
+MATRIX, FREQUENCIES, EFFECTS = "Z.csv", "frequencies.csv", "effects.csv"
 MODEL_FILES = ("model.json", "model.safetensors")
 REPORT, COMPARISON = "report.html", "comparison.html"
 OTHER_THRESHOLD = "report-threshold-{}.html"
-RUN_FILES = (SUMMARY, CONFIG, GATES, ARRAYS, MATRIX, FREQUENCIES, *MODEL_FILES, REPORT, COMPARISON)
+RUN_FILES = (SUMMARY, CONFIG, GATES, ARRAYS, MATRIX, FREQUENCIES, EFFECTS, *MODEL_FILES, REPORT, COMPARISON)
 
 # A repeat of the run should neither land on the original nor need the cluster of that day.
 _TRANSIENT = ("out", "overwrite", "dask", "settle_seconds", "newest")
@@ -45,6 +46,7 @@ def write_run(folder: Path, result: Audit) -> None:
     write_bytes(folder / ARRAYS, save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
     _write_matrix(folder / MATRIX, result, contexts, features)
     _write_frequencies(folder / FREQUENCIES, summary)
+    _write_for_spreadsheets(folder / EFFECTS, [effects.COLUMNS, *effects.effect_rows(summary.inference)])
     for name, content in result.model.to_files().items() if result.model else ():
         write_bytes(folder / name, content)
     write_json(folder / SUMMARY, summary.as_dict())
@@ -66,11 +68,16 @@ def _write_matrix(path: Path, result: Audit, contexts: list[str], features: list
 def _write_frequencies(path: Path, summary: Summary) -> None:
     rows: list[list[Any]] = [["context", "feature", "frequency", "stable"]]
     for context in summary.contexts:
-        label, stable = _inert(context.label), set(context.selected)
+        stable = set(context.selected)
         for name, share in context.frequency.items():
-            rows.append([label, _inert(name), share, int(name in stable)])
+            rows.append([context.label, name, share, int(name in stable)])
+    _write_for_spreadsheets(path, rows)
+
+
+def _write_for_spreadsheets(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    cells = ([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     # Without the byte-order mark, Excel garbles names that are not ASCII.
-    write_bytes(path, "\ufeff".encode() + _csv(rows))
+    write_bytes(path, "\ufeff".encode() + _csv(cells))
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> bytes:

@@ -44,6 +44,7 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, referen
         "train-final",
         "assemble-z",
         "stability",
+        "discover",
         "judge",
         "store",
     ]
@@ -246,6 +247,6 @@ def test_ui_shows_runs_with_the_same_metrics_and_ends_with_its_parent(shell, com
         fetched = web.get(
             "/get-artifact", params={"run_uuid": runs[0]["info"]["run_id"], "path": "summary.json"}
         )
-        assert fetched.json()["format_version"] == 1
+        assert fetched.json()["format_version"] == 2
     process.send_signal(signal.SIGKILL)
     kit.until(lambda: not shell.alive(), 30)

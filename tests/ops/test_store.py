@@ -89,8 +89,8 @@ def test_editing_the_settings_file_leaves_the_run_as_it_was(run):
 
 
 def test_a_newer_format_asks_for_an_upgrade(run):
-    (run / "summary.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match="format version 2.*Upgrade"):
+    (run / "summary.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match="format version 99.*Upgrade"):
         cstg.load(run)
 
 

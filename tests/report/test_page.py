@@ -11,8 +11,7 @@ from cstg.api import AuditResult
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import printable
 from cstg.report import pages, text
-from cstg.report.lists import places
-from cstg.report.text import amount, percent, short
+from cstg.report.text import amount, percent, places, short
 from cstg.results.summary import Summary
 
 

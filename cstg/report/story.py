@@ -1,0 +1,171 @@
+"""The discoveries in rows and sentences, so that the terminal, Markdown, the pages and MLflow tell one story."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cstg.messages.findings import ABOUT_THE_FITS
+from cstg.messages.phrases import count, level
+from cstg.report.text import amount, percents, places, short, some
+
+if TYPE_CHECKING:
+    from cstg.results.discoveries import Effect
+    from cstg.results.summary import ListedDiscovery, Summary
+
+_FEW = 3  # with fewer discoveries, the reader is told what the table could have shown
+
+
+@dataclass(frozen=True)
+class DiscoveryRow:
+    """One discovery as text. `stability` is the share of the resamples that selected it, where it is claimed."""
+
+    features: str
+    where: str
+    q: str
+    stability: str
+    effect: str
+
+
+def heading(summary: "Summary") -> str:
+    """What stands above the discoveries, or in their place."""
+    if summary.discoveries is None or summary.inference is None:
+        return "This audit is from a release without discoveries. Repeat it to get them."
+    rate = f"at a false discovery rate of {100 * summary.inference.fdr:g}%"
+    if not summary.discoveries:
+        return f"No discovery {rate}"
+    found = "1 discovery" if len(summary.discoveries) == 1 else f"{len(summary.discoveries):,} discoveries"
+    return f"{found} {rate}" + (", unconfirmed" if discoveries_in_doubt(summary) else "")
+
+
+def discoveries_in_doubt(summary: "Summary") -> bool:
+    """Whether a warning about the table undermines them. One about the resampled fits does not."""
+    return any(finding.code not in ABOUT_THE_FITS for finding in summary.doubts)
+
+
+def header(summary: "Summary") -> list[str]:
+    """The titles of the fields of a DiscoveryRow."""
+    return ["Feature", "Where", "q", "Selected in", f"Effect ({level(summary.stability.alpha)} interval)"]
+
+
+def rows(summary: "Summary") -> list[DiscoveryRow]:
+    """The discoveries, strongest first."""
+    table = []
+    for discovery in summary.discoveries or ():
+        everywhere = len(discovery.contexts) == len(summary.contexts)
+        table.append(
+            DiscoveryRow(
+                features=names(discovery),
+                where="everywhere" if everywhere else places(summary, discovery.contexts),
+                q=q_value(discovery.q),
+                stability=percents(discovery.frequency.values()),
+                effect=_effect(summary, discovery),
+            )
+        )
+    return table
+
+
+def names(discovery: "ListedDiscovery") -> str:
+    return some(discovery.features, 3, " or ")
+
+
+def q_value(q: float) -> str:
+    return "≤0.001" if q <= 0.001 else f"{q:.3f}"
+
+
+def effect_text(effect: "Effect") -> str:
+    """Such as "odds ratio 4.1 (1.4 to 8.7) per unit"."""
+    figures = f"{amount(effect.estimate, 3)} ({amount(effect.low, 3)} to {amount(effect.high, 3)})"
+    measure = "" if effect.measure == "difference" else effect.measure.replace("_", " ") + " "
+    step = (
+        "per unit"
+        if effect.level is None
+        else f"for {short(effect.level)} against {short(effect.reference_level)}"
+    )
+    of_class = "" if effect.target_class is None else f", of {short(effect.target_class)}"
+    return f"{measure}{figures} {step}{of_class}"
+
+
+def _effect(summary: "Summary", discovery: "ListedDiscovery") -> str:
+    """One effect where one figure is fair to it, and else what kind of effect it is."""
+    assert summary.inference is not None
+    if discovery.shape == "curve":
+        return "a curve" + (" that differs between contexts" if discovery.differs else "")
+    if discovery.shape == "interaction":
+        return f"depends on {some(discovery.partners, 3)}"
+    claimed = [
+        each for each in summary.inference.effects if each.feature == discovery.features[0] and each.claimed
+    ]
+    overall = [each for each in claimed if each.context == "overall"]
+    local = [each for each in claimed if each.context != "overall"]
+    if local and (discovery.differs or len(discovery.contexts) < len(summary.contexts)):
+        low, high = min(local, key=lambda each: each.estimate), max(local, key=lambda each: each.estimate)
+        if discovery.differs and low.context != high.context and low.level == high.level:
+            ends = [f"{effect_text(each)} at {short(each.context)}" for each in (low, high)]
+            return f"differs: from {ends[0]} to {ends[1]}"
+        overall = local
+    if not overall:
+        return ""
+    clearest = max(overall, key=_signal_to_noise)
+    at = f" at {short(clearest.context)}" if clearest in local and len(discovery.contexts) > 1 else ""
+    of = f"{short(clearest.feature)}: " if len(discovery.features) > 1 else ""
+    return of + effect_text(clearest) + at
+
+
+def _signal_to_noise(effect: "Effect") -> float:
+    size = effect.estimate if effect.measure == "difference" else math.log(max(effect.estimate, 1e-300))
+    return abs(size) / (effect.standard_error or math.inf)
+
+
+def contexts_sentence(summary: "Summary") -> str:
+    """Whether the effects differ between contexts. It is empty where there is nothing to compare."""
+    if len(summary.contexts) < 2 or not summary.discoveries:
+        return ""
+    differing = [names(discovery) for discovery in summary.discoveries if discovery.differs]
+    if differing:
+        return f"The effect differs between contexts for {some(differing)}."
+    return "No effect was shown to differ between contexts, which does not show that they are alike."
+
+
+def disagreements(summary: "Summary") -> list[str]:
+    """A sentence for each way in which the discoveries and the resampled fits disagree."""
+    if summary.discoveries is None:
+        return []
+    sentences, often = [], summary.criteria.stable_frequency
+    unstable = [names(each) for each in summary.discoveries if max(each.frequency.values()) < often]
+    if unstable:
+        sentences.append(
+            f"Discovered but not stable: {some(unstable)}. A discovery is tested on all rows, whereas each "
+            "resample holds fewer, and its fit can miss a modest effect or take a correlated feature."
+        )
+    discovered = {name for discovery in summary.discoveries for name in discovery.features}
+    if undiscovered := [name for name in summary.features.stable if name not in discovered]:
+        sentences.append(
+            f"Stable but not discovered: {some(undiscovered)}. Resamples share this table's accidents and "
+            "correlations, so they can keep selecting a feature that is not shown to matter given the others."
+        )
+    if summary.discoveries and summary.verdict != "pass" and not discoveries_in_doubt(summary):
+        sentences.append(
+            "The verdict is about the resampled fits. The discoveries have their own error rate."
+        )
+    return sentences
+
+
+def power_sentences(summary: "Summary") -> list[str]:
+    """Where little was found, what this table could have shown, and whether more signal is left in it."""
+    inference, sentences = summary.inference, []
+    if inference is None:
+        return []
+    if inference.spread_thin:
+        sentences.append("The other features carry signal too, but spread too thin for any one to be named.")
+    if len(summary.discoveries or ()) < _FEW and (detectable := inference.detectable):
+        size = f"{detectable.measure.replace('_', ' ')} of {amount(detectable.per_sd_typical)}"
+        sentences.append(
+            f"With {count(inference.rows, 'row')}, {'an' if size[0] == 'o' else 'a'} {size} for one standard "
+            "deviation of a feature would be found four times in five. Smaller effects can go unseen."
+        )
+    return sentences
+
+
+def sentences(summary: "Summary") -> list[str]:
+    """All that is said under the discoveries."""
+    return [*filter(None, [contexts_sentence(summary)]), *disagreements(summary), *power_sentences(summary)]
