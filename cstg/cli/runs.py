@@ -18,7 +18,7 @@ from cstg.store.write import OTHER_THRESHOLD, REPORT
 
 
 def compare(options: Namespace) -> int:
-    from cstg.report.pages import render_comparison
+    from cstg.report.comparison import render_comparison
 
     before, after = read_run(options.before), read_run(options.after)
     comparison = compare_audits(before, after)
@@ -34,7 +34,8 @@ def compare(options: Namespace) -> int:
 
 
 def report(options: Namespace) -> int:
-    from cstg.report.pages import render, render_history
+    from cstg.report.history import render_history
+    from cstg.report.pages import render
 
     series = Series(Path(options.run).expanduser().absolute())
     if runs := series.runs():

@@ -97,9 +97,9 @@ class Series:
 
     def draw_history(self) -> None:
         with drawing(self.path):
-            from cstg.report import pages
+            from cstg.report.history import render_history
 
-            write_text(self.path / HISTORY, pages.render_history([read_summary(run) for run in self.runs()]))
+            write_text(self.path / HISTORY, render_history([read_summary(run) for run in self.runs()]))
 
 
 def _require_complete(snapshot: Snapshot, config: AuditConfig) -> None:

@@ -29,12 +29,14 @@ def draw_pages(audit: Audit, baseline: Audit | None) -> None:
     """Draw whichever pages the folder of a stored audit lacks."""
     assert audit.folder is not None
     with drawing(audit.folder):
-        from cstg.report import pages  # its libraries are slow to load, and can fail to
+        from cstg.report import comparison, pages  # its libraries are slow to load, and can fail to
 
         if not (audit.folder / REPORT).exists():
             write_text(audit.folder / REPORT, pages.render(audit))
         if baseline and not (audit.folder / COMPARISON).exists():
-            write_text(audit.folder / COMPARISON, pages.render_comparison(compare_audits(baseline, audit)))
+            write_text(
+                audit.folder / COMPARISON, comparison.render_comparison(compare_audits(baseline, audit))
+            )
 
 
 @contextmanager

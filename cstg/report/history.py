@@ -1,15 +1,20 @@
-"""The pictures of a series of audits, oldest first."""
+"""The page of a series of audits, oldest first."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from cstg.report.answer import answer, standing
 from cstg.report.charts import Axis, Cell, Grid, Panel, Panels, Point
 from cstg.report.feature_charts import MOST_FEATURES
+from cstg.report.markup import fill_in
 from cstg.report.text import measured, percent, score
 from cstg.results.stability import ContextSummary
 from cstg.results.summary import Summary
 
 Summaries = Sequence[Summary]
+
+_MOST_ROWS = 300  # of a table
+_MOST_AUDITS = 40  # in the pictures
 
 
 def started(summary: Summary) -> str:
@@ -77,3 +82,26 @@ def feature_history(
     )
     columns = [f"{first + i}: {started(one)[:10]}".rstrip(": ") for i, one in enumerate(summaries)]
     return Grid(title, shown, columns, cells)
+
+
+def render_history(summaries: Sequence[Summary]) -> str:
+    """`summaries` are oldest first."""
+    recent = summaries[-_MOST_AUDITS:]
+    first = len(summaries) - len(recent) + 1
+    audits = [
+        {"number": number, "started": started(one), "standing": standing(one), "summary": one}
+        for number, one in enumerate(summaries, 1)
+    ]
+    if not audits:
+        return fill_in("history.html", audits=audits)
+    labels = [one.label for one in recent[-1].contexts if one.reliable]
+    most = max(3, min(MOST_FEATURES, _MOST_ROWS // max(len(labels), 1)))
+    return fill_in(
+        "history.html",
+        audits=audits[::-1],
+        answer=answer(recent[-1]),
+        trend=trend(recent, first),
+        features=feature_history(recent, first),
+        by_context={one: feature_history(recent, first, one, most) for one in labels if len(labels) > 1},
+        most=_MOST_ROWS,
+    )

@@ -6,6 +6,8 @@ import pytest
 
 from cstg.drift.comparison import compare_audits
 from cstg.report import pages
+from cstg.report.comparison import render_comparison
+from cstg.report.history import render_history
 
 QUIET = [
     "--disable-gpu",
@@ -20,8 +22,8 @@ PAGES = {
     "odd names": lambda audits: pages.render(audits("odd")),
     "map": lambda audits: pages.render(audits("map")),
     "wide": lambda audits: pages.render(audits("wide")),
-    "comparison": lambda audits: pages.render_comparison(compare_audits(audits("plain"), audits("drifted"))),
-    "history": lambda audits: pages.render_history([audits(one).summary for one in ("plain", "odd")]),
+    "comparison": lambda audits: render_comparison(compare_audits(audits("plain"), audits("drifted"))),
+    "history": lambda audits: render_history([audits(one).summary for one in ("plain", "odd")]),
 }
 
 

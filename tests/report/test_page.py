@@ -11,6 +11,7 @@ from cstg.api import AuditResult
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import printable
 from cstg.report import pages, text
+from cstg.report.history import render_history
 from cstg.report.text import amount, percent, places, short
 from cstg.results.summary import Summary
 
@@ -66,7 +67,7 @@ def test_a_warning_makes_a_pass_provisional_wherever_it_is_shown(audits, parse, 
     assert "Provisional" in pages.notebook_view(result)
     assert result.summary.qualified_verdict == "pass, with warnings"
     assert "unconfirmed" in text.stable_heading(result.summary)
-    assert "Pass, with warnings" in pages.render_history([result.summary])
+    assert "Pass, with warnings" in render_history([result.summary])
 
 
 def test_a_warning_about_something_else_is_shown_and_leaves_the_lists_standing(audits, parse, edited):
@@ -116,7 +117,7 @@ def test_the_methods_paragraph_is_true_to_the_run(audits, name, said, unsaid):
 
 def test_names_stay_text(audits, parse, odd_names):
     result = audits("odd")
-    for html in pages.render(result), pages.notebook_view(result), pages.render_history([result.summary]):
+    for html in pages.render(result), pages.notebook_view(result), render_history([result.summary]):
         page = parse(html)
         assert not page.tags & {"script", "i", "u"}
         assert all(name in page[None] for name in [*odd_names[:7], "<u>$y$"])

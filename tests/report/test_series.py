@@ -2,18 +2,19 @@
 
 from cstg.drift.comparison import compare_audits, sentences
 from cstg.report import pages
-from cstg.report.history import feature_history, trend
+from cstg.report.comparison import render_comparison
+from cstg.report.history import feature_history, render_history, trend
 from cstg.results.comparison import Drift
 
 
 def test_a_comparison_names_what_came_and_went(audits, parse):
-    text = parse(pages.render_comparison(compare_audits(audits("plain"), audits("drifted"))))[None]
+    text = parse(render_comparison(compare_audits(audits("plain"), audits("drifted"))))[None]
     assert "x5 site=a came 0% 100%" in text and "x1 site=a went 100% 0%" in text
     assert "site=a x0 x1 x5" in text  # in both, only before, only after
 
 
 def test_a_comparison_without_drift_lists_no_change(result, parse):
-    page = parse(pages.render_comparison(compare_audits(result, result)))
+    page = parse(render_comparison(compare_audits(result, result)))
     assert page["verdict"].startswith("No drift") and "What changed" not in page[None]
     assert ("not confirmed" in page["verdict"]) == (result.summary.verdict != "pass")
     assert "script" not in page.tags
@@ -29,7 +30,7 @@ def test_a_history_follows_features_through_dated_audits(audits, parse, edited):
         one.summary.replace(run=one.summary.run.replace(started=f"2026-03-0{day}T23:30:00-02:00"))
         for day, one in enumerate([plain, audits("nothing"), later], 1)
     ]
-    page = parse(pages.render_history(summaries))
+    page = parse(render_history(summaries))
     assert "2026-03-04 01:30 UTC" in page[None] and "x1 went (site=a)" in page["drift"]
     assert "x1 went (site=a)" in parse(pages.render(later))["drift"]
     grid = feature_history(summaries, 1, "site=a")
@@ -40,11 +41,11 @@ def test_a_history_follows_features_through_dated_audits(audits, parse, edited):
 
 
 def test_a_history_takes_any_audit_after_one_of_another_table(audits, result, parse):
-    page = parse(pages.render_history([audits("plain").summary, result.summary]))
+    page = parse(render_history([audits("plain").summary, result.summary]))
     assert page["verdict"].startswith(result.summary.verdict.capitalize())
 
 
 def test_a_history_can_be_empty_or_long(audits, parse):
-    assert "No audit has finished" in pages.render_history([])
-    html = pages.render_history([audits("wide").summary] * 1000)
+    assert "No audit has finished" in render_history([])
+    html = render_history([audits("wide").summary] * 1000)
     assert len(html.encode()) < 5_000_000 and "1,000 audits" in html
