@@ -22,6 +22,9 @@ class AuditConfig(RunSettings, TableSettings):
     stable_frequency: float = Field(0.8, gt=0.5, le=1, description="A feature selected this often is stable.")
     fdr: float = Field(0.1, gt=0, le=0.5, description="The share of false claims that discoveries may hold.")
     alpha: float = Field(0.05, gt=0, lt=1, description="Intervals have level 1 - alpha.")
+    min_change: float = Field(
+        0.1, ge=0, lt=1, description="The least change that is drift, as a share or in the target's SDs."
+    )
     min_stability: float | None = Field(
         None, ge=0, le=1, description="The stability that a pass needs (0.4)."
     )

@@ -31,6 +31,7 @@ class Outcome(ABC):
     description: ClassVar[str]
     metric: ClassVar[str]
     lasso_name: ClassVar[str]
+    has_units: ClassVar[bool] = False  # otherwise the target's variance follows from how common it is
     loss_name: ClassVar[str] = "squared error"
 
     @property

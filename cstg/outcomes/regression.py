@@ -14,6 +14,7 @@ class Regression(Outcome):
     task = family = description = "regression"
     metric = "r2"
     lasso_name = "the lasso"
+    has_units = True
 
     def training_target(self, y: np.ndarray) -> TrainingTarget:
         # Taking out the level first keeps the digits of a target such as 1e9 + x in float32.
