@@ -81,6 +81,8 @@ def _options(name: str, field: FieldInfo) -> dict[str, Any]:
     default = "" if field.is_required() or field.default in (None, [], ()) else field.default
     shown = ",".join(map(str, default)) if isinstance(default, list | tuple) else default
     text = f"{field.description or ''} {f'[{shown}]' if shown != '' else ''}".replace("%", "%%")
+    if name == "transpose":
+        return {"action": "append", "nargs": "?", "const": True, "metavar": "FILE", "help": text}
     if bool in kinds:
         return {
             "action": "store_true" if name == "overwrite" else argparse.BooleanOptionalAction,

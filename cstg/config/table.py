@@ -45,6 +45,9 @@ class FileSettings(Settings):
     header: bool | None = Field(None, description="Whether a row of column names comes before the data.")
     skip_rows: int | None = Field(None, ge=0, description="Lines above the header, such as a title.")
     names: Texts = Field([], description="Column names, in order, for a file without a header.")
+    transpose: bool | list[Text] | None = Field(
+        None, description="The file has its features in rows. With several files, name each one that does."
+    )
     max_rows: int = Field(20_000_000, ge=1, description="Refuse a table with more rows.")
     max_columns: int = Field(200_000, ge=1, description="Refuse a table with more columns.")
     max_cells: int = Field(1_000_000_000, ge=1, description="Refuse a table with more rows times columns.")
@@ -64,6 +67,15 @@ class FileSettings(Settings):
         if len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0':
             raise ValueError(f'{value!r} cannot separate cells. Give one mark, such as ";", or "tab".')
         return value
+
+    @field_validator("transpose", mode="before")
+    @classmethod
+    def _all_or_names(cls, value: Any) -> Any:
+        """A bare --transpose arrives as [True]."""
+        if value is None or isinstance(value, bool):
+            return value or None
+        given = value if isinstance(value, list | tuple) else [value]
+        return [name for name in given if not isinstance(name, bool)] or any(given) or None
 
     @field_validator("encoding")
     @classmethod
@@ -90,7 +102,21 @@ class FileSettings(Settings):
     @property
     def named_columns(self) -> list[str]:
         """Names that the table should hold, which help to find its header and its sheet."""
-        return [self.id] if self.id else []
+        return [*self.study_columns, *self.text_columns]
+
+    @property
+    def study_columns(self) -> list[str]:
+        """The target and then the contexts, where there are any."""
+        return []
+
+    @property
+    def amount_columns(self) -> list[str]:
+        """Columns that are to be numbers, even if a file has labels for them."""
+        return []
+
+    def missing_codes(self, column: str) -> list[str]:
+        """The user's codes for a missing value in `column`, which its labels must not hide."""
+        return []
 
     @property
     def text_columns(self) -> list[str]:
@@ -138,8 +164,15 @@ class TableSettings(FileSettings):
         return self
 
     @property
-    def named_columns(self) -> list[str]:
-        return [self.target, *self.context, *self.text_columns]
+    def study_columns(self) -> list[str]:
+        return [self.target, *self.context]
+
+    @property
+    def amount_columns(self) -> list[str]:
+        return [*self.numeric, *([self.target] if self.task == "regression" else [])]
+
+    def missing_codes(self, column: str) -> list[str]:
+        return [code.casefold().removeprefix(f"{column.casefold()}=") for code in self.missing]
 
     @property
     def text_columns(self) -> list[str]:

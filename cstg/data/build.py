@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from cstg.config import TableSettings
@@ -12,7 +13,9 @@ from cstg.data.checks import check
 from cstg.data.contexts import ReferenceContexts, given_values, reference_contexts
 from cstg.data.dataset import Dataset, digest
 from cstg.data.encoders import MOST_CONTEXTS, context_encoder, feature_encoder, has_few_values
+from cstg.data.forms import merge_forms
 from cstg.data.groups import read_groups
+from cstg.data.lab import find_pressures, split_pressures
 from cstg.data.nonfeatures import emptiness, guess_role, names_id, names_subject
 from cstg.data.profile import Profile
 from cstg.data.roles import Roles
@@ -20,10 +23,13 @@ from cstg.data.schema import CONTEXT_BOUND, Encoder, Schema, side_by_side
 from cstg.data.target import read_target
 from cstg.errors import InputError
 from cstg.io import Table, from_frame, read_table
+from cstg.io.frames import is_sparse
 from cstg.io.numerals import readings
 from cstg.io.table import check_size
+from cstg.io.text import name_key
+from cstg.io.transpose import orient
 from cstg.messages.findings import Finding
-from cstg.messages.phrases import count, quote
+from cstg.messages.phrases import count, listing, quote
 
 MIN_ROWS = 10
 
@@ -60,7 +66,7 @@ def build_dataset(frame: Any, settings: TableSettings, *, trusted: bool = False)
     Parameters
     ----------
     frame
-        A DataFrame, which is not changed.
+        A DataFrame, which is not changed, or a SciPy sparse matrix, whose columns go by position.
     settings
         What its columns are for.
     trusted
@@ -70,7 +76,13 @@ def build_dataset(frame: Any, settings: TableSettings, *, trusted: bool = False)
     -------
     The dataset.
     """
-    table = from_frame(frame, settings.named_columns)
+    if is_sparse(frame):
+        check_size("The matrix", frame.shape[0], frame.shape[1], settings)
+    elif (
+        settings.transpose and isinstance(frame, pd.DataFrame) and not isinstance(frame.index, pd.RangeIndex)
+    ):
+        frame = frame.reset_index(allow_duplicates=True)  # The index names the features.
+    [table] = orient([from_frame(frame, settings.named_columns)], settings)
     check_size("The data frame", table.rows, len(table.names), settings)
     return _Builder(table, settings, trusted).build()
 
@@ -79,12 +91,23 @@ class _Builder:
     """The steps from one table to its Dataset. `rows` are the n rows in use, or None for all."""
 
     def __init__(self, table: Table, settings: TableSettings, trusted: bool) -> None:
+        self.forms, self.pressures = None, []
+        if not trusted:
+            table, self.forms = merge_forms(table, settings)
+            as_it_is = {
+                *map(name_key, settings.drop + settings.keep + settings.categorical + settings.text_columns)
+            }
+            self.pressures = [name for name in find_pressures(table) if name_key(name) not in as_it_is]
+        if self.pressures:
+            table = split_pressures(table, self.pressures)
+            message = f"Cells such as 120/80 are split into two amounts: {listing(self.pressures)}."
+            table.findings.append(Finding("pressures_split", "info", message))
         self.table, self.settings, self.trusted = table, settings, trusted
         self.roles = Roles(table, settings)
         self.profile = Profile(self.roles)
         self.findings: list[Finding] = []
         # A row is used only if it has all of these.
-        self.required = {index: self.roles.read(index) for index in (self.roles.target, *self.roles.context)}
+        self.required = {index: self._read(index) for index in (self.roles.target, *self.roles.context)}
         self.rows = self._usable_rows()
         self.n = table.rows if self.rows is None else len(self.rows)
 
@@ -99,6 +122,7 @@ class _Builder:
         schema = Schema(
             name, target.task, target.classes, encoders, context_encoders, self.roles.shared.decimal
         )
+        schema = replace(schema, lab_values=True, pressures=tuple(self.pressures), forms=self.forms)
         dataset = Dataset(
             x=x,
             feature_of=np.repeat(np.arange(len(encoders), dtype=np.int32), [e.width for e in encoders]),
@@ -120,6 +144,11 @@ class _Builder:
         findings += [*target.findings, *self.findings]
         findings.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
         return replace(dataset, findings=tuple(findings))
+
+    def _read(self, index: int) -> Cells:
+        """Every row of one column. To an estimator, a blank is always missing."""
+        cells = self.roles.read(index)
+        return cells if self.trusted else self.roles.read_ticks(index, cells)
 
     def _usable_rows(self) -> np.ndarray | None:
         """The rows that have a target and a context, or None if all have."""
@@ -241,7 +270,7 @@ class _Builder:
 
     def _feature_cells(self, index: int) -> Cells | None:
         """The rows in use of one column, or None if it is no feature."""
-        name, every_row = self.table.names[index], self.roles.read(index)
+        name, every_row = self.table.names[index], self._read(index)
         cells = every_row.take(self.rows)
         if self.trusted:
             return cells

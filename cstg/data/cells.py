@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cstg.data.lab import LabValue, lab_value
 from cstg.data.spelling import are_places, level_key
 from cstg.errors import InputError
 from cstg.io import numerals
@@ -26,7 +27,11 @@ _readings = lru_cache(maxsize=4096)(numerals.readings)
 
 @dataclass(frozen=True)
 class Rules:
-    """How to read one column. `decimal` is the table's mark, and `strict` says that the user gave it."""
+    """How to read one column. `decimal` is the table's mark, and `strict` says that the user gave it.
+
+    With `lab_values`, cells such as ">90" and "11.9 L" can be numbers. `limits` are the numbers that a limit
+    without one, such as "<LOD", stands for: the column's lowest and highest, unless they are given.
+    """
 
     kind: Kind | None = None
     missing: tuple[str, ...] = ()
@@ -35,17 +40,25 @@ class Rules:
     strict: bool = False
     point_in_doubt: bool = False
     case_sensitive: bool = False
+    lab_values: bool = True
+    limits: tuple[float, ...] = ()
 
 
 @dataclass
 class Numbers:
-    """float64 `values`, NaN where missing. `strays` are the words that stood among them."""
+    """float64 `values`, NaN where missing. `strays` are the words that stood among them.
+
+    `at_limit` and `flagged` count the rows of cells such as ">90" and "11.9 L". `limits` is as in Rules.
+    """
 
     values: np.ndarray
     infinite: int = 0
     strays: list[str] = field(default_factory=list)
     stray_rows: int = 0
     decimal_comma: bool = False
+    at_limit: dict[str, int] = field(default_factory=dict)
+    flagged: dict[str, int] = field(default_factory=dict)
+    limits: tuple[float, ...] = ()
 
     @cached_property
     def absent(self) -> np.ndarray:
@@ -82,6 +95,7 @@ class Levels:
     keys: list[str]
     numbered: bool = False
     dated: bool = False
+    ticks: bool = False
     case_sensitive: bool = False
     merged: list[list[str]] = field(default_factory=list)
 
@@ -192,20 +206,32 @@ def _numbers(
             rest, mark = _read_plain(texts, values)
 
     blank = (MISSING_AMONG_NUMBERS - set(rules.not_missing)) | set(rules.missing)
-    cells = {index: _readings(texts[index]) for index in rest if fold(texts[index]) not in blank}
+    bare = {index: texts[index] for index in rest if fold(texts[index]) not in blank}
+    cells = {index: _readings(text) for index, text in bare.items()}
+    marked = _marked_cells(texts, cells) if rules.lab_values and rules.kind != "categorical" else {}
+    for index, found in marked.items():
+        bare[index], cells[index] = found.number, _readings(found.number)
+    cells = {index: cell for index, cell in cells.items() if bare[index]}
     if (forced or len(cells) > 10) and all(cell == numerals.NOT_A_NUMBER for cell in cells.values()):
-        cells = _without_unit({index: texts[index] for index in cells}) or cells
+        cells = _without_unit({index: bare[index] for index in cells}) or cells
     mark = rules.decimal if rules.strict else mark or numerals.proven_mark(cells.values()) or rules.decimal
     for index, cell in cells.items():
         if not rules.strict or cell.mark in (mark, None):
             values[index] = cell.value(mark)
 
-    strays = [index for index in cells if np.isnan(values[index])]
+    limits = _fill_named_limits(
+        values, {index: marked[index].side for index in bare if not bare[index]}, rules
+    )
+    marked = {index: found for index, found in marked.items() if not np.isnan(values[index])}
+    if marked and not (forced or _are_amounts(values, counts, list(marked))):
+        return _numbers(name, texts, codes, counts, replace(rules, lab_values=False))
+
+    strays = [index for index in bare if np.isnan(values[index])]
     read = ~np.isnan(values)
     rows, stray_rows = int(counts[read].sum()), int(counts[strays].sum())
     few_strays = stray_rows <= max(1, 0.02 * rows) or np.count_nonzero(read) > max(10, 2 * len(strays))
     if not (forced or (rows > stray_rows and few_strays)):
-        other_mark = [texts[index] for index in strays if cells[index].mark]
+        other_mark = [texts[index] for index in strays if index in cells and cells[index].mark]
         if len(other_mark) > len(texts) / 2:
             problem = f'holds {quote(other_mark[0])}, which is no number with the decimal mark "{mark}"'
             raise InputError(
@@ -219,7 +245,40 @@ def _numbers(
     numbers = _clean(values[codes], rules)
     numbers.strays, numbers.stray_rows = [tidy(texts[index]) for index in strays], stray_rows
     numbers.decimal_comma = any(cell.mark == "," for cell in cells.values())
+    numbers.at_limit = {texts[index]: int(counts[index]) for index, found in marked.items() if found.side}
+    numbers.flagged = {texts[index]: int(counts[index]) for index, found in marked.items() if found.flagged}
+    numbers.limits = limits
     return numbers
+
+
+def _marked_cells(texts: list[str], cells: dict[int, numerals.Readings]) -> dict[int, LabValue]:
+    """The cells with a limit or a flag. A few hundred words without one, such as dates, settle the matter."""
+    marked: dict[int, LabValue] = {}
+    words = [index for index, cell in cells.items() if cell == numerals.NOT_A_NUMBER]
+    for tried, index in enumerate(words):
+        if found := lab_value(texts[index]):
+            marked[index] = found
+        elif tried > 500 and not marked:
+            break
+    return marked
+
+
+def _fill_named_limits(values: np.ndarray, sides: dict[int, int], rules: Rules) -> tuple[float, ...]:
+    """Put the lowest or highest number in `values` for cells such as "<LOD". Returns those two, if used."""
+    measured = _clean(values, rules).present if sides else ()
+    limits = rules.limits or ((float(min(measured)), float(max(measured))) if len(measured) else ())
+    for index, side in sides.items():
+        values[index] = limits[side > 0] if limits else np.nan
+    return limits
+
+
+def _are_amounts(values: np.ndarray, counts: np.ndarray, marked: list[int]) -> bool:
+    """Whether a column with `marked` cells is measured. 0, 1, 2, "3+" are categories, and "12H" is a label."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if (distinct != np.rint(distinct)).any() and len(distinct) > 3:
+        return True
+    plain_rows = counts[~np.isnan(values)].sum() - counts[marked].sum()
+    return bool(plain_rows and (len(distinct) > 10 or counts[marked].sum() <= max(1, 0.02 * plain_rows)))
 
 
 def _check_ambiguous(name: str, texts: dict[int, str], values: np.ndarray, rules: Rules) -> None:

@@ -32,7 +32,7 @@ def feature_encoder(name: str, cells: Cells, min_rows: int, missing: tuple[str, 
     One column for numbers or for two levels, and otherwise one for each common level.
     """
     if isinstance(cells, Numbers):
-        return Encoder(name, "numeric", *_float32_range(cells.present), missing=missing)
+        return Encoder(name, "numeric", *_float32_range(cells.present), missing=missing, limits=cells.limits)
     encoder = _categorical(name, cells, missing)
     if len(cells.names) <= 2:
         return replace(encoder, levels=tuple(cells.names[-1:]), implied=tuple(cells.names[:-1]))
@@ -77,7 +77,7 @@ def context_encoder(name: str, cells: Cells, wanted: Sequence[Any], missing: tup
     if isinstance(cells, Numbers):
         low, centre, high = np.quantile(cells.present, [0.025, 0.5, 0.975])
         scale = (high - low) / 3.92 or np.abs(cells.present - centre).max() / 3 or 1.0
-        return Encoder(name, "numeric", float(centre), float(scale), missing=missing)
+        return Encoder(name, "numeric", float(centre), float(scale), missing=missing, limits=cells.limits)
     encoder = _categorical(name, cells, missing)
     if len(cells.names) <= MOST_CONTEXTS:
         return replace(encoder, levels=tuple(cells.names))
@@ -91,5 +91,10 @@ def context_encoder(name: str, cells: Cells, wanted: Sequence[Any], missing: tup
 def _categorical(name: str, cells: Levels, missing: tuple[str, ...]) -> Encoder:
     """An encoder that compares levels as `cells` do, and has none yet."""
     return Encoder(
-        name, "categorical", numbered=cells.numbered, case_sensitive=cells.case_sensitive, missing=missing
+        name,
+        "categorical",
+        numbered=cells.numbered,
+        case_sensitive=cells.case_sensitive,
+        missing=missing,
+        ticks=cells.ticks,
     )

@@ -59,8 +59,10 @@ def guess_role(name: str, cells: Cells, *, unnamed: bool = False, first: bool = 
     -------
     "index", "id", "date" or "text", or None for a feature.
     """
+    if name.lower() in ("redcap_repeat_instance", "repeat instance"):
+        return "index"
     if isinstance(cells, Levels):
-        return _text_role(name, cells, unnamed)
+        return None if cells.ticks else _text_role(name, cells, unnamed)
     return _number_role(name, cells, unnamed, first) if cells.whole else None
 
 

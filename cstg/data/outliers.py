@@ -1,19 +1,90 @@
 """Numbers that stand apart from the rest of their column."""
 
+import itertools
+import re
+
 import numpy as np
 
 _USUAL_CODES = {-9, -99, -200, -888, -999, -9999, -99999, -999.9, -99.9, 99, 888, 999, 9999, 99999, 999999}
+# Surveys code a refusal or "don't know" with digits such as 7, 9, 77, 98, 997 and 999.9.
+_HIGH_CODE = re.compile(r"[789]|([5-9])\1+|9+[5-8]|9+\.9+")
+_MOST_CODES = 5
 
 
 def missing_codes(values: np.ndarray) -> list[float]:
-    """A usual code that is the lowest or highest of `values`, and recurs past a wide gap or a change of sign."""
-    for code in _USUAL_CODES.intersection((values.min(initial=np.inf), values.max(initial=-np.inf))):
-        others = values[values != code]
-        if len(others) and len(values) - len(others) >= (2 if abs(code) < 999 else 1):
-            low, high = others.min(), others.max()
-            if max(low - code, code - high) > (high - low) / 2 or code < 0 <= low:
-                return [code]
-    return []
+    """Find values that may stand for a missing one.
+
+    They lie at one end of the column, look like codes, and are too many or too far out to be its tail.
+
+    Parameters
+    ----------
+    values
+        (n,) a column's numbers, without NaN.
+
+    Returns
+    -------
+    The codes in rising order, if there are any.
+    """
+    if not len(values):
+        return []
+    low, high = float(values.min()), float(values.max())
+    may_be_low, may_be_high = low <= 0 and low.is_integer(), _is_high_code(high)
+    codes = [code for code in _USUAL_CODES.intersection((low, high)) if _is_far(values, code)]
+    if may_be_low or may_be_high:
+        distinct, counts = np.unique_counts(values)
+        codes += _low_codes(distinct, counts) if may_be_low else []
+        tops = itertools.takewhile(_is_high_code, distinct[::-1][:_MOST_CODES])
+        apart = [
+            size for size, _ in enumerate(tops, start=1) if _stand_apart(-distinct[::-1], counts[::-1], size)
+        ]
+        codes += distinct[-max(apart) :].tolist() if apart else []
+    return sorted(set(codes))
+
+
+def _is_high_code(value: float) -> bool:
+    """Whether a number is written as codes are."""
+    return _HIGH_CODE.fullmatch(f"{value:.7g}") is not None
+
+
+def _is_far(values: np.ndarray, code: float) -> bool:
+    """Whether `code` recurs beyond half the others' range, or a change of sign. -999 need not recur."""
+    others = values[values != code]
+    if not len(others) or len(values) - len(others) < (2 if abs(code) < 999 else 1):
+        return False
+    low, high = others.min(), others.max()
+    return bool(max(low - code, code - high) > (high - low) / 2 or code < 0 <= low)
+
+
+def _low_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    """A few negative whole numbers in a column that is never negative otherwise, or an impossible zero."""
+    negative = distinct[distinct < 0]
+    if not len(negative):
+        # A zero among grades or counts is real, and so is one at the foot of a skewed amount.
+        if len(distinct) <= 20 or counts[0] > counts.sum() / 2 or not _stand_apart(distinct, counts, 1):
+            return []
+        first, third = np.quantile(np.repeat(distinct[1:], counts[1:]), [0.25, 0.75])
+        return [0.0] if distinct[1] > 0.75 * (third - first) else []
+    is_centred = np.array_equal(distinct, -distinct[::-1])
+    if len(negative) > _MOST_CODES or (negative != np.rint(negative)).any() or is_centred:
+        return []
+    # Next to counts from 0, a -1 leaves no gap. But a tail would be thinner, and would not stop there.
+    is_minus_one = negative.tolist() == [-1] and distinct[-1] >= 4 and counts[0] >= max(5, counts[1] / 4)
+    return negative.tolist() if is_minus_one or _stand_apart(distinct, counts, len(negative)) else []
+
+
+def _stand_apart(distinct: np.ndarray, counts: np.ndarray, size: int) -> bool:
+    """Whether the lowest `size` of the rising `distinct` values are no tail of the others."""
+    rest = distinct[size:]
+    if len(rest) < 2 or counts[:size].sum() < 2:
+        return False
+    step = np.diff(rest[:4]).max()
+    gap = rest[0] - distinct[size - 1] - step
+    if gap <= 0 or rest[0] - distinct[0] <= 2 * step:
+        return False
+    # In an exponential tail of this scale, m rows lie beyond the gap with a chance of exp(-m * gap / scale).
+    nearest = np.repeat(rest[:20], np.minimum(counts[size:][:20], 20))[:20]
+    scale = np.mean(nearest - rest[0]) + step / 2
+    return bool(counts[size - 1] * gap / scale > 12)
 
 
 def extreme_value(values: np.ndarray) -> float | None:

@@ -23,7 +23,9 @@ _WARNINGS = {
     "stray_words": "Words among numbers count as missing: {}. Give --missing to confirm, or --categorical "
     "for categories.",
     "possible_missing_code": "A value far from all others recurs, and is used as a number: {}. If it means "
-    "missing, give --missing.",
+    "missing, give --missing COLUMN=VALUE.",
+    "target_at_limit": "The target has values beyond a limit, which count as that limit: {}. Effects on it will "
+    "look smaller than they are.",
     "infinite_values": "Infinite values count as missing: {}.",
     "extreme_target": "The target has values very far from the rest, so check them: {}.",
     "mostly_missing": "More than half of the values are missing, and will be imputed: {}.",
@@ -40,6 +42,10 @@ _NOTES = {
     "--case-sensitive to keep them apart.",
     "na_is_a_level": 'Among country or region codes, "NA" is a level: {}. If not, give --missing NA.',
     "decimal_comma": "Commas are read as decimal marks in {}. If they are lists, give --categorical.",
+    "ticks": "A blank means not ticked in {}. If it means missing, leave the column out with --drop.",
+    "values_at_limit": "Values beyond a limit count as that limit, or as the nearest measured value if it has no "
+    "number: {}. Give --categorical for categories.",
+    "flags_ignored": "Flags after numbers are ignored: {}.",
     "levels_pooled": "Rare levels are pooled: {}.",
     "possible_codes": "A few whole numbers are read as amounts in {}. If they are codes without an order, "
     "give --categorical.",
@@ -165,6 +171,8 @@ class Profile:
     def _inspect(self, index: int, cells: Cells) -> None:
         """Note what was done to a column's cells, and any values that look wrong."""
         if isinstance(cells, Levels):
+            if cells.ticks:
+                self._note("ticks", index)
             if cells.merged:
                 self._note("spellings_merged", index, listing(cells.merged[0], 3))
             if "na" in cells.keys and "na" not in self._roles.shared.not_missing:
@@ -174,6 +182,13 @@ class Profile:
             self._note(
                 "stray_words", index, f"{listing(cells.strays, 3)} in {count(cells.stray_rows, 'row')}"
             )
+        if cells.at_limit:
+            code = "target_at_limit" if index == self._roles.target else "values_at_limit"
+            self._note(
+                code, index, f"{listing(cells.at_limit, 3)} in {count(sum(cells.at_limit.values()), 'row')}"
+            )
+        if 0 < sum(cells.flagged.values()) < len(cells.present):  # On every row, "L" is a unit.
+            self._note("flags_ignored", index, f"such as {quote(next(iter(cells.flagged)))}")
         if cells.infinite:
             self._note("infinite_values", index, count(cells.infinite, "row"))
         if cells.decimal_comma and self._roles.shared.decimal != ",":

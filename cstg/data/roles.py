@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from cstg.config import TableSettings
 from cstg.data.cells import Cells, Kind, Numbers, Rules, read_cells
+from cstg.data.ticks import as_ticks
 from cstg.errors import InputError
 from cstg.io import Table
 from cstg.io.text import fold
@@ -82,6 +83,18 @@ class Roles:
                 f"Column {quote(name)} holds no numbers, only {listing(words, 4)}. Leave out {option}."
             )
         return cells
+
+    def read_ticks(self, index: int, cells: Cells) -> Cells:
+        """`cells` as ticked or not, if that is what the column at `index` holds, and otherwise as they are."""
+        name, rules = self.table.names[index], self.rules(index)
+        ticks = (
+            None if rules.kind == "numeric" else as_ticks(name, cells, index in (self.target, *self.context))
+        )
+        if ticks and rules.missing:
+            # A value that the user calls missing is no blank.
+            uncoded = read_cells(name, self.table.columns[index], replace(rules, missing=()))
+            return ticks if (uncoded.absent == cells.absent).all() else cells
+        return ticks or cells
 
 
 def _positions(table: Table, names: str | list[str] | None) -> list[int]:

@@ -1,13 +1,16 @@
 """How raw columns become model input, so that new rows are encoded as the training rows were."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells, read_labels
+from cstg.data.forms import Forms, copy_to_rows
+from cstg.data.lab import PRESSURE_PARTS, lab_value, split_pressures
 from cstg.data.spelling import level_key
+from cstg.data.ticks import new_ticks
 from cstg.errors import InputError
 from cstg.io import Table, from_frame
 from cstg.io.numerals import readings
@@ -26,6 +29,7 @@ class Encoder:
 
     A numeric column becomes (value - centre) / scale. A categorical one gets a 0/1 column for each of
     `levels`, and with `other` one more for all the rest. `implied` levels are zero in every column.
+    With `ticks`, a blank is a level. `limits` are the numbers for "<LOD" and ">ULOQ", if training had either.
     """
 
     name: str
@@ -38,6 +42,8 @@ class Encoder:
     numbered: bool = False
     case_sensitive: bool = False
     missing: tuple[str, ...] = ()
+    ticks: bool = False
+    limits: tuple[float, ...] = ()
 
     @property
     def width(self) -> int:
@@ -83,10 +89,14 @@ class Encoder:
             out[cells.absent] = np.nan
         return out[None]
 
-    def read(self, column: Any, decimal: str | None) -> Cells:
+    def read(self, column: Any, decimal: str | None, lab_values: bool) -> Cells:
         """An Arrow column of new rows, read as the training column was."""
         known = tuple(map(fold, self.levels + self.implied))
         rules = Rules(self.kind, self.missing, known, decimal, case_sensitive=self.case_sensitive)
+        # A new batch's own lowest value is no limit, so without one from training "<LOD" is missing.
+        rules = replace(rules, lab_values=lab_values, limits=self.limits or (np.nan, np.nan))
+        if self.ticks:
+            return new_ticks(self.levels[-1], read_labels(column, Rules()))
         if self.kind == "categorical" and not self.numbered:
             return read_labels(column, rules)
         cells = read_cells(self.name, column, rules)
@@ -95,7 +105,7 @@ class Encoder:
         ):
             return cells
         words = read_labels(column, rules)
-        if not set(words.keys) <= {"true", "false"}:
+        if not all(key in ("true", "false") or (lab_values and lab_value(key)) for key in words.keys):
             problem = f"must hold numbers, as it did in training, not {listing(words.names)}"
             raise InputError(f"Column {quote(self.name)} {problem}.")
         return Numbers(words.map({"true": 1, "false": 0}))
@@ -117,7 +127,11 @@ class Encoder:
 
 @dataclass(frozen=True)
 class Schema:
-    """The encoders of a table, with its target. `decimal` is the table's decimal mark, if it had one."""
+    """The encoders of a table, with its target. `decimal` is the table's decimal mark, if it had one.
+
+    The other fields say what was done to the raw columns, so that the same is done to new rows: whether cells
+    such as ">90" are numbers, which columns were split into two `pressures`, and which lay on other `forms`.
+    """
 
     target: str
     task: Task
@@ -125,6 +139,9 @@ class Schema:
     feature_encoders: tuple[Encoder, ...]
     context_encoders: tuple[Encoder, ...]
     decimal: str | None = None
+    lab_values: bool = False
+    pressures: tuple[str, ...] = ()
+    forms: Forms | None = None
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -138,26 +155,38 @@ class Schema:
     def context_kinds(self) -> dict[str, Kind]:
         return {encoder.name: encoder.kind for encoder in self.context_encoders}
 
+    def source_of(self, name: str) -> str:
+        """The raw column that the feature or context `name` comes from. Only a pressure has another name."""
+        sources = {f"{source} ({part})": source for source in self.pressures for part in PRESSURE_PARTS}
+        return sources.get(name, name)
+
     def encode(self, frame: Any) -> tuple[np.ndarray, np.ndarray]:
         """Encode new raw rows.
 
         Parameters
         ----------
         frame
-            A DataFrame with the feature and context columns, in any order. Other columns are ignored.
+            A DataFrame or a Table with the feature and context columns, in any order. Other columns are ignored.
 
         Returns
         -------
         x (n, p) and z (n, q), as in a Dataset. An unseen level counts as a pooled or a missing one.
         """
-        table = from_frame(frame, self.features + self.context)
+        table = self._table(frame, self.features + self.context)
         blocks = self._blocks(table, self.feature_encoders, FEATURE_BOUND)
         return side_by_side(blocks, table.rows), self._context(table)
 
     def encode_context(self, frame: Any) -> np.ndarray:
         """z (n, q). A missing number is the median, and a missing or unseen level a blend of all."""
-        table = from_frame(frame, self.context)
+        table = self._table(frame, self.context)
         return self._context(table) if self.context else np.zeros((len(frame), 0), np.float32)
+
+    def _table(self, frame: Any, names: tuple[str, ...]) -> Table:
+        """New rows, with their forms merged and their pressures split as those of training were."""
+        table = frame if isinstance(frame, Table) else from_frame(frame, names)
+        if self.forms and table.rows and table.match(self.forms.subject) is not None:
+            table, _ = copy_to_rows(table, self.forms)
+        return split_pressures(table, self.pressures) if self.pressures else table
 
     def _context(self, table: Table) -> np.ndarray:
         """z (n, q), without gaps."""
@@ -168,9 +197,12 @@ class Schema:
 
     def _blocks(self, table: Table, encoders: Sequence[Encoder], bound: float) -> list[np.ndarray]:
         """A (width, n) block for each encoder."""
-        if lacking := [encoder.name for encoder in encoders if table.match(encoder.name) is None]:
+        if lacking := {self.source_of(one.name): None for one in encoders if table.match(one.name) is None}:
             raise InputError(f"The new rows lack columns that the model needs: {listing(lacking)}. Add them.")
-        return [one.encode(one.read(table.column(one.name), self.decimal), bound) for one in encoders]
+        return [
+            one.encode(one.read(table.column(one.name), self.decimal, self.lab_values), bound)
+            for one in encoders
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The schema as JSON values."""
@@ -181,6 +213,9 @@ class Schema:
             "features": [encoder.to_dict() for encoder in self.feature_encoders],
             "context": [encoder.to_dict() for encoder in self.context_encoders],
             "decimal": self.decimal,
+            "lab_values": self.lab_values,
+            "pressures": list(self.pressures),
+            "forms": self.forms and {"subject": self.forms.subject, "columns": list(self.forms.columns)},
         }
 
     @classmethod
@@ -188,8 +223,17 @@ class Schema:
         """The schema that `to_dict` described."""
         features = tuple(map(Encoder.from_dict, stored["features"]))
         context = tuple(map(Encoder.from_dict, stored["context"]))
+        forms = stored.get("forms")
         return cls(
-            stored["target"], stored["task"], tuple(stored["classes"]), features, context, stored["decimal"]
+            stored["target"],
+            stored["task"],
+            tuple(stored["classes"]),
+            features,
+            context,
+            stored["decimal"],
+            lab_values=stored.get("lab_values", False),
+            pressures=tuple(stored.get("pressures", ())),
+            forms=Forms(forms["subject"], tuple(forms["columns"])) if forms else None,
         )
 
 

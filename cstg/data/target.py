@@ -18,8 +18,18 @@ from cstg.messages.phrases import count, listing, quote
 
 _MOST_NUMBERED_CLASSES = 10
 _MOST_CLASSES = 1000
-_POSITIVE = TRUE_WORDS | vocabulary("positive pos + present case disease sick tumor tumour dead")
-_NEGATIVE = FALSE_WORDS | vocabulary("negative neg - absent control healthy normal benign none")
+_POSITIVE = TRUE_WORDS | vocabulary(
+    "positive pos + present case disease diseased sick ill tumor tumour cancer"
+)
+_POSITIVE |= vocabulary(
+    "malignant dead died death deceased event relapse relapsed recurred recurrence progressed"
+)
+_NEGATIVE = FALSE_WORDS | vocabulary(
+    "negative neg - absent control healthy normal benign none alive living censored"
+)
+_NEGATED = re.compile(r"(?:no|not|non|never|without)[ _-]+(.+)|(.+?)[ _-]?free")
+_NEGATION = re.compile(r"no|not|non|never|without|un|in|im|dis|a|free|neg|negative")
+_CODED = re.compile(r"(\d+) ?[:=.)_-] ?(\D.*)")
 _RULE = re.compile(r"\s*(>=|<=|>|<)(.+)")
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
@@ -107,14 +117,34 @@ def _looks_like_classes(cells: Numbers) -> bool:
 
 
 def _positive(levels: Levels) -> int:
-    """The larger number, the word that means yes, or else the rarer class."""
-    if levels.numbered:
+    """Which of two levels is the event.
+
+    It is the larger number, the word that means yes, the word that the other negates, the one with the larger
+    code as in "1:DECEASED", or else the rarer.
+    """
+    if levels.numbered or levels.ticks:
         return 1
-    first, second = (
-        (key in _POSITIVE) - (key in _NEGATIVE or key.startswith(("no ", "not ", "non-", "no_", "not_")))
-        for key in levels.keys
-    )
-    return int(second > first) if first != second else int(levels.counts[1] <= levels.counts[0])
+    coded = [_CODED.fullmatch(key) for key in levels.keys]
+    words = [match[2] if match else key for match, key in zip(coded, levels.keys, strict=True)]
+    merits = []
+    for level, (word, match) in enumerate(zip(words, coded, strict=True)):
+        code = int(match[1][:9]) if match and all(coded) else 0
+        merits.append((_polarity(word), _negates(words[1 - level], word), code, -levels.counts[level]))
+    return int(merits[1] >= merits[0])
+
+
+def _polarity(word: str) -> int:
+    """1 for a word that means yes, -1 for one that means no, and otherwise 0. "Not healthy" means yes."""
+    if negated := _NEGATED.fullmatch(word):
+        return 1 if (negated[1] or negated[2]) in _NEGATIVE else -1
+    return (word in _POSITIVE) - (word in _NEGATIVE)
+
+
+def _negates(negation: str, word: str) -> bool:
+    """Whether `negation` is `word` with an affix such as those of "notckd" and "unaffected"."""
+    negation, word = (re.sub(r"[\W_]", "", text) for text in (negation, word))
+    affix = negation.removesuffix(word) if negation.endswith(word) else negation.removeprefix(word)
+    return len(word) > 1 and len(affix) < len(negation) and _NEGATION.fullmatch(affix) is not None
 
 
 def _binary(levels: Levels, positive: np.ndarray) -> Target:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from cstg.config.table import FileSettings
 from cstg.errors import InputError
-from cstg.io.frames import cell_text
+from cstg.io.frames import unambiguous_text
+from cstg.io.layers import name_layers, separate_layers
 from cstg.io.table import Table, as_text, is_numeric, make_table
 from cstg.io.text import ALWAYS_MISSING, fold, label_key, name_key, natural_order, tidy
 from cstg.messages.findings import Finding
@@ -28,16 +29,17 @@ def combine(tables: list[Table], settings: FileSettings) -> Table:
 
     Returns
     -------
-    The tables with the same columns stacked, and those stacks joined on the IDs that all of them have.
+    The parts of each table or layer stacked, and those stacks joined on the IDs that all of them have.
     """
     alike: dict[tuple[str, ...], list[Table]] = {}
     for table in tables:
+        table = _with_id(table, settings.id) if settings.id else table
         alike.setdefault(tuple(sorted(map(name_key, table.names))), []).append(table)
-    stacks = [_stack(parts) for parts in alike.values()]
+    stacks = [_stack(parts) for same in alike.values() for parts in separate_layers(same, settings)]
     if len(stacks) == 1:
         return stacks[0]
     if settings.id is not None:
-        return _join(stacks, settings.id, may_repeat=len(settings.text_columns) > 1)
+        return _join(stacks, settings.id, settings)
     first, second = stacks[:2]
     odd = [name for name in first.names + second.names if None in (first.match(name), second.match(name))]
     shared = [name for name in first.names if all(table.match(name) is not None for table in stacks)]
@@ -46,6 +48,17 @@ def combine(tables: list[Table], settings: FileSettings) -> Table:
         "stacked, and rows are never matched by position. To join them, give --id with the column that "
         "identifies a row" + (f", such as {quote(shared[0])}." if shared else " in every file.")
     )
+
+
+def _with_id(table: Table, id_name: str) -> Table:
+    """The table, in which an unnamed column of row labels is called `id_name` if no other is."""
+    index = table.id_column(id_name)
+    if index is None or table.match(id_name) is not None:
+        return table
+    names = [*table.names[:index], tidy(id_name), *table.names[index + 1 :]]
+    message = f"{table.label} has no column {quote(id_name)}, so its unnamed column of row labels is the ID."
+    findings = [*table.findings, Finding("id_unnamed", "info", message)]
+    return replace(table, names=names, unnamed=table.unnamed - {table.names[index]}, findings=findings)
 
 
 def _merged(table: Table, parts: list[Table]) -> Table:
@@ -82,24 +95,19 @@ def _concatenate(pieces: list[Any]) -> Any:
     """One column of several. Unless they are all numbers or all of one type, it is text."""
     if len({piece.type for piece in pieces}) > 1:
         numeric = all(map(is_numeric, pieces))
-        pieces = [piece.cast(pa.float64(), safe=False) if numeric else _text(piece) for piece in pieces]
+        pieces = [
+            piece.cast(pa.float64(), safe=False) if numeric else unambiguous_text(piece) for piece in pieces
+        ]
     return pa.chunked_array([chunk for piece in pieces for chunk in getattr(piece, "chunks", [piece])])
 
 
-def _text(column: Any) -> Any:
-    """A column as text in which no decimal point can pass for a thousands mark."""
-    if not pa.types.is_floating(column.type):
-        return as_text(column)
-    cells = [None if cell is None else cell_text(cell) for cell in column.to_pylist()]
-    return pa.array(cells, pa.large_string())
-
-
-def _join(tables: list[Table], id_name: str, may_repeat: bool) -> Table:
+def _join(tables: list[Table], id_name: str, settings: FileSettings) -> Table:
     """The columns of all tables, for the IDs that all of them have."""
     ids = [as_text(table.columns[table.find(id_name)]).fill_null("").to_pylist() for table in tables]
     keys = _keys(ids)
     repeating = [number for number, own in enumerate(keys) if len(set(own) - {""}) < len(own) - own.count("")]
-    if len(repeating) > may_repeat:
+    has_group = len(settings.text_columns) > 1
+    if len(repeating) > has_group:
         last = repeating[-1]
         example, times = Counter(filter(None, keys[last])).most_common(1)[0]
         raise InputError(
@@ -117,25 +125,32 @@ def _join(tables: list[Table], id_name: str, may_repeat: bool) -> Table:
         # No file's order has a better claim than another's, and the result should not depend on it.
         order = sorted(order, key=natural_order)
 
-    names, columns = [], []
-    findings = [finding for table in tables for finding in table.findings]
+    aligned = []
     for number, table in enumerate(tables):
         found = np.array([key in common for key in keys[number]])
         row_of = {key: row for row, key in enumerate(keys[number])}
         rows = pa.array(np.flatnonzero(found) if number in repeating else [row_of[key] for key in order])
-        id_column = table.find(id_name)
-        for index, name in enumerate(table.names):
-            if number == 0 or index != id_column:
-                names.append("" if name in table.unnamed else name)
-                columns.append(table.columns[index].take(rows))
         unmatched = [ids[number][row] for row in np.flatnonzero(~found)]
         table.files[0]["unmatched_rows"] = len(unmatched)
         if unmatched:
             problem = f"{count(len(unmatched), 'unmatched row')} of {table.label} cannot be used"
             message = f"{problem}, as their {quote(id_name)} is not in every file: {listing(unmatched, 5)}."
-            findings.append(Finding("unmatched_rows", "warning", message))
+            table.findings.append(Finding("unmatched_rows", "warning", message))
+        aligned.append(replace(table, columns=[column.take(rows) for column in table.columns]))
+    return _side_by_side(name_layers(aligned, settings), id_name)
+
+
+def _side_by_side(tables: list[Table], id_name: str) -> Table:
+    """The columns of tables that have the same rows, with the ID once."""
+    names, columns = [], []
+    for table in tables:
+        repeated_id = None if table is tables[0] else table.find(id_name)
+        for index, name in enumerate(table.names):
+            if index != repeated_id:
+                names.append("" if name in table.unnamed else name)
+                columns.append(table.columns[index])
     joined = make_table(_label(tables), names, columns, tables[0].has_header)
-    joined.findings[:0] = findings
+    joined.findings[:0] = [finding for table in tables for finding in table.findings]
     return _merged(joined, tables)
 
 

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -63,12 +64,15 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
         raise dialect.open_quote(skip + 1)
     rows = [row for _, row in numbered]
     layout = find_layout(label, rows, settings)
+    # GEO describes the samples in lines that start with "!".
+    comments = (line for line in itertools.islice(_lines(path), skip) if line.startswith("!"))
+    preamble = [row for _, row in dialect.split(comments)]
     skip += numbered[layout.start - 1][0] if layout.start else 0
     body = [row for row in rows[layout.start :] if filled(row)]
     header, width = None, _usual_width(body)
     if layout.header is not None:
         # R writes row names without a name for their column. A split decimal comma must not pass for that.
-        header = _align(rows[layout.header], body, row_names=separator != "," or lines[-1].startswith('"'))
+        header = _align(layout.header, body, row_names=separator != "," or lines[-1].startswith('"'))
         width = len(header)
     body = [row for row in body if len(row) == width]
 
@@ -92,7 +96,10 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     if columns is None:
         raise damaged(label)
 
-    table = assemble(label, header, columns, layout.skipped + remarks, settings)
+    head = [*preamble, *(header if header and row is layout.header else row for row in layout.head)]
+    table = assemble(
+        label, replace(layout, header=header, head=head, skipped=layout.skipped + remarks), columns, settings
+    )
     table.decimal, table.point_in_doubt = mark, separator == ";"
     if settings.encoding is None and not encoding.startswith("utf"):
         message = f"{label} is not UTF-8, and is read as {encoding}. If names look wrong, give --encoding."
@@ -109,8 +116,8 @@ def _lines(path: Path) -> Iterator[str]:
 
 def _comment_lines(path: Path) -> int:
     """How many lines at the top are surely comments. The last of them is left, as it may be the header."""
-    comments = itertools.takewhile(lambda line: line.startswith(("# ", "##")), _lines(path))
-    return max(0, sum(1 for _ in comments) - 1)
+    top = itertools.takewhile(lambda line: line.startswith(("# ", "##", "!")) or line.isspace(), _lines(path))
+    return max((number for number, line in enumerate(top) if not line.isspace()), default=0)
 
 
 def _first_lines(path: Path, label: str, skip: int) -> list[str]:

@@ -3,14 +3,29 @@
 Every reader takes the local file, its name in messages and the settings, and returns a Table.
 """
 
+import contextlib
+import importlib
+import re
+import tempfile
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from cstg.config.table import FileSettings
-from cstg.io.archives import check_unpacked
-from cstg.io.frames import from_arrow
+from cstg.errors import InputError
+from cstg.io.archives import check_unpacked, damaged
+from cstg.io.decoding import as_utf8
+from cstg.io.frames import cell_text, from_arrow, from_frame
 from cstg.io.table import Table, check_size
+from cstg.io.text import name_key
+from cstg.messages.phrases import quote
+
+# The library has no type for dates, and they are recognised in text.
+_ARFF_DATE = re.compile(
+    r"""^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+))\s+date\b.*""", re.IGNORECASE | re.MULTILINE
+)
 
 
 def read_parquet(path: Path, label: str, settings: FileSettings) -> Table:
@@ -36,3 +51,89 @@ def read_feather(path: Path, label: str, settings: FileSettings) -> Table:
             fragment = pyarrow.dataset.IpcFileFormat().make_fragment(stream)
             check_size(label, fragment.count_rows(), len(fragment.physical_schema), settings)
         return from_arrow(label, pyarrow.feather.read_table(stream)).read_as(format="feather")
+
+
+def read_statistical(path: Path, label: str, settings: FileSettings, kind: str) -> Table:
+    """Read a file of SPSS, Stata or SAS. `kind` is pyreadstat's name for its format, such as "sav".
+
+    Declared missing codes become missing, and a column in which every value has a label becomes those labels.
+    """
+    pyreadstat = _import_extra("pyreadstat", "readstat", label)
+    read = getattr(pyreadstat, f"read_{kind}")
+    try:
+        _, metadata = read(str(path), metadataonly=True)
+        check_size(label, metadata.number_rows or 0, metadata.number_columns, settings)
+        frame, metadata = read(str(path))
+        value_labels = metadata.variable_value_labels
+        # SAS keeps its labels in a catalog beside the data.
+        for catalog in (path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat")):
+            if kind == "sas7bdat" and catalog.is_file():
+                formats = pyreadstat.read_sas7bcat(str(catalog))[1].value_labels
+                value_labels = {
+                    name: formats.get(one, {}) for name, one in metadata.variable_to_label.items()
+                }
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
+        raise damaged(label) from None
+    for name, labels in value_labels.items():
+        if name in frame and name_key(name) not in map(name_key, settings.amount_columns):
+            frame[name] = _labelled(frame[name], labels, settings.missing_codes(name))
+    return from_frame(frame, label=label).read_as(format=kind)
+
+
+def _labelled(codes: pd.Series, labels: dict[Any, str], missing: list[str]) -> pd.Series:
+    """The labels of `codes`. An age with a label for 99 alone, or a scale with two for its ends, stays numbers."""
+    present = set(codes.dropna()) - {""}
+    unwanted = {code for code in present if cell_text(code) in missing}
+    if not present - unwanted <= labels.keys():
+        return codes
+    return codes.map({code: labels[code] for code in present - unwanted}).astype("category")
+
+
+def read_arff(path: Path, label: str, settings: FileSettings) -> Table:
+    """Read a file of Weka or OpenML, dense or sparse. Nominal attributes are categories."""
+    import arff
+
+    with tempfile.TemporaryDirectory(prefix="cstg-") as scratch:
+        text_file, encoding = as_utf8(path, label, settings.encoding, Path(scratch))
+        text = _ARFF_DATE.sub(r"\1 string", text_file.read_text("utf-8-sig"))
+    try:
+        content = arff.loads(text, return_type=arff.DENSE_GEN)
+        attributes, rows = content["attributes"], []
+        for row in content["data"]:
+            rows.append(row)
+            check_size(label, len(rows), len(attributes), settings)
+    except arff.ArffException as error:
+        raise InputError(
+            f"{label} is not valid ARFF: {quote(error, 200)}. Correct it, or save it as CSV."
+        ) from None
+    frame = pd.DataFrame(rows, columns=[name for name, _ in attributes])
+    frame = frame.astype({name: "category" for name, kind in attributes if isinstance(kind, list)})
+    return from_frame(frame, label=label).read_as(format="arff", encoding=encoding)
+
+
+def read_anndata(path: Path, label: str, settings: FileSettings) -> Table:
+    """Read an h5ad file: the samples' names, the matrix X and the columns of `obs`."""
+    anndata = _import_extra("anndata", "anndata", label)
+    try:
+        stored = anndata.read_h5ad(path, backed="r")
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            f"{label} is an HDF5 file, but not AnnData. Save it as h5ad, Parquet or CSV."
+        ) from None
+    with contextlib.closing(stored.file):
+        check_size(label, stored.n_obs, stored.n_vars, settings)
+        parts = [stored.obs_names.to_frame(name=""), stored.obs]
+        if "X" in stored.file:
+            parts.insert(1, stored.to_df())
+    frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    return from_frame(frame, label=label).read_as(format="anndata")
+
+
+def _import_extra(module: str, extra: str, label: str) -> Any:
+    """A library that is installed only on request."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(
+            f'Reading {label} needs {module}. Install it with: pip install "cstg[{extra}]"'
+        ) from None

@@ -9,30 +9,36 @@ import pandas as pd
 import pyarrow as pa
 
 from cstg.errors import InputError
-from cstg.io.table import Table, is_numeric, make_table
+from cstg.io.table import Table, as_text, is_numeric, make_table
 from cstg.io.text import number_text, tidy
 from cstg.messages.phrases import quote
 
 
-def from_frame(frame: Any, wanted: Iterable[str] = ()) -> Table:
+def from_frame(frame: Any, wanted: Iterable[str] = (), label: str = "the data frame") -> Table:
     """Take a data frame as a table, without changing it.
 
     Parameters
     ----------
     frame
-        A pandas DataFrame, or any frame that Arrow can take, such as one of polars.
+        A pandas DataFrame, or any frame that Arrow can take, such as one of polars. Or a SciPy
+        sparse matrix, whose columns go by position as those of a file without a header do.
     wanted
         Names of columns. A level of the index is used only if it has one of them.
+    label
+        Names the frame in messages.
 
     Returns
     -------
     The frame's columns as numbers, text or dates.
     """
+    if is_sparse(frame):
+        dense = list(map(_from_numbers, frame.T.astype(np.float64).toarray(order="C")))
+        return make_table("the matrix", [""] * len(dense), dense, has_header=False)
     if not isinstance(frame, pd.DataFrame):
         if hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pd.Series):
-            return from_arrow("the data frame", pa.table(frame))
+            return from_arrow(label, pa.table(frame))
         raise InputError(f"The data must be a DataFrame or a path, not {type(frame).__name__}.")
-    names = [_name(label) for label in frame.columns]
+    names = [_name(name) for name in frame.columns]
     columns: list[Any] = [None] * len(names)
     by_type: dict[Any, list[int]] = {}
     for position, dtype in enumerate(frame.dtypes):
@@ -45,15 +51,20 @@ def from_frame(frame: Any, wanted: Iterable[str] = ()) -> Table:
             arrays = map(_from_series, (frame.iloc[:, position] for position in positions))
         for position, array in zip(positions, arrays, strict=True):
             columns[position] = array
-    for level, label in enumerate(frame.index.names):
-        if label is not None and _name(label) in wanted and _name(label) not in names:
-            names.append(_name(label))
+    for level, name in enumerate(map(_name, frame.index.names)):
+        if name and name in wanted and name not in names:
+            names.append(name)
             columns.append(_from_series(frame.index.get_level_values(level).to_series()))
-    table = make_table("the data frame", names, columns)
+    table = make_table(label, names, columns)
     table.categorical = {
-        tidy(_name(label)) for label, dtype in frame.dtypes.items() if dtype.name == "category"
+        tidy(_name(name)) for name, dtype in frame.dtypes.items() if dtype.name == "category"
     }
     return table
+
+
+def is_sparse(data: Any) -> bool:
+    """Whether `data` is a SciPy sparse matrix. Asking SciPy would load it for every table."""
+    return hasattr(data, "nnz") and not isinstance(data, pd.DataFrame | pd.Series) and data.ndim == 2
 
 
 def from_arrow(label: str, arrow: Any) -> Table:
@@ -84,6 +95,14 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
     return str(cell).encode(errors="backslashreplace").decode()
+
+
+def unambiguous_text(column: Any) -> Any:
+    """An Arrow column as text in which no decimal point can pass for a thousands mark."""
+    if not pa.types.is_floating(column.type):
+        return as_text(column)
+    cells = [None if cell is None else cell_text(cell) for cell in column.to_pylist()]
+    return pa.array(cells, pa.large_string())
 
 
 def _is_blank(cell: Any) -> bool:

@@ -25,10 +25,14 @@ _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|medi
 
 @dataclass(frozen=True)
 class Layout:
-    """`header` and `start` index the rows. `skipped` quotes the rows before `start` that are neither."""
+    """The column names if there are any, the first row of data, and the rows above it.
 
-    header: int | None
+    `head` has all of those that are not blank, and `skipped` quotes those that are not the header.
+    """
+
+    header: list[str] | None
     start: int
+    head: list[Row]
     skipped: list[str]
 
 
@@ -63,6 +67,7 @@ def find_layout(label: str, rows: Sequence[Row], settings: FileSettings) -> Layo
     if settings.skip_rows is not None or not full:
         full = used
     header = None if settings.header is False else _find_header(rows, full[:30], body, settings)
+    names = None
     if header is None:
         start = full[0]
         if settings.skip_rows is None and (settings.header is None or settings.names):
@@ -70,12 +75,30 @@ def find_layout(label: str, rows: Sequence[Row], settings: FileSettings) -> Layo
         while start - 1 in used and body.has_numbers(rows[start - 1][:1]):
             start -= 1
     else:
-        below = [index for index in used if index > header][:2]
-        units = itertools.takewhile(lambda index: body.is_units(rows[index]), below)
-        start = max([header, *units]) + 1
+        start, names = header + 1, list(rows[header])
+        for index in [index for index in used if index > header][:3]:
+            if not body.is_subheader(rows[index], rows[index + 1 :]):
+                break
+            start, names = index + 1, _with_options(names, rows[index])
+    above = [index for index in used if index < start]
+    skipped = [row_text(rows[index]) for index in above if index != header]
     return Layout(
-        header, start, [row_text(rows[index]) for index in used if index < start and index != header]
+        names, start, [names if index == header and names else rows[index] for index in above], skipped
     )
+
+
+def _with_options(names: list[str], subheader: Row) -> list[str]:
+    """A question that spans several columns heads only the first. Each gets it, with its option from below."""
+    named, question = list(names), ""
+    for index, (name, option) in enumerate(zip(names, subheader, strict=False)):
+        question = name.strip() or question
+        spans = any(
+            not one.strip() and below.strip()
+            for one, below in zip(names[index : index + 2], subheader[index : index + 2], strict=False)
+        )
+        if question and option.strip() and spans:
+            named[index] = f"{question}: {option}"
+    return named
 
 
 def row_text(row: Row) -> str:
@@ -131,9 +154,23 @@ class _Body:
         """Whether a row could be a header."""
         return self.words(row) >= max(1, len(self.numeric) / 2) and not self.recurs(row)
 
-    def is_units(self, row: Row) -> bool:
-        """Whether a row below the header describes the columns."""
-        return self.words(row) > 0 and not self.has_numbers(row) and not self.recurs(row)
+    def is_subheader(self, row: Row, below: Sequence[Row]) -> bool:
+        """Whether a row under the header describes the columns, with units or a survey's questions.
+
+        Where the answers are words, none of its cells is an answer that is given `below`.
+        """
+        if self.has_numbers(row):
+            return False
+        if self.words(row) > 0 and not self.recurs(row):
+            return True
+        unseen = []
+        for column in (column for column in self.levels if column < len(row) and _is_word(row[column])):
+            answers = [
+                fold(other[column]) for other in below if column < len(other) and other[column].strip()
+            ]
+            if 2 <= len(set(answers)) <= len(answers) / 3:
+                unseen.append(fold(row[column]) not in answers)
+        return all(unseen) and bool(unseen) and len(unseen) + self.words(row) >= 2
 
 
 def _find_header(rows: Sequence[Row], full: list[int], body: _Body, settings: FileSettings) -> int | None:
@@ -144,6 +181,8 @@ def _find_header(rows: Sequence[Row], full: list[int], body: _Body, settings: Fi
         candidates = [
             index for index in full if index == full[0] or body.words(rows[index]) or not body.numeric
         ]
+        if settings.skip_rows is None and full[0] and filled(rows[full[0] - 1]) > 1:
+            candidates.insert(0, full[0] - 1)  # Questions that span columns leave most of a header blank.
         hits = {index: len(wanted.intersection(map(name_key, rows[index]))) for index in candidates[:8]}
         best = max(hits, key=lambda index: (hits[index], filled(rows[index])))
         if hits[best] and (body.words(rows[best]) or not body.recurs(rows[best])):
@@ -167,19 +206,15 @@ def _holds_names(row: Row, body: _Body, settings: FileSettings) -> bool:
     return not (settings.names or positions) and (body.words(row) > 0 or not body.numeric)
 
 
-def assemble(
-    label: str, header: Row | None, columns: list[Any], skipped: list[str], settings: FileSettings
-) -> Table:
+def assemble(label: str, layout: Layout, columns: list[Any], settings: FileSettings) -> Table:
     """Make a table of the cells below the header.
 
     Parameters
     ----------
     label
         The file's name in messages.
-    header, columns
-        The names, if the file has any, and an Arrow array for each column.
-    skipped
-        The text of the rows that were left out so far.
+    layout, columns
+        What stands above the data, and an Arrow array for each column.
     settings
         `names` replaces the header.
 
@@ -187,6 +222,8 @@ def assemble(
     -------
     The table without blank rows and columns, repeats of the header, and totals or notes at its foot.
     """
+    header, skipped = layout.header, layout.skipped
+    head = [row for row in layout.head if len(row) == len(columns)]
     names = list(header or [""] * len(columns))
     kept = [
         index for index, name in enumerate(names) if name.strip() or not _equals(columns[index], "").all()
@@ -194,6 +231,7 @@ def assemble(
     if kept and header is None:
         kept = list(range(kept[0], kept[-1] + 1))
     names, columns = [names[index] for index in kept], [columns[index] for index in kept]
+    head = [[row[index] for index in kept] for row in head]
     unwanted = _rows_equal(columns, [""] * len(columns))
     if header is not None and (repeats := _rows_equal(columns, names)).any():
         skipped = [*skipped, row_text(names)]
@@ -207,7 +245,7 @@ def assemble(
         raise InputError(
             f"--names gives {len(settings.names)} names, but {label} has {len(columns)} columns."
         )
-    table = make_table(label, settings.names or names, columns, has_header=header is not None)
+    table = make_table(label, settings.names or names, columns, header is not None, head)
     if skipped := [*skipped, *foot.values()]:
         message = f"In {label}, {count(len(skipped), 'row')} with no data went unused: {listing(skipped, 3)}."
         table.findings.append(Finding("rows_skipped", "info", message))
@@ -243,7 +281,7 @@ def is_note(row: Row, width: int) -> bool:
     cells = [cell.strip() for cell in row if cell.strip()]
     if len(cells) >= width or not _is_word(cells[0]):
         return False
-    marked = cells[0].startswith(("#", "```", "//", "*", "---", "===")) or cells[0].endswith(":")
+    marked = cells[0].startswith(("#", "```", "//", "!", "*", "---", "===")) or cells[0].endswith(":")
     return marked or (len(cells) == 1 and (" " in cells[0] or ":" in cells[0]))
 
 

@@ -1,6 +1,9 @@
 """The one reader of files."""
 
+import re
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,18 +13,24 @@ from cstg.errors import InputError
 from cstg.io.archives import DAMAGED, damaged, read_blocks, unpack
 from cstg.io.combine import combine
 from cstg.io.delimited import read_delimited
-from cstg.io.formats import read_feather, read_parquet
+from cstg.io.formats import read_anndata, read_arff, read_feather, read_parquet, read_statistical
 from cstg.io.sources import Source, find_sources
 from cstg.io.table import Table, check_size
+from cstg.io.transpose import orient
 from cstg.io.workbook import read_workbook
 
-# The reader of each format, by a file's first bytes. Anything else is delimited text.
-_READERS = {
-    b"PAR1\x15": read_parquet,
-    b"ARROW1": read_feather,
-    b"FEA1\0": read_feather,
-    b"\xd0\xcf\x11\xe0": read_workbook,
-    b"PK\x03\x04": read_workbook,
+# The reader of each format, by a pattern of a file's first bytes. Anything else is delimited text.
+_READERS: dict[bytes, Callable[[Path, str, FileSettings], Table]] = {
+    rb"PAR1\x15": read_parquet,
+    rb"ARROW1|FEA1\0": read_feather,
+    rb"\xd0\xcf\x11\xe0|PK\x03\x04": read_workbook,
+    rb"\$FL[23]@": partial(read_statistical, kind="sav"),
+    rb"(?s).{40,48}ASCII SPSS PORT FILE": partial(read_statistical, kind="por"),
+    rb"<stata_dta>|[h-s][\x01\x02]\x01": partial(read_statistical, kind="dta"),
+    rb"\0{12}\xc2\xea\x81\x60": partial(read_statistical, kind="sas7bdat"),
+    rb"HEADER RECORD\*{7}LIB": partial(read_statistical, kind="xport"),
+    rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s": read_arff,
+    rb"\x89HDF\r\n": read_anndata,
 }
 
 
@@ -50,7 +59,7 @@ def read_table(settings: FileSettings) -> Table:
         cells += table.rows * len(table.names)
         if cells > settings.max_cells:
             check_size("The data", table.rows, 1, settings, cells)
-    table = combine(tables, settings)
+    table = combine(orient(tables, settings), settings)
     if not table.rows:
         raise InputError(f"{table.label} has column names but no rows. Save it again with its data.")
     check_size(table.label, table.rows, len(table.names), settings)
@@ -76,7 +85,7 @@ def _read_file(source: Source, settings: FileSettings) -> Table:
 def _read_format(path: Path, label: str, settings: FileSettings, scratch: Path) -> Table:
     """The content decides the format, and not the file's name."""
     start = next(read_blocks(path), b"")
-    for magic, reader in _READERS.items():
-        if start.startswith(magic):
+    for pattern, reader in _READERS.items():
+        if re.match(pattern, start):
             return reader(path, label, settings)
     return read_delimited(path, label, settings, scratch)

@@ -22,6 +22,7 @@ from cstg.messages.secrets import link
 _KINDS = (
     r".*\.(parquet|parq|pq)",
     r".*\.(csv|tsv|xlsx|xlsm|xlsb|xls|ods|feather|arrow)(\.(gz|bz2|xz|zst|lz4|zip))?",
+    r".*\.(sav|zsav|por|dta|sas7bdat|xpt|arff|h5ad)",
     r"(.*/)?(part[^/]*|\d+_\d+)|.*\.(txt|dat|data|tab)",
 )
 _HIDDEN = re.compile(r"(^|/)([._]|~\$)")

@@ -18,6 +18,9 @@ from cstg.messages.findings import Finding
 from cstg.messages.phrases import listing, quote
 
 _UNNAMED = re.compile(r"|unnamed: ?\d+(_level_\d+)?|__index_level_\d+__|\.\.\.\d+", re.IGNORECASE)
+_FEATURE_HEADING = re.compile(
+    r"(?i)(gene|probe|protein|transcript|metabolite|feature|id_ref)s?[ _.]?(ids?|names?|symbol)?$"
+)
 
 
 @dataclass
@@ -40,6 +43,8 @@ class Table:
         The columns whose names are ours, and those that a typed source declares to be categories.
     repeated
         The name in the source of each column that was renamed for sharing it.
+    head
+        The rows above the data as the source has them, header included, with a cell for each column.
     files, findings
         How each file was read, and what was remarked on the way.
     """
@@ -53,6 +58,7 @@ class Table:
     unnamed: set[str] = field(default_factory=set)
     categorical: set[str] = field(default_factory=set)
     repeated: dict[str, str] = field(default_factory=dict)
+    head: list[list[str]] = field(default_factory=list)
     files: list[dict[str, Any]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
@@ -100,14 +106,36 @@ class Table:
         index = self.match(name)
         return self.columns[self.find(name) if index is None else index]
 
+    def id_column(self, name: str | None) -> int | None:
+        """The column called `name`, or else an unnamed one that labels the rows, as R writes row names.
+
+        Rows that are merely counted have no ID, since files are never matched by position.
+        """
+        if name and (index := self.match(name)) is not None:
+            return index
+        for index in sorted(self._exact[unnamed] for unnamed in self.unnamed if self.has_header):
+            labels = as_text(self.columns[index]).to_pylist()
+            is_count = any(labels == list(map(str, range(first, first + self.rows))) for first in (0, 1))
+            if len(set(labels)) == self.rows and not is_count:
+                return index
+        return None
+
     def _hint(self, name: str) -> str:
         """What to do about a column that is not there."""
+        starts = [row[0] for row in self.head]
+        for column in filter(is_text, self.columns[:2]):
+            starts += column[:100_000].drop_null().to_pylist()
+        keys = difflib.get_close_matches(name_key(name), self._loose, n=1)
+        if not keys and (
+            name_key(name) in map(name_key, starts) or any(map(_FEATURE_HEADING.match, self.names[:1]))
+        ):
+            return f"Its columns are {listing(self.names)}. If it has its features in rows, give --transpose."
         if not self.has_header and self.unnamed:
             return (
                 f"It has no header row, so its columns are {quote(self.names[0])} to {quote(self.names[-1])}. "
                 "Use those, name them with --names, or give --header if row 1 holds names."
             )
-        if keys := difflib.get_close_matches(name_key(name), self._loose, n=1):
+        if keys:
             return f"Did you mean {' or '.join(quote(self.names[index]) for index in self._loose[keys[0]])}?"
         if len(self.names) == 1:
             return f"Its only column is {quote(self.names[0])}. Give --separator, or split it into columns."
@@ -120,7 +148,13 @@ def _capitals_agree(typed: str, name: str) -> bool:
     return all(mine == theirs or not mine.isupper() for mine, theirs in zip(typed, name, strict=False))
 
 
-def make_table(label: str, header: Sequence[str], columns: Sequence[Any], has_header: bool = True) -> Table:
+def make_table(
+    label: str,
+    header: Sequence[str],
+    columns: Sequence[Any],
+    has_header: bool = True,
+    head: Sequence[Sequence[str]] | None = None,
+) -> Table:
     """Give every column a name of its own.
 
     Parameters
@@ -131,6 +165,8 @@ def make_table(label: str, header: Sequence[str], columns: Sequence[Any], has_he
         The names as the source has them, which may be blank or repeated, and an Arrow array for each.
     has_header
         Whether the names are the source's own.
+    head
+        All the rows above the data, if there are others than the header.
 
     Returns
     -------
@@ -138,7 +174,9 @@ def make_table(label: str, header: Sequence[str], columns: Sequence[Any], has_he
     """
     table = Table(label, [], [], has_header=has_header)
     tidied = [tidy(name) for name in header]
-    taken = set(tidied)
+    taken = dict.fromkeys(tidied, 1)
+    head = [header] * has_header if head is None else head
+    table.head = [[] for _ in head]
     first: dict[str, Any] = {}
     copies = []
     for position, (given, column) in enumerate(zip(tidied, columns, strict=True), start=1):
@@ -155,6 +193,8 @@ def make_table(label: str, header: Sequence[str], columns: Sequence[Any], has_he
         first[name] = column
         table.names.append(name)
         table.columns.append(column)
+        for kept, row in zip(table.head, head, strict=True):
+            kept.append(row[position - 1])
     texts = [column for column in table.columns if is_text(column)][:200]
     table.decimal = proven_mark(readings(cell or "") for column in texts for cell in column[:100].to_pylist())
     if copies:
@@ -168,13 +208,13 @@ def make_table(label: str, header: Sequence[str], columns: Sequence[Any], has_he
     return table
 
 
-def _unused(stem: str, taken: set[str]) -> str:
-    """`stem`, or else "stem (2)" and so on. The name is then taken."""
-    name, number = stem, 1
+def _unused(stem: str, taken: dict[str, int]) -> str:
+    """`stem`, or else "stem (2)" and so on. `taken` holds each name in use with the last number put to it."""
+    name = stem
     while name in taken:
-        number += 1
-        name = f"{stem} ({number})"
-    taken.add(name)
+        taken[stem] += 1
+        name = f"{stem} ({taken[stem]})"
+    taken[name] = 1
     return name
 
 

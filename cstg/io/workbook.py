@@ -52,8 +52,7 @@ def read_workbook(path: Path, label: str, settings: FileSettings) -> Table:
     layout = find_layout(label, head, settings)
     data = rows[layout.start :]
     columns = [from_cells(row[index] for row in data) for index in range(len(rows[0]))]
-    header = None if layout.header is None else head[layout.header]
-    table = assemble(label, header, columns, layout.skipped, settings)
+    table = assemble(label, layout, columns, settings)
     if others:
         message = f"{label} is read from the sheet {quote(name)}, not {listing(others)}. Choose with --sheet."
         table.findings.append(Finding("sheet_chosen", "info", message))
