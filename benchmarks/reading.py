@@ -2,6 +2,7 @@
 
     python benchmarks/reading.py [--rows 1000000] [--columns 100]
 
+It also reads an expression table with its 20,000 features in rows, against the same table with them in columns.
 Each reading runs in a fresh process, imports are not timed, and the best of the repeats counts.
 """
 
@@ -15,6 +16,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
@@ -34,6 +36,10 @@ READERS = {
     "read_table": lambda path: read_table(settings(path)),
     "load_dataset": lambda path: load_dataset(settings(path)),
 }
+EXPRESSION_READERS = {
+    "features in columns": lambda folder: load_expression(folder, "columns.tsv", None),
+    "features in rows": lambda folder: load_expression(folder, "rows.tsv", True),
+}
 
 
 def write_table(path, rows, columns):
@@ -51,30 +57,62 @@ def write_table(path, rows, columns):
             pyarrow.csv.write_csv(pa.table(table), out, options)
 
 
+def write_expression(folder, features, samples):
+    """The same values in both layouts, with annotations in front of the rows, and a file of outcomes."""
+    rng = np.random.default_rng(0)
+    ids = pd.Index([f"S{index}" for index in range(samples)], name="sample")
+    table = pd.DataFrame(rng.normal(8, 2, (samples, features)).round(4), ids).add_prefix("G")
+    table.to_csv(folder / "columns.tsv", sep="\t")
+    rows = table.T.rename_axis("gene")
+    rows.insert(0, "description", [f"protein number {index}" for index in range(features)])
+    rows.to_csv(folder / "rows.tsv", sep="\t")
+    pd.DataFrame({"y": rng.normal(size=samples)}, ids).to_csv(folder / "samples.csv")
+
+
+def load_expression(folder, name, transpose):
+    data = [Path(folder, name), Path(folder, "samples.csv")]
+    return load_dataset(TableSettings(data=data, id="sample", target="y", transpose=transpose))
+
+
 def measure(reader, path):
     wall, cpu = time.perf_counter(), time.process_time()
-    READERS[reader](path)
+    (READERS | EXPRESSION_READERS)[reader](path)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu, peak / 2**30]))
 
 
-def compare(rows, columns, repeats):
-    """Print a line for each reader, and return load_dataset's time over pyarrow's."""
-    runs = {reader: [] for reader in READERS}
+def compare(readers, path, repeats):
+    """Print a line for each reader, and return the last one's time over the first one's."""
+    runs = {reader: [] for reader in readers}
+    for _ in range(repeats):
+        for reader in readers:
+            command = [sys.executable, __file__, "--measure", reader, str(path)]
+            runs[reader].append(json.loads(subprocess.check_output(command)))
+    best = [np.min(results, axis=0) for results in runs.values()]
+    print(f"{'':22}{'seconds':>9}{'ratio':>7}{'CPU s':>8}{'ratio':>7}{'peak GiB':>10}")
+    for reader, (wall, cpu, peak) in zip(readers, best, strict=True):
+        print(f"{reader:22}{wall:9.2f}{wall / best[0][0]:7.2f}{cpu:8.2f}{cpu / best[0][1]:7.2f}{peak:10.2f}")
+    return best[-1][0] / best[0][0]
+
+
+def against_pyarrow(rows, columns, repeats):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         write_table(path, rows, columns)
         print(f"\n{rows:,} x {columns:,}, {path.stat().st_size / 1e6:,.0f} MB, best of {repeats}")
-        for _ in range(repeats):
-            for reader in READERS:
-                command = [sys.executable, __file__, "--measure", reader, str(path)]
-                runs[reader].append(json.loads(subprocess.check_output(command)))
-    best = {reader: np.min(results, axis=0) for reader, results in runs.items()}
-    base = best["pyarrow.csv.read_csv"][0]
-    print(f"{'':22}{'seconds':>9}{'ratio':>7}{'CPU s':>8}{'peak GiB':>10}")
-    for reader, (wall, cpu, peak) in best.items():
-        print(f"{reader:22}{wall:9.2f}{wall / base:7.2f}{cpu:8.2f}{peak:10.2f}")
-    return best["load_dataset"][0] / base
+        return compare(READERS, path, repeats)
+
+
+def against_transpose(features, samples, repeats):
+    with tempfile.TemporaryDirectory() as folder:
+        write_expression(Path(folder), features, samples)
+        print(f"\n{features:,} features of {samples:,} samples, best of {repeats}")
+        return compare(EXPRESSION_READERS, folder, repeats)
+
+
+def judge(what, ratio):
+    print(f"{what}: {ratio:.2f}, target {TARGET_RATIO:g}, {'met' if ratio <= TARGET_RATIO else 'MISSED'}")
+    return ratio <= TARGET_RATIO
 
 
 def main():
@@ -86,12 +124,12 @@ def main():
     arguments = parser.parse_args()
     if arguments.measure:
         return measure(*arguments.measure)
-    ratio = compare(arguments.rows, arguments.columns, arguments.repeats)
-    met = ratio <= TARGET_RATIO
-    print(
-        f"Reading, encoding and checking within {TARGET_RATIO:g} times pyarrow: {'met' if met else 'MISSED'}"
+    ratio = against_pyarrow(arguments.rows, arguments.columns, arguments.repeats)
+    met = judge("Reading, encoding and checking, over pyarrow", ratio)
+    against_pyarrow(200, 20_000, arguments.repeats)
+    met &= judge(
+        "Features in rows, over features in columns", against_transpose(20_000, 500, arguments.repeats)
     )
-    compare(200, 20_000, arguments.repeats)
     return 0 if met else 1
 
 

@@ -1,6 +1,7 @@
 """A flag for every setting, made from the settings themselves so that the two cannot part ways."""
 
 import argparse
+import os
 import tomllib
 from collections.abc import Iterable
 from typing import Any, Literal, get_args, get_origin
@@ -73,6 +74,11 @@ def settings(options: argparse.Namespace) -> dict[str, Any]:
             values["model"][name.removeprefix("model.")] = value
         else:
             values[name] = value
+    if _PREFIX + "transpose" in options and not (options.config or options.set):
+        # In `--transpose genes.tsv samples.csv`, the flag has taken one of the files.
+        names = set(map(os.path.basename, options.data))
+        files = [name for name in values["transpose"] if isinstance(name, str) and os.path.isfile(name)]
+        values["data"] = [name for name in files if os.path.basename(name) not in names] + options.data
     return values
 
 

@@ -85,7 +85,7 @@ def copy_to_rows(
 ) -> tuple[Table, tuple[str, ...]]:
     """Fill each of `forms.columns` on the kinds of row that never have it.
 
-    The value is the subject's only one in the same event, or else its only one, from an earlier row.
+    The value is the subject's only one in the same event, or else its only one, if that is earlier.
 
     Parameters
     ----------
@@ -105,6 +105,8 @@ def copy_to_rows(
     subject = table.column(forms.subject)
     events = [table.columns[index] for index in _markers(table, "Event Name")]
     owners = [_codes([subject, *events])] * bool(events) + [_codes([subject])]
+    # Repeats may be listed after all events, so a row is as early as its event's first row.
+    time = np.unique_all(owners[0]).indices[owners[0]] if events else rows
     wanted = _filled(subject) & (True if wanted is None else wanted)
     columns, copied = list(table.columns), []
     for name in forms.columns:
@@ -117,7 +119,7 @@ def copy_to_rows(
             if np.bincount(owner[filled]).max(initial=0) == 1:
                 donor = np.full(table.rows, -1)
                 donor[owner[filled]] = rows[filled]
-                takes = lacking & (donor[owner] >= 0) & ((donor[owner] < rows) | (owner is not owners[-1]))
+                takes = lacking & (donor[owner] >= 0) & (time[donor[owner]] <= time)
                 source[takes] = donor[owner[takes]]
         if (source != rows).any():
             columns[index] = columns[index].take(source)

@@ -60,15 +60,18 @@ def _low_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     negative = distinct[distinct < 0]
     if not len(negative):
         # A zero among grades or counts is real, and so is one at the foot of a skewed amount.
-        if len(distinct) <= 20 or counts[0] > counts.sum() / 2 or not _stand_apart(distinct, counts, 1):
+        if len(distinct) <= 20 or not 2 <= counts[0] <= counts.sum() / 2:
             return []
-        first, third = np.quantile(np.repeat(distinct[1:], counts[1:]), [0.25, 0.75])
-        return [0.0] if distinct[1] > 0.75 * (third - first) else []
+        ranks = np.cumsum(counts[1:])
+        first, third = distinct[1:][np.searchsorted(ranks, [ranks[-1] / 4, 3 * ranks[-1] / 4])]
+        # The logarithms of counts have a gap above zero too, so a narrow one needs many zeros.
+        widths = 0.75 if _stand_apart(distinct, counts, 1) else 1.4
+        return [0.0] if distinct[1] > widths * (third - first) else []
     is_centred = np.array_equal(distinct, -distinct[::-1])
     if len(negative) > _MOST_CODES or (negative != np.rint(negative)).any() or is_centred:
         return []
     # Next to counts from 0, a -1 leaves no gap. But a tail would be thinner, and would not stop there.
-    is_minus_one = negative.tolist() == [-1] and distinct[-1] >= 4 and counts[0] >= max(5, counts[1] / 4)
+    is_minus_one = negative.tolist() == [-1] and distinct[-1] >= 4 and counts[0] >= max(8, counts[1] / 2)
     return negative.tolist() if is_minus_one or _stand_apart(distinct, counts, len(negative)) else []
 
 

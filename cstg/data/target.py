@@ -28,7 +28,8 @@ _NEGATIVE = FALSE_WORDS | vocabulary(
     "negative neg - absent control healthy normal benign none alive living censored"
 )
 _NEGATED = re.compile(r"(?:no|not|non|never|without)[ _-]+(.+)|(.+?)[ _-]?free")
-_NEGATION = re.compile(r"no|not|non|never|without|un|in|im|dis|a|free|neg|negative")
+_NEGATION = re.compile(r"no|not|non|never|without|un|in|im|dis|a|free")
+_TEST_RESULT = re.compile(r".+[ _-](pos|positive|neg|negative|present|absent)|.+([+-])")
 _CODED = re.compile(r"(\d+) ?[:=.)_-] ?(\D.*)")
 _RULE = re.compile(r"\s*(>=|<=|>|<)(.+)")
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
@@ -137,6 +138,8 @@ def _polarity(word: str) -> int:
     """1 for a word that means yes, -1 for one that means no, and otherwise 0. "Not healthy" means yes."""
     if negated := _NEGATED.fullmatch(word):
         return 1 if (negated[1] or negated[2]) in _NEGATIVE else -1
+    if ending := _TEST_RESULT.fullmatch(word):
+        word = ending[1] or ending[2]
     return (word in _POSITIVE) - (word in _NEGATIVE)
 
 

@@ -45,7 +45,7 @@ def detect_dialect(label: str, lines: list[str], separator: str | None) -> "Dial
     """
     import clevercsv  # It takes a while to load, and only text files need it.
 
-    sample = "\n".join([line.strip(" \r\n") for line in lines if line.strip()][:40])[:20_000]
+    sample = "\n".join([line.strip(" \r\n") for line in lines if line.strip()][:40])[:8000]
     sample = sample.rpartition("\n")[0] or sample
     found = clevercsv.Detector().detect(sample, delimiters=separator or _SEPARATORS, method="consistency")
     found = found or clevercsv.dialect.SimpleDialect(",", '"', "")

@@ -74,6 +74,10 @@ def read_statistical(path: Path, label: str, settings: FileSettings, kind: str) 
                 }
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
         raise damaged(label) from None
+    # Stata's floats have seven digits, and 5.1 is not to be reported as 5.0999999.
+    frame = frame.astype(
+        {name: "float32" for name, one in metadata.readstat_variable_types.items() if one == "float"}
+    )
     for name, labels in value_labels.items():
         if name in frame and name_key(name) not in map(name_key, settings.amount_columns):
             frame[name] = _labelled(frame[name], labels, settings.missing_codes(name))
@@ -96,16 +100,16 @@ def read_arff(path: Path, label: str, settings: FileSettings) -> Table:
     with tempfile.TemporaryDirectory(prefix="cstg-") as scratch:
         text_file, encoding = as_utf8(path, label, settings.encoding, Path(scratch))
         text = _ARFF_DATE.sub(r"\1 string", text_file.read_text("utf-8-sig"))
+    rows: list[list[Any]] = []
     try:
         content = arff.loads(text, return_type=arff.DENSE_GEN)
-        attributes, rows = content["attributes"], []
+        attributes = content["attributes"]
         for row in content["data"]:
             rows.append(row)
             check_size(label, len(rows), len(attributes), settings)
     except arff.ArffException as error:
-        raise InputError(
-            f"{label} is not valid ARFF: {quote(error, 200)}. Correct it, or save it as CSV."
-        ) from None
+        cause = quote(str(error).replace("line -1", f"row {len(rows) + 1}"), 200)
+        raise InputError(f"{label} is not valid ARFF: {cause}. Correct it, or save it as CSV.") from None
     frame = pd.DataFrame(rows, columns=[name for name, _ in attributes])
     frame = frame.astype({name: "category" for name, kind in attributes if isinstance(kind, list)})
     return from_frame(frame, label=label).read_as(format="arff", encoding=encoding)
@@ -124,7 +128,7 @@ def read_anndata(path: Path, label: str, settings: FileSettings) -> Table:
         check_size(label, stored.n_obs, stored.n_vars, settings)
         parts = [stored.obs_names.to_frame(name=""), stored.obs]
         if "X" in stored.file:
-            parts.insert(1, stored.to_df())
+            parts.insert(1, stored.to_memory().to_df())
     frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     return from_frame(frame, label=label).read_as(format="anndata")
 

@@ -58,7 +58,7 @@ def orient(tables: list[Table], settings: FileSettings) -> list[Table]:
     else:
         chosen = [False] * len(tables)
     for table, is_chosen, is_headed in zip(tables, chosen, heads_samples, strict=True):
-        if is_headed and not is_chosen and (settings.id is None or table.match(settings.id) is None):
+        if is_headed and not is_chosen:
             raise InputError(
                 f"{table.label} seems to have its features in rows, as its columns are named for the samples "
                 f"of another file. Give --transpose {quote(os.path.basename(table.label))}"
@@ -68,9 +68,11 @@ def orient(tables: list[Table], settings: FileSettings) -> list[Table]:
 
 
 def _is_headed_by(table: Table, ids: set[str]) -> bool:
-    """Whether a row above a table's data consists largely of `ids`."""
+    """Whether a row above a table's data consists largely of `ids`, and its first column does not."""
     shared = max((len(ids.intersection(map(label_key, row))) for row in table.head), default=0)
-    return shared >= max(3, min(len(ids), len(table.names)) / 2)
+    if shared < max(3, min(len(ids), len(table.names)) / 2):
+        return False
+    return ids.isdisjoint(map(label_key, filter(None, as_text(table.columns[0]).to_pylist())))
 
 
 def _named(tables: list[Table], names: list[str]) -> list[bool]:
@@ -127,12 +129,11 @@ def _annotations(table: Table, ids: set[str]) -> list[int]:
         found = {0}
     found.update(range(max((index for index in found if index < width / 2), default=0)))
     # Where nearly all samples have a digit in their name, what stands before or after them is no sample.
-    numbered = [
-        index for index, name in enumerate(table.names) if index not in found and re.search(r"\d", name)
-    ]
+    names = next((row for row in table.head if len(set(row)) > 0.9 * width), [""] * width)
+    numbered = [index for index, name in enumerate(names) if index not in found and re.search(r"\d", name)]
     if len(numbered) > 0.6 * (width - len(found)):
         found.update(range(numbered[0]), range(numbered[-1] + 1, width))
-    return sorted(index for index in found if label_key(table.names[index]) not in ids) or [0]
+    return sorted(index for index in found if label_key(names[index]) not in ids) or [0]
 
 
 def _holds_words(column: Any) -> bool:

@@ -1,0 +1,133 @@
+"""SPSS, Stata, SAS, ARFF, AnnData and sparse matrices."""
+
+import gzip
+import sys
+
+import anndata
+import arff
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+import scipy.sparse
+
+
+def coded(frame):
+    """The frame with numbers for its words, and their labels."""
+    frame, labels = frame.copy(), {}
+    for name in frame.select_dtypes(exclude="number"):
+        codes, levels = pd.factorize(frame[name])
+        frame[name] = np.where(codes < 0, np.nan, codes + 1)
+        labels[name] = dict(enumerate(levels, start=1))
+    return frame, labels
+
+
+def write_spss(frame, path, **options):
+    """With value labels, and with -9 declared to mean missing."""
+    frame, labels = coded(frame)
+    gaps = frame.columns[frame.isna().any()]
+    labels |= {name: labels.get(name, {}) | {-9: "Refused"} for name in gaps}
+    ranges = {name: [-9] for name in gaps}
+    pyreadstat.write_sav(
+        frame.fillna(-9), str(path), variable_value_labels=labels, missing_ranges=ranges, **options
+    )
+
+
+def write_stata(frame, path, version):
+    types = dict.fromkeys(frame.select_dtypes(exclude="number"), "category")
+    types |= {name: "float32" for name in ("peak", "oldpeak") if name in frame}
+    frame.astype(types).to_stata(path, write_index=False, version=version)
+
+
+def write_arff(frame, path):
+    words = frame.select_dtypes(exclude="number")
+    attributes = [
+        (name, list(words[name].dropna().unique()) if name in words else "NUMERIC") for name in frame
+    ]
+    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    path.write_text(
+        arff.dumps({"description": "A study", "relation": "r", "attributes": attributes, "data": rows})
+    )
+
+
+def write_anndata(frame, path, matrix):
+    """X takes the first column, and obs the others."""
+    objects = dict.fromkeys(frame.select_dtypes(exclude="number"), object)
+    obs = frame.iloc[:, 1:].astype(objects).set_axis(pd.Index([f"c{row}" for row in frame.index], object))
+    for name in objects:
+        obs[name] = pd.Categorical(obs[name], pd.Index(obs[name].dropna().unique(), object))
+    var = pd.DataFrame(index=pd.Index(frame.columns[:1], object))
+    anndata.AnnData(matrix(frame.iloc[:, :1].to_numpy(float)), obs=obs, var=var).write_h5ad(path)
+
+
+FORMATS = {
+    "sav": write_spss,
+    "zsav": lambda frame, path: write_spss(frame, path, compress=True),
+    "por": lambda frame, path: pyreadstat.write_por(frame.rename(columns=lambda name: name[:8]), str(path)),
+    "old dta": lambda frame, path: write_stata(frame, path, 114),
+    "dta": lambda frame, path: write_stata(frame, path, 118),
+    "xpt": lambda frame, path: pyreadstat.write_xport(frame, str(path)),
+    "arff": write_arff,
+    "h5ad": lambda frame, path: write_anndata(frame, path, np.asarray),
+    "sparse h5ad": lambda frame, path: write_anndata(frame, path, scipy.sparse.csr_matrix),
+}
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_each_format_gives_the_dataset_of_the_csv(kind, patients, tmp_path, save, load, refusal, assert_same):
+    path = tmp_path / "saved"
+    FORMATS[kind](patients, path)
+    dataset = load(path)
+    assert_same(dataset, load(save(patients)))
+    assert [finding for finding in dataset.findings if finding.severity != "info"] == []
+    assert load(save(gzip.compress(path.read_bytes()))).digest == dataset.digest
+    assert "--max-rows" in refusal(path, max_rows=100)
+    if kind not in ("xpt", "por"):  # These do not say how many rows they have.
+        assert "ave " in refusal(save(path.read_bytes()[: path.stat().st_size // 2]))
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_heart_keeps_its_digest_in_each_format(kind, shared_data, tmp_path, load):
+    path = shared_data / "heart" / "heart.csv"
+    FORMATS[kind](pd.read_csv(path), tmp_path / "heart")
+    assert load(tmp_path / "heart").digest == load(path).digest
+
+
+def test_labels_make_categories_only_if_every_value_has_one(noise, tmp_path, load):
+    frame = noise.assign(scale=np.resize([1, 2, 3, 4, 5], 400), answer=np.resize([1, 2, 3, 9], 400))
+    labels = {"scale": {1: "never", 5: "always"}, "answer": {1: "a", 2: "b", 3: "c", 9: "refused"}}
+    pyreadstat.write_sav(frame, str(path := tmp_path / "t.sav"), variable_value_labels=labels)
+    assert load(path, target="y").columns[-5:] == (
+        "scale",
+        "answer=a",
+        "answer=b",
+        "answer=c",
+        "answer=refused",
+    )
+    assert load(path, target="y", missing="answer=9").columns[-1] == "answer=c"
+    np.testing.assert_array_equal(load(path, target="y", numeric="answer").x[:, -1], frame.answer)
+
+
+def test_statas_own_missing_codes(noise, tmp_path, load):
+    frame = noise.assign(visits=[row % 20 if row else "a" for row in range(400)])
+    pyreadstat.write_dta(frame, str(tmp_path / "t.dta"), missing_user_values={"visits": ["a"]})
+    np.testing.assert_array_equal(load(tmp_path / "t.dta", target="y").x[:3, -1], [np.nan, 1, 2])
+
+
+def test_a_sparse_arff_file_with_dates(save, load):
+    head = '@RELATION r\n@attribute a real\n@attribute "seen on" DATE "yyyy-MM-dd"\n@attribute y {no,yes}\n@data\n'
+    rows = [
+        f"{{0 {row}.5, 1 2020-01-{row + 10}, 2 yes}}" if row % 2 else "{1 2020-02-02}" for row in range(20)
+    ]
+    dataset = load(save(head + "\n".join(rows)), target="y")
+    assert dataset.x[:4, 0].tolist() == [0, 1.5, 0, 3.5] and dataset.y[:2].tolist() == [0, 1]
+    assert dataset.describe()["left_out"] == {"seen on": "date"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "module", "extra"), [("sav", "pyreadstat", "readstat"), ("h5ad", "anndata", "anndata")]
+)
+def test_a_missing_extra_is_named(kind, module, extra, patients, tmp_path, refusal, monkeypatch):
+    FORMATS[kind](patients, tmp_path / "saved")
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f'pip install "cstg[{extra}]"' in refusal(tmp_path / "saved")

@@ -1,0 +1,164 @@
+"""Features in rows, layers, and row names."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cstg.config import TableSettings
+from cstg.io import read_table
+
+IDS = [f"S{k:02}" for k in range(60)]
+ROLES = {"id": "sample", "target": "y"}
+
+
+def measured(seed, features=30):
+    values = np.random.default_rng(seed).normal(8, 1, (60, features)).round(3)
+    values[3, 4] = np.nan
+    return pd.DataFrame(values, pd.Index(IDS, name="sample")).add_prefix("G")
+
+
+@pytest.fixture
+def samples(save):
+    outcomes = pd.DataFrame({"sample": IDS, "y": np.random.default_rng(9).normal(size=60).round(2)})
+    return save(outcomes, "samples.csv")
+
+
+def in_rows(frame, **annotations):
+    """The frame with a row for each feature, and `annotations` in front."""
+    turned = frame.T.rename_axis(index="gene", columns=None)
+    return pd.concat([pd.DataFrame(annotations, turned.index), turned], axis=1)
+
+
+def geo(frame, tissues=("normal", "tumour")):
+    about = {f"!Sample_detail_{k}": ["x"] * 60 for k in range(40)} | {"!Sample_geo_accession": IDS}
+    about["!Sample_characteristics_ch1"] = [f"tissue: {tissue}" for tissue in np.resize(tissues, 60)]
+    lines = ['!Series_title\t"A study, of genes"', ""]
+    lines += ["\t".join([name, *(f'"{cell}"' for cell in cells)]) for name, cells in about.items()]
+    table = in_rows(frame).rename_axis("ID_REF").to_csv(sep="\t")
+    return "\n".join([*lines, "!series_matrix_table_begin", table]) + "!series_matrix_table_end\n"
+
+
+LAYOUTS = {
+    "plain": lambda f: in_rows(f).to_csv(sep="\t"),
+    "no corner": lambda f: in_rows(f).to_csv(sep="\t", index_label=False),
+    "blank corner": lambda f: in_rows(f).to_csv(index_label=""),
+    "the ID in the corner": lambda f: in_rows(f).to_csv(index_label="sample"),
+    "counted rows": lambda f: in_rows(f).reset_index().to_csv(),
+    "decimal commas": lambda f: in_rows(f).to_csv(sep=";", decimal=","),
+    "a word for missing": lambda f: in_rows(f).to_csv(na_rep="#NUM!"),
+    "counts of features": lambda f: (
+        "# Program:featureCounts v2\n"
+        + in_rows(f, Chr="chr1", Start=range(30), Strand="+", Length=range(900, 930)).to_csv(sep="\t")
+    ),
+    "annotations behind": lambda f: in_rows(f).assign(Score=range(30), Protein="a kinase").to_csv(),
+    "gct": lambda f: "#1.2\n30\t60\n" + in_rows(f, Description="na").to_csv(sep="\t"),
+    "geo": geo,
+    "parquet": lambda f: in_rows(f).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_features_in_rows_give_the_dataset_of_their_transpose(
+    layout, samples, save, load, refusal, assert_same
+):
+    files = [save(LAYOUTS[layout](measured(0)), "genes.tsv"), samples]
+    expected = load([save(measured(0).to_csv(), "wide.csv"), samples], **ROLES)
+    for transpose in (True, "genes.tsv", files[0], "gen*")[: 4 if layout == "plain" else 1]:
+        dataset = load(files, **ROLES, transpose=transpose)
+        assert_same(dataset, expected)
+        assert dataset.features == expected.features
+        assert [finding for finding in dataset.findings if finding.severity != "info"] == []
+    assert "--transpose" in refusal(files, **ROLES) and "--transpose" in refusal(files, target="y")
+
+
+def test_samples_that_are_numbered(save, load):
+    numbers = list(range(1001, 1061))
+    outcomes = save(pd.DataFrame({"sample": numbers, "y": np.arange(60) / 7}), "samples.csv")
+    dataset = load([save(in_rows(measured(0).set_axis(numbers)).to_csv()), outcomes], **ROLES, transpose=True)
+    np.testing.assert_array_equal(dataset.x, measured(0).astype(np.float32))
+
+
+@pytest.mark.parametrize("place", [0, 12, 30])
+def test_a_target_that_is_one_of_the_rows(place, save, load, refusal, assert_same):
+    frame = measured(0)
+    frame.insert(place, "tissue", np.resize(["normal", "tumour", "tumour"], 60))
+    path = save(in_rows(frame).to_csv())
+    for source in (path, in_rows(frame)):
+        assert_same(load(source, target="tissue", transpose=True), load(frame, target="tissue"))
+    assert "--transpose" in refusal(path, target="tissue")
+
+
+def test_any_table_survives_transposing(patients, save, load, assert_same):
+    assert_same(load(save(patients.T.to_csv()), transpose=True), load(patients))
+    assert_same(load(save(patients.T.to_csv(header=False)), transpose=True), load(patients))
+
+
+def test_a_geo_series_brings_its_own_target(save, load):
+    dataset = load(save(geo(measured(0))), target="tissue", transpose=True)
+    assert dataset.classes == ("normal", "tumour") and dataset.features == tuple(measured(0).columns)
+
+
+def test_genes_that_share_a_name_are_all_kept(samples, save, load, found):
+    frame = measured(0).rename(columns={"G1": "G0", "G2": "G0"})
+    dataset = load([save(in_rows(frame).to_csv()), samples], **ROLES, transpose=True)
+    assert dataset.features[:4] == ("G0", "G0 (2)", "G0 (3)", "G3") and "duplicate_names" in found(dataset)
+
+
+def test_transposing_has_limits_and_checks_its_names(samples, save, refusal):
+    files = [save(in_rows(measured(0, 100)).to_csv(), "genes.csv"), samples]
+    assert "--max-columns" in refusal(files, **ROLES, transpose=True, max_columns=80)
+    assert 'files in DATA are "genes.csv", "samples.csv"' in refusal(files, **ROLES, transpose="other.csv")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("rna.csv", "protein.csv"), ("rna/x.csv", "protein/x.csv"), ("rna_2024-05.csv", "protein_2024-05.csv")],
+)
+@pytest.mark.parametrize("proteins", [30, 8])
+def test_layers_are_joined_and_named_for_their_files(names, proteins, samples, save, load):
+    layers = {"rna": measured(0), "protein": measured(1, proteins)}
+    files = [save(layer[::-1].to_csv(), name) for layer, name in zip(layers.values(), names, strict=True)]
+    dataset = load([*files, samples], **ROLES)
+    flat = pd.concat([layer.add_prefix(f"{name}:") for name, layer in layers.items()], axis=1)
+    assert dataset.features == tuple(flat.columns)
+    np.testing.assert_array_equal(dataset.x, flat.astype(np.float32))
+    assert [file.get("layer") for file in dataset.describe()["files"]] == ["rna", "protein", None]
+    for new_rows in (flat, read_table(TableSettings(data=[*files, samples], **ROLES))):
+        np.testing.assert_array_equal(dataset.schema.encode(new_rows)[0], dataset.x)
+
+
+def test_layers_in_parts_in_rows_or_with_the_target_in_each(samples, save, load):
+    rna, protein = measured(0), measured(1)
+    expected = load([save(rna.to_csv(), "rna.csv"), save(protein.to_csv(), "protein.csv"), samples], **ROLES)
+    y = pd.read_csv(samples).y.to_numpy()
+    parts = [
+        save(rna[:25].to_csv(), "a.csv"),
+        save(protein.to_csv(), "p.csv"),
+        save(rna[25:].to_csv(), "b.csv"),
+    ]
+    mixed = [save(in_rows(rna).to_csv(), "turned.csv"), parts[1]]
+    whole = [save(layer.assign(y=y).to_csv(), f"{k}.csv") for k, layer in enumerate((rna, protein))]
+    assert load([*parts, samples], **ROLES).digest == expected.digest
+    assert load([*mixed, samples], **ROLES, transpose=True).digest == expected.digest
+    assert load(whole, **ROLES).digest == expected.digest
+
+
+def test_visits_of_the_same_subjects_are_stacked(samples, save, load):
+    visits = [save(measured(k).to_csv(), f"visit{k}.csv") for k in (1, 2)]
+    assert load([*visits, samples], **ROLES, group="sample").x.shape == (120, 30)
+    with_targets = [save(measured(k).to_csv(), f"own{k}.csv") for k in (1, 2)]
+    assert load(with_targets, id="sample", target="G0").x.shape == (120, 29)
+
+
+@pytest.mark.parametrize("label", ["", False])
+def test_unnamed_row_names_are_the_id(label, samples, save, load, found):
+    dataset = load([save(measured(0)[::-1].to_csv(sep="\t", index_label=label)), samples], **ROLES)
+    np.testing.assert_array_equal(dataset.x, measured(0).astype(np.float32))
+    assert "id_unnamed" in found(dataset)
+
+
+def test_row_numbers_are_no_id(save, refusal):
+    outcomes = save(pd.DataFrame({"sample": range(60), "y": np.arange(60) / 7}), "samples.csv")
+    assert 'Column "sample" is not in' in refusal(
+        [save(measured(0).reset_index(drop=True).to_csv()), outcomes], **ROLES
+    )
