@@ -87,7 +87,7 @@ def digest(schema: Schema, x: np.ndarray, z: np.ndarray, y: np.ndarray, groups: 
     """
     outline: list[Any] = [schema.task, x.shape, z.shape, groups is not None]
     outline += [list(map(_outline, schema.feature_encoders)), list(map(_outline, schema.context_encoders))]
-    if schema.task == "regression":
+    if not schema.classes:
         encoder = feature_encoder("", Numbers(y), 1)
         outline.append(_outline(encoder))
         y = encoder.encode(Numbers(y))

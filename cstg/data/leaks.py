@@ -48,7 +48,7 @@ def leak_findings(dataset: Dataset) -> Iterator[Finding]:
             how = "a copy or a recoding of" if exact else "enough to all but determine"
             message = f"{listing(names)} {'is' if len(names) == 1 else 'are each'} {how} the target"
             yield _leak(f"{message} {quote(dataset.schema.target)}.", names, exact)
-    if dataset.task == "regression":
+    if not dataset.classes:
         numeric = np.array([encoder.kind == "numeric" for encoder in dataset.schema.feature_encoders])
         usable = np.flatnonzero(numeric[dataset.feature_of] & ~np.isin(dataset.feature_of, list(alone)))
         names = [dataset.columns[column] for column in usable]

@@ -88,6 +88,8 @@ def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bo
             f"The target {quote(name)} has {classes:,} different values in {count(rows, 'row')} "
             f"({listing(levels.names, 3)}): too many for classes. Choose another --target, merge its "
             "classes, or give --task regression if it holds numbers."
+            + " If the file has its features in rows, give --transpose."
+            * (classes == rows)
         )
     findings = []
     if isinstance(cells, Numbers) and settings.task is None:
