@@ -62,13 +62,14 @@ def _with_discoveries(record: Discoveries, study: Study, chosen: Selection) -> D
     p_values = _differences(study, chosen)
     # The deviate at which the Benjamini-Hochberg rule would have given a list of this length.
     threshold = -special.ndtri(record.fdr * max(len(claims), 1) / features / 2)
+    model = chosen.model.unweighted()
     found: list[Discovery] = []
     effects: list[Effect] = []
     curves: list[Curve] = []
     for claim, p_value in zip(claims, p_values, strict=True):
         differs = p_value is not None and p_value <= record.alpha
         found.append(discovery_of(study, claim).replace(differs=differs, differs_p=p_value))
-        reporter = Reporter(study, claim, chosen.model.without(claim.group.features), record.alpha, threshold)
+        reporter = Reporter(study, claim, model.without(claim.group.features), record.alpha, threshold)
         effects += reporter.effects()
         curves += reporter.curves(differs=differs)
     return record.replace(found=tuple(found), effects=tuple(effects), curves=tuple(curves))

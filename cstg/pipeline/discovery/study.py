@@ -54,7 +54,7 @@ def study_of(dataset: Dataset, rows: np.ndarray) -> Study:
     blocks = tuple(tuple(range(end - width, end)) for end, width in zip(ends, widths, strict=True))
     context = Context(dataset.z[rows], blocks, dataset.contexts.z, dataset.contexts.assignment[rows])
 
-    residuals = family.linearise(family.start(), None).residuals.astype(np.float32)
+    residuals = family.linearise(family.start()).residuals.astype(np.float32)
     columns = prepare(dataset.x[rows], dataset.feature_of, residuals)
     dictionary = Dictionary(columns, curves_of(columns), profiles_of(context), family.outputs)
     closest = np.argsort(-np.abs(columns.lines @ residuals[0]), kind="stable")[:_MOST_DRIVERS]
@@ -66,7 +66,7 @@ def study_of(dataset: Dataset, rows: np.ndarray) -> Study:
 def _family(dataset: Dataset, y: np.ndarray, classes: int) -> tuple[Family, Measure]:
     """The model of the target, and the measure of its effects."""
     if dataset.task == "regression":
-        return Gaussian(y), "difference"
+        return Gaussian.of(y), "difference"
     if dataset.task == "binary":
         return Logistic(y), "odds_ratio"
     return Multinomial(y, classes), "odds_ratio"

@@ -67,10 +67,10 @@ class Groups(Dependence):
     def whiten(self, values: np.ndarray) -> np.ndarray:
         means = self.totals(values) / self.sizes
         if self.constant:
-            return (means / np.sqrt(self.sizes))[:, self.group_of]
+            return (means / np.sqrt(self.sizes)).astype(values.dtype)[:, self.group_of]
         within = 1 / np.sqrt(1 - self.correlation)
         between = 1 / np.sqrt(1 + (self.sizes - 1) * self.correlation)
-        return within * values + (means * (between - within))[:, self.group_of]
+        return float(within) * values + (means * (between - within)).astype(values.dtype)[:, self.group_of]
 
     def totals(self, scores: np.ndarray) -> np.ndarray:
         return (self.members @ scores.T).T

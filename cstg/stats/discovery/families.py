@@ -4,12 +4,12 @@ The search and the tests see a target only through `Family.linearise`, so a new 
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from cstg.stats.discovery.noise import clipped_residuals, noise_scale, pulled_in
+from cstg.stats.discovery.noise import best_clip, noise_scale, pulled_in
 
 _LEAST_PROBABILITY = 1e-7
 
@@ -40,8 +40,16 @@ class Family(ABC):
         """The linear predictor of a model that knows nothing."""
 
     @abstractmethod
-    def linearise(self, predictor: np.ndarray, drivers: np.ndarray | None) -> Linearised:
-        """`drivers` (m, n) are columns on which the size of the noise may depend. None assumes plain noise."""
+    def linearise(self, predictor: np.ndarray) -> Linearised:
+        """The weights and residuals at `predictor`."""
+
+    def learn(self, predictor: np.ndarray, drivers: np.ndarray) -> "Family":
+        """The same, with its noise estimated at `predictor`. The noise may depend on `drivers` (m, n)."""
+        return self
+
+    def unweighted(self) -> "Family":
+        """The same, without the weights that `learn` gave, which favour some rows' effects over others'."""
+        return self
 
     def tempered(self, predictor: np.ndarray, spread: float) -> np.ndarray:
         """`predictor`, whose features' part has this spread, shrunk to where the weights do not vanish."""
@@ -49,29 +57,47 @@ class Family(ABC):
         return predictor * min(1.0, widest / (spread + 1e-12))
 
 
+@dataclass(frozen=True, eq=False)
 class Gaussian(Family):
-    """A number, whose noise may have heavy tails and a size that varies from row to row."""
+    """A number y (1, n). Its noise has the relative size `scale`, and its residuals are clipped at `clip`.
+
+    Least squares on the clipped residuals, divided by the share that is `inside` the clip, gives Huber's
+    estimate and its variance (Huber 1981, section 7.8).
+    """
+
+    y: np.ndarray
+    unit: float = 1.0
+    scale: np.ndarray | float = 1.0
+    clip: np.ndarray | float = np.inf
+    inside: float = 1.0
 
     known_dispersion = False
     largest_step = np.inf
     ridge = 1e-8
 
-    def __init__(self, y: np.ndarray) -> None:
-        centred = y - np.median(y)
-        centred = pulled_in(centred)
+    @classmethod
+    def of(cls, y: np.ndarray) -> "Gaussian":
+        """From the target (n,) in its own units."""
+        centred = pulled_in(y - np.median(y))
         largest = np.abs(centred).max() or 1.0
-        self.unit = float(largest * (centred / largest).std()) or 1.0
-        self.y = centred[None] / self.unit
+        unit = float(largest * (centred / largest).std()) or 1.0
+        return cls(centred[None] / unit, unit)
 
     def start(self) -> np.ndarray:
         return np.full_like(self.y, self.y.mean())
 
-    def linearise(self, predictor: np.ndarray, drivers: np.ndarray | None) -> Linearised:
-        residuals = self.y - predictor
-        if drivers is None:
-            return Linearised(np.ones_like(residuals), residuals)
-        scale = noise_scale(residuals[0], np.vstack([predictor, drivers]))
-        return Linearised(1 / scale[None], clipped_residuals(residuals[0] / scale)[None])
+    def linearise(self, predictor: np.ndarray) -> Linearised:
+        residuals = (self.y - predictor).clip(-self.clip, self.clip) / self.inside
+        return Linearised(np.ones_like(residuals) / self.scale, residuals / self.scale)
+
+    def learn(self, predictor: np.ndarray, drivers: np.ndarray) -> "Gaussian":
+        residuals = (self.y - predictor)[0]
+        scale = noise_scale(residuals, np.vstack([predictor, drivers]))
+        clip, inside = best_clip(residuals / scale)
+        return replace(self, scale=scale, clip=clip * scale, inside=inside)
+
+    def unweighted(self) -> "Gaussian":
+        return replace(self, scale=1.0)
 
     def tempered(self, predictor: np.ndarray, spread: float) -> np.ndarray:
         return predictor
@@ -86,7 +112,7 @@ class Logistic(Family):
     def start(self) -> np.ndarray:
         return np.full_like(self.y, logit((self.y.sum() + 0.5) / (self.y.size + 1)))
 
-    def linearise(self, predictor: np.ndarray, drivers: np.ndarray | None) -> Linearised:
+    def linearise(self, predictor: np.ndarray) -> Linearised:
         probability = expit(predictor).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
         root_weights = np.sqrt(probability * (1 - probability))
         return Linearised(root_weights, (self.y - probability) / root_weights)
@@ -102,7 +128,7 @@ class Multinomial(Family):
     def start(self) -> np.ndarray:
         return np.log(self.y.mean(1, keepdims=True) + _LEAST_PROBABILITY) + np.zeros_like(self.y)
 
-    def linearise(self, predictor: np.ndarray, drivers: np.ndarray | None) -> Linearised:
+    def linearise(self, predictor: np.ndarray) -> Linearised:
         probabilities = softmax(predictor, axis=0).clip(_LEAST_PROBABILITY)
         root_weights = np.sqrt(probabilities)
         return Linearised(root_weights, (self.y - probabilities) / root_weights, probabilities)

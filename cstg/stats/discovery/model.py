@@ -1,7 +1,7 @@
 """One regression on the likeliest terms, in which each feature is then examined with sandwich variances."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -59,10 +59,18 @@ class Model:
         self._ridge = target.family.ridge
         prior = np.zeros(len(terms)), np.full(len(terms), self._ridge)
         predictor = fit(start, values, terms["output"], prior, _NEWTON_STEPS)[0]
-        self.problem = Whitened.around(target, predictor)
+        self.problem = Whitened(target, predictor)
         self._columns = self.problem.columns(values, terms["output"])
         self._gram = self._columns @ self._columns.T + self._ridge * np.eye(len(terms))
         self._leverage = np.square(self.problem.basis).sum(0)
+
+    def unweighted(self) -> "Model":
+        """The same model with every row counting alike, so that an effect is its average over the rows."""
+        target = self.problem.target
+        if self.problem.target.family.known_dispersion or np.ptp(self.problem.linear.root_weights) == 0:
+            return self
+        start = Whitened(replace(target, family=target.family.unweighted()), self.problem.predictor)
+        return Model(self.dictionary, start, self.terms)
 
     def without(self, features: Sequence[int]) -> "Rest":
         """The model less every term that holds one of `features`."""

@@ -7,6 +7,7 @@ _MOST_DRIVERS = 3
 _WIDEST_RATIO = 4.0
 _CLIPS = (4.0, 3.0, 2.0, 1.5, 1.0, 0.75)
 _GAIN_TO_CLIP = 1.1
+_LEAST_INSIDE = 0.7
 
 
 def wild_limits(ordered: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,20 +54,16 @@ def _excess(size: np.ndarray, scale: np.ndarray) -> np.ndarray:
     return np.minimum(size / scale, 4) - 1
 
 
-def clipped_residuals(residuals: np.ndarray) -> np.ndarray:
-    """Huber's pseudo-residuals (n,), clipped where that is most efficient, or else as they are.
-
-    Least squares on them gives Huber's estimate and its variance (Huber 1981, section 7.8).
-    """
+def best_clip(residuals: np.ndarray) -> tuple[float, float]:
+    """The clip at which Huber's estimate is most efficient, if it gains enough, and the share inside it."""
     size = np.abs(residuals)
     spread = np.sqrt(np.square(np.minimum(size, np.quantile(size, 0.98))).mean())
-    best, least = residuals, np.square(residuals).mean() / _GAIN_TO_CLIP
-    for clip in _CLIPS:
-        inside = (size < clip * spread).mean()
-        if inside < 0.7:
+    best, least = (np.inf, 1.0), np.square(size).mean() / _GAIN_TO_CLIP
+    for clip in spread * np.array(_CLIPS):
+        inside = (size < clip).mean()
+        if inside < _LEAST_INSIDE:
             break
-        pseudo = residuals.clip(-clip * spread, clip * spread) / inside
-        variance = np.square(pseudo).mean()
+        variance = np.square(np.minimum(size, clip) / inside).mean()
         if variance < least:
-            best, least = pseudo, variance
+            best, least = (float(clip), float(inside)), variance
     return best

@@ -1,6 +1,6 @@
 """Generalised least squares around a linear predictor, and Newton's method on top of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,12 @@ class Target:
     baseline: np.ndarray
     drivers: np.ndarray
 
+    def learn(self, predictor: np.ndarray) -> "Target":
+        """The same, with the noise and the dependence estimated from the residuals of `predictor`."""
+        family = self.family.learn(predictor, self.drivers)
+        dependence = self.dependence.learn(family.linearise(predictor).residuals)
+        return replace(self, family=family, dependence=dependence)
+
 
 @dataclass(frozen=True, eq=False)
 class Whitened:
@@ -28,25 +34,25 @@ class Whitened:
 
     target: Target
     predictor: np.ndarray
-    linear: Linearised
-    dependence: Dependence
 
-    @classmethod
-    def around(cls, target: Target, predictor: np.ndarray, *, plain: bool = False) -> "Whitened":
-        """With `plain`, nothing is learned about the tails or the size of the noise."""
-        linear = target.family.linearise(predictor, None if plain else target.drivers)
-        return cls(target, predictor, linear, target.dependence.learn(linear.residuals))
+    @cached_property
+    def linear(self) -> Linearised:
+        return self.target.family.linearise(self.predictor)
+
+    @property
+    def dependence(self) -> Dependence:
+        return self.target.dependence
 
     def columns(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """(m, n) columns, each acting on one of the `outputs` (m,) -> (m, N)."""
         return self.beyond_baseline(self.weighted(values, outputs))
 
-    def weighted(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    def weighted(self, values: np.ndarray, outputs: np.ndarray, precision: type = np.float64) -> np.ndarray:
         """As `columns`, with the baseline left in."""
-        root_weights, probabilities = self._root_weights, self.linear.probabilities
+        root_weights, probabilities = self._root_weights.astype(precision), self.linear.probabilities
         if probabilities is None:
             return self.dependence.whiten(values * root_weights)
-        spread = -(values * probabilities[outputs])[:, None] * root_weights
+        spread = -(values * probabilities.astype(precision)[outputs])[:, None] * root_weights
         spread[np.arange(len(values)), outputs] += values * root_weights[outputs]
         return self.dependence.whiten(spread.reshape(-1, values.shape[1])).reshape(-1, root_weights.size)
 
@@ -134,5 +140,5 @@ def fit(
         predictor = problem.predictor + change.clip(-family.largest_step, family.largest_step)
         if step == steps - 1 or np.square(change * problem.linear.root_weights).mean() < _TOLERANCE**2:
             break
-        problem = Whitened.around(problem.target, predictor)
+        problem = Whitened(problem.target, predictor)
     return predictor, part

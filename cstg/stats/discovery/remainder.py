@@ -45,9 +45,10 @@ def detectable(dictionary: Dictionary, rest: Rest, found: int, fdr: float) -> tu
 
 
 def remainder_test(dictionary: Dictionary, rest: Rest, columns: np.ndarray) -> float:
-    """The p-value of the global test (Goeman et al. 2006) that the lines of `columns` add nothing to `rest`.
+    """The p-value of a test that the lines of `columns` add nothing to `rest`.
 
-    The null distribution is that of random signs on the independent units, matched in three moments.
+    It joins the largest score statistic and the sum of them all (Goeman et al. 2006). The null distribution of
+    the sum is that of random signs on the independent units, matched in three moments.
     """
     problem = rest.problem
     columns = _spread_out(columns, _MOST_CELLS // (problem.predictor.size * dictionary.outputs))
@@ -66,4 +67,6 @@ def remainder_test(dictionary: Dictionary, rest: Rest, columns: np.ndarray) -> f
     kept = max(1 - rest.leverage.sum() / (len(own) * dictionary.outputs), 0.1)
     deviate = (np.square(scores.sum(1)).sum() * kept - own.sum()) / np.sqrt(variance)
     freedom = np.square(gram).sum() ** 3 / ((gram @ gram) * gram).sum() ** 2
-    return float(special.chdtrc(freedom, max(freedom + deviate * np.sqrt(2 * freedom), 0)))
+    together = special.chdtrc(freedom, max(freedom + deviate * np.sqrt(2 * freedom), 0))
+    largest = (np.square(scores.sum(1)) * kept / (np.square(scores).sum(1) + 1e-12)).max()
+    return float(min(1, 2 * together, 2 * len(scores) * special.chdtrc(1, largest)))

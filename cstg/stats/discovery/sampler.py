@@ -15,6 +15,8 @@ from cstg.stats.discovery.regression import LEAST_VARIANCE
 _TAIL = 4.0  # the slab's degrees of freedom
 _SCALES = np.geomspace(2.5, 1000, 22)  # in standard errors; a narrower slab could not be told from the spike
 _WIDEST = 1e6  # of a slab's variance; more would let rounding errors grow among terms that are nearly alike
+_USUAL_WIDTH = 50
+_DOUBT = 0.05  # the probability of leaving a slot empty at which a climb does so
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,10 @@ class Moments:
         """From columns (T, N) of unit length and the response (N,)."""
         gram = np.pad(columns @ columns.T, (0, 1))
         return cls(gram, np.append(columns @ response, 0), float(response @ response), freedom)
+
+    def unexplained(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
+        """(B,) the residual sums of squares of models with these coefficients and products, both (B, S)."""
+        return np.maximum(self.total - (coefficients * products).sum(1), 0) + LEAST_VARIANCE * (self.total + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +104,7 @@ class Chains:
         mean, noise = np.linalg.solve(precision, np.dstack([products, jitter])).transpose(2, 0, 1)
         self._variance = np.ones(len(mean))
         if moments.freedom is not None:
-            unexplained = (
-                np.maximum(moments.total - (mean * products).sum(1), 0) + LEAST_VARIANCE * moments.total
-            )
-            self._variance = unexplained / rng.chisquare(moments.freedom, len(mean))
+            self._variance = moments.unexplained(mean, products) / rng.chisquare(moments.freedom, len(mean))
         filled = self.slots != self._empty
         squares = np.square(mean / np.sqrt(self._variance)[:, None] + noise) * filled
 
@@ -145,17 +148,20 @@ class Chains:
         log_odds -= log_odds.max(1, keepdims=True)
         odds = np.exp(log_odds.clip(-80, out=log_odds), out=log_odds) / np.sqrt(precision)
         odds[chain[:, None], self.slots] *= self.slots == self._empty
-        cumulative = odds.cumsum(1)
-        total = cumulative[:, -1:]
-        term = (cumulative > total * self._rng.random((len(chain), 1))).argmax(1)
+        odds /= odds.sum(1, keepdims=True)
+        term = self._choose(odds)
 
         row = self._moments.gram[term]
         direction = _times(row[chain[:, None], self.slots], self._inverse)
         overlap = row - _times(direction, self._rows)
         direction[:, slot] = -1
-        self._update(direction, overlap, precision[chain, term], self._scores[chain, term])
+        self._update(direction, overlap, np.maximum(overlap[chain, term], 0) + ridge, self._scores[chain, term])
         self.slots[:, slot], self._rows[:, slot] = term, row
-        return odds / total
+        return odds
+
+    def _choose(self, probabilities: np.ndarray) -> np.ndarray:
+        cumulative = probabilities.cumsum(1)
+        return (cumulative > cumulative[:, -1:] * self._rng.random((len(cumulative), 1))).argmax(1)
 
     def _update(
         self, direction: np.ndarray, overlap: np.ndarray, pivot: np.ndarray, score: np.ndarray
@@ -166,6 +172,23 @@ class Chains:
         self._coefficients -= direction * step
         self._scores -= overlap * step
         self._lengths -= np.square(overlap) / pivot[:, None]
+
+
+class Climb(Chains):
+    """A chain without chance, which always takes the best term and admits one only on good evidence."""
+
+    def _draw_scales(self) -> None:
+        moments = self._moments
+        products = moments.products[self.slots]
+        mean = np.linalg.solve(self._precision(), products[..., None])[..., 0]
+        self._variance = np.ones(len(mean))
+        if moments.freedom is not None:
+            self._variance = moments.unexplained(mean, products) / moments.freedom
+        self._ridges = 1 / np.clip(mean**2 / self._variance[:, None], _USUAL_WIDTH, _WIDEST)
+
+    def _choose(self, probabilities: np.ndarray) -> np.ndarray:
+        best = probabilities[:, :-1].argmax(1) if self._empty else np.zeros(len(probabilities), int)
+        return np.where(probabilities[:, -1] < _DOUBT, best, self._empty)
 
 
 def _times(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:

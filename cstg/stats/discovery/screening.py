@@ -3,10 +3,11 @@
 import numpy as np
 
 from cstg.stats.discovery.prior import Prior
-from cstg.stats.discovery.regression import LEAST_VARIANCE, Whitened
+from cstg.stats.discovery.regression import Whitened
 from cstg.stats.discovery.terms import Dictionary
 
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 500_000
+_LEAST_UNEXPLAINED = 1e-6  # single precision resolves no less
 _RIDGE = 1 / 50  # a slab of a usual width
 
 
@@ -26,26 +27,37 @@ def unit_columns(
 def entry_odds(
     dictionary: Dictionary, problem: Whitened, terms: np.ndarray, models: np.ndarray, prior: Prior
 ) -> np.ndarray:
-    """(T,) the highest log odds of a move that brings each term into one of `models`.
+    """(T,) the log of the odds, averaged over `models`, of the best move that brings each term in.
 
     `models` is (B, S), and holds indices of `terms`, or T for an empty slot.
     """
     empty = len(terms)
     held = np.setdiff1d(models, empty)
     held_columns = unit_columns(dictionary, problem, terms[held])[0]
-    against = np.vstack([held_columns, problem.response])
-    step = max(1, _CELLS_AT_ONCE // against.shape[1])
-    blocks = [
-        against @ unit_columns(dictionary, problem, terms[start : start + step])[0].T
-        for start in range(0, empty, step)
-    ]
-    cross = np.hstack(blocks)
-    highest = np.full(empty, -np.inf)
-    for model in np.unique(np.sort(models, axis=1), axis=0):
+    cross = _cross_products(dictionary, problem, terms, np.vstack([held_columns, problem.response]))
+    cross[:-1, held] = held_columns @ held_columns.T
+    total = np.zeros(empty)
+    for model, count in zip(*np.unique(np.sort(models, axis=1), axis=0, return_counts=True), strict=True):
         model = model[model != empty]
         rows = cross[np.searchsorted(held, model)]
-        highest = np.maximum(highest, _moves(problem, model, rows, cross[-1], prior).max(0))
-    return np.where(cross[-1] == 0, -np.inf, highest)
+        total += count * np.exp(_moves(problem, model, rows, cross[-1], prior).max(0).clip(-50, 500))
+    odds = total / len(models)
+    return np.where(cross[-1] == 0, -np.inf, np.log(odds))
+
+
+def _cross_products(dictionary: Dictionary, problem: Whitened, terms: np.ndarray, against: np.ndarray) -> np.ndarray:
+    """(m, T) the inner products of `against` (m, N) with the `unit_columns` of `terms`, in single precision."""
+    both = np.vstack([against, problem.basis], dtype=np.float32)
+    step = max(64, _CELLS_AT_ONCE // both.shape[1])
+    blocks = [np.zeros((len(against), 0))]
+    for start in range(0, len(terms), step):
+        block = terms[start : start + step]
+        weighted = problem.weighted(dictionary.values(block), block["output"], np.float32)
+        products = both @ weighted.T
+        whole = np.einsum("ij,ij->i", weighted, weighted)
+        squares = whole - np.square(products[len(against) :]).sum(0)
+        blocks.append(products[: len(against)] / np.sqrt(np.where(squares > 1e-4 * whole, squares, np.inf)))
+    return np.hstack(blocks)
 
 
 def _moves(
@@ -58,7 +70,7 @@ def _moves(
     variance = 1.0
     if not problem.target.family.known_dispersion:
         total = problem.response @ problem.response
-        unexplained = max(total - coefficients @ products[model], LEAST_VARIANCE * total)
+        unexplained = max(total - coefficients @ products[model], _LEAST_UNEXPLAINED * total)
         variance = unexplained / max(problem.freedom - size, 1) + 1e-300
     pivots = inverse.diagonal()[:, None]
     nothing = np.zeros((1, empty))

@@ -8,19 +8,35 @@ import numpy as np
 from cstg.stats.discovery.prior import Prior
 from cstg.stats.discovery.proposals import propose
 from cstg.stats.discovery.regression import Target, Whitened, fit
-from cstg.stats.discovery.sampler import Chains, Draws, Moments
+from cstg.stats.discovery.sampler import Chains, Climb, Draws, Moments
 from cstg.stats.discovery.screening import entry_odds, unit_columns
 from cstg.stats.discovery.terms import TERM, Dictionary, distinct
 
-MOST_TERMS = 160
+_MOST_TERMS = 160
 _SPARE_SLOTS = 4
-_FIRST_SLOTS = 12
-_CANDIDATES = 250
-_LEAST_LOG_ODDS = -8.0
-_MOST_ROUNDS = 10
-_EXPLORING_CHAINS, _EXPLORING_SWEEPS, _SCREENED_MODELS = 12, 6, 6
-_CHAINS, _BURN_IN, _SWEEPS_AT_ONCE = 36, 5, 12
+_FIRST_SLOTS = 16
+_LEAST_LOG_ODDS = -7.0
+_MOST_CLIMBS, _MOST_EXPLORATIONS = 7, 5
+_SWEEPS_AT_ONCE = 12
 _MOST_WORK = 1e9  # chains x sweeps x slots x terms x (slots + 30), which is what the sampler's time follows
+_LARGE_MODEL = 40
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """How many chains run, over how many candidate terms, and for how many sweeps before and while they count."""
+
+    sampler: type[Chains]
+    chains: int
+    candidates: int
+    burn_in: int
+    sweeps: int
+
+
+_CLIMB = _Stage(Climb, 1, 300, 3, 1)
+_EXPLORE = _Stage(Chains, 12, 200, 3, 5)
+_SAMPLE = _Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
+_SAMPLE_ON = _Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,100 +92,110 @@ def search(
     rng : the source of the chains' randomness.
     settled : says whether the draws so far are enough. Sampling also ends when its budget is spent.
     """
+    rounds = _Rounds(dictionary, hints, rng)
+    # The noise is learned on the way up to one good model. Were it learned from draws, chance would feed back
+    # into the weights, and the chains of two seeds would settle on different posteriors.
     posterior = _start(dictionary, target)
-    for round_ in range(_MOST_ROUNDS):
+    for climb in range(_MOST_CLIMBS):
         before = posterior
-        problem = _reweighted(dictionary, before) if round_ else before.problem
-        sampler = _Sampler(dictionary, problem, before, hints, _EXPLORING_CHAINS, rng)
-        sampler.chains.run(_EXPLORING_SWEEPS // 2)
-        posterior = sampler.posterior(sampler.chains.run(_EXPLORING_SWEEPS))
-        if round_ and not _found_more(dictionary, before, posterior):
+        posterior = rounds.run(_CLIMB, before, _reweighted(dictionary, before, learn=climb > 0))
+        if climb and not _found_more(dictionary, before, posterior):
             break
-
-    chains = _CHAINS if posterior.sizes.max() < 40 else _EXPLORING_CHAINS
-    sampler = _Sampler(dictionary, _reweighted(dictionary, posterior), posterior, hints, chains, rng)
-    sampler.chains.run(_BURN_IN)
-    draws = sampler.chains.run(_SWEEPS_AT_ONCE)
-    while True:
-        posterior = sampler.posterior(draws)
-        work = draws.slots.size * (len(posterior.terms) + 100) * (draws.slots.shape[2] + 30)
-        if work > _MOST_WORK or settled(posterior):
-            return posterior
-        draws = draws.then(sampler.chains.run(max(_SWEEPS_AT_ONCE, draws.slots.shape[1] // 2)))
+    for exploration in range(_MOST_EXPLORATIONS):
+        before = posterior
+        posterior = rounds.run(_EXPLORE, before, _reweighted(dictionary, before, learn=not exploration))
+        if not _found_more(dictionary, before, posterior) or rounds.work > _MOST_WORK / 2:
+            break
+    posterior = rounds.run(_SAMPLE, posterior, _reweighted(dictionary, posterior, learn=False))
+    if rounds.work > _MOST_WORK / 2 or settled(posterior):
+        return posterior
+    posterior = rounds.run(_SAMPLE_ON, posterior, _reweighted(dictionary, posterior, learn=False))
+    while rounds.work < _MOST_WORK and not settled(posterior):
+        posterior = rounds.prolong(posterior)
+    return posterior
 
 
 def _start(dictionary: Dictionary, target: Target) -> Posterior:
     """The model without a feature."""
-    nothing, terms = np.zeros(0), np.zeros(0, TERM)
-    problem = Whitened.around(target, target.family.start(), plain=True)
-    steps = 8 if target.family.known_dispersion else 1
-    predictor = fit(problem, dictionary.values(terms), terms["output"], (nothing, nothing), steps)[0]
+    nothing = np.zeros(0)
     draws = Draws(np.zeros((1, 1, _FIRST_SLOTS // 2), int), np.zeros((1, 0)), nothing)
-    return Posterior(terms, draws, nothing, Whitened.around(target, predictor, plain=True))
+    return Posterior(np.zeros(0, TERM), draws, nothing, Whitened(target, target.family.start()))
 
 
-def _reweighted(dictionary: Dictionary, posterior: Posterior) -> Whitened:
+def _reweighted(dictionary: Dictionary, posterior: Posterior, *, learn: bool) -> Whitened:
     """The target around the posterior mean, which may move as far as the exact likelihood asks."""
     kept = np.flatnonzero((posterior.inclusion > 0.02) & (posterior.coefficients != 0))
     terms, mean = posterior.terms[kept], posterior.coefficients[kept]
     target = posterior.problem.target
-    steps, leeway = (5, 0.25) if target.family.known_dispersion else (1, 1e-4)
-    precision = 1 / (np.square(leeway * mean) + 1e-12)
-    predictor, part = fit(
-        posterior.problem, dictionary.values(terms), terms["output"], (mean, precision), steps
-    )
-    return Whitened.around(target, target.family.tempered(predictor, part.std(1).max()))
+    steps, leeway = (6, 0.25) if target.family.known_dispersion else (1, 1e-4)
+    prior = mean, 1 / (np.square(leeway * mean) + 1e-12)
+    predictor, part = fit(posterior.problem, dictionary.values(terms), terms["output"], prior, steps)
+    predictor = target.family.tempered(predictor, part.std(1).max())
+    return Whitened(target.learn(predictor) if learn else target, predictor)
 
 
 def _found_more(dictionary: Dictionary, before: Posterior, after: Posterior) -> bool:
     """Whether the last round ran out of slots or found a term that the one before had no inkling of."""
-    if after.full and after.draws.slots.shape[2] < _most_slots(after.problem):
-        return True
+    if after.full:
+        return after.draws.slots.shape[2] < _most_slots(dictionary, after.problem)
     known = before.terms[before.likely(0.1)]
     return len(distinct(known, after.terms[after.likely(0.6)])[0]) > len(known)
 
 
-def _most_slots(problem: Whitened) -> int:
-    return int(np.clip(problem.freedom // 3, 1, MOST_TERMS))
+def _most_slots(dictionary: Dictionary, problem: Whitened) -> int:
+    return int(np.clip(problem.freedom // 3, 1, min(_MOST_TERMS, 32 + 3 * len(dictionary.columns.lines))))
 
 
-class _Sampler:
-    """Chains over the terms that are likeliest to enter the models of `before`, which they start from."""
+class _Rounds:
+    """Screens the dictionary and samples, round after round. `work` is what the sampling has cost so far."""
 
-    def __init__(
-        self,
-        dictionary: Dictionary,
-        problem: Whitened,
-        before: Posterior,
-        hints: np.ndarray,
-        chains: int,
-        rng: np.random.Generator,
-    ) -> None:
-        likely, size = before.terms[before.likely(0.1)], float(before.sizes.mean())
-        proposed, place = distinct(before.terms, propose(dictionary, problem, likely, hints))
-        place = np.append(place[: len(before.terms)], len(proposed))
-        models = place[before.draws.slots[:, -1]]
-        prior = Prior(dictionary, proposed, size)
-        odds = entry_odds(dictionary, problem, proposed, models[:_SCREENED_MODELS], prior)
-        odds[place[:-1]] = np.maximum(odds[place[:-1]], np.log(before.inclusion + 1e-300))
-        odds[np.setdiff1d(models, len(proposed))] = np.inf
+    def __init__(self, dictionary: Dictionary, hints: np.ndarray, rng: np.random.Generator) -> None:
+        self._dictionary, self._hints, self._rng = dictionary, hints, rng
+        self.work = 0
 
-        wanted = max(_CANDIDATES + 3 * int(size), int(np.isposinf(odds).sum()))
-        chosen = np.argsort(-odds, kind="stable")[:wanted]
-        chosen = np.sort(chosen[odds[chosen] > _LEAST_LOG_ODDS])
-        self._terms, self._problem = proposed[chosen], problem
-        columns, self._multipliers = unit_columns(dictionary, problem, self._terms)
+    def run(self, stage: _Stage, before: Posterior, problem: Whitened) -> Posterior:
+        """Start chains from the last models of `before`, over the terms that are likeliest to enter those."""
+        dictionary, size = self._dictionary, float(before.sizes.mean())
+        terms, models = self._candidates(before, problem, stage.candidates + 3 * int(size))
+        columns, self._multipliers = unit_columns(dictionary, problem, terms)
         freedom = None if problem.target.family.known_dispersion else problem.freedom
         moments = Moments.of(columns, problem.response, freedom)
 
         count = int(np.quantile(before.sizes, 0.95)) + _SPARE_SLOTS
         if before.full or not len(before.terms):
             count = 2 * before.draws.slots.shape[2]
-        count = min(count, _most_slots(problem))
-        slots = np.full((chains, count), len(chosen))
-        starts = np.searchsorted(chosen, np.sort(models, axis=1))[:, :count]
-        slots[:, : starts.shape[1]] = starts[np.arange(chains) % len(starts)]
-        self.chains = Chains(moments, Prior(dictionary, self._terms, size), slots, rng)
+        elif len(models) == 1:
+            count += count // 3  # a climb leaves out the doubtful terms that draws hold
+        count = min(count, _most_slots(dictionary, problem))
+        chains = stage.chains if count < _LARGE_MODEL else max(1, stage.chains // 4)
+        slots = np.full((chains, count), len(terms))
+        slots[:, : models.shape[1]] = models[np.arange(chains) % len(models), :count]
+        self._chains = stage.sampler(moments, Prior(dictionary, terms, size), slots, self._rng)
+        self._sweep_work = slots.size * (len(terms) + 100) * (count + 30)
+        self._sweep(stage.burn_in)
+        draws = self._sweep(stage.sweeps)
+        return Posterior(terms, draws, draws.coefficients * self._multipliers, problem)
 
-    def posterior(self, draws: Draws) -> Posterior:
-        return Posterior(self._terms, draws, draws.coefficients * self._multipliers, self._problem)
+    def prolong(self, posterior: Posterior) -> Posterior:
+        """The last round, half as long again."""
+        draws = posterior.draws.then(self._sweep(posterior.draws.slots.shape[1] // 2))
+        return replace(posterior, draws=draws, coefficients=draws.coefficients * self._multipliers)
+
+    def _sweep(self, sweeps: int) -> Draws:
+        self.work += sweeps * self._sweep_work
+        return self._chains.run(sweeps)
+
+    def _candidates(self, before: Posterior, problem: Whitened, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The terms of the next round, and the chains' last models (B, S) as sorted indices of them."""
+        dictionary = self._dictionary
+        proposed = propose(dictionary, problem, before.terms[before.likely(0.1)], self._hints)
+        proposed, place = distinct(before.terms, proposed)
+        place = place[: len(before.terms)]
+        models = np.append(place, len(proposed))[before.draws.slots[:, -1]]
+        prior = Prior(dictionary, proposed, float(before.sizes.mean()))
+        odds = entry_odds(dictionary, problem, proposed, models, prior)
+        odds[place] = np.maximum(odds[place], np.log(before.inclusion + 1e-300))
+        held = np.setdiff1d(models, len(proposed))
+        chosen = np.argsort(-odds, kind="stable")[:most]
+        chosen = np.union1d(chosen[odds[chosen] > _LEAST_LOG_ODDS], held)
+        return proposed[chosen], np.searchsorted(chosen, np.sort(models, axis=1))

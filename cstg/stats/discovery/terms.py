@@ -27,9 +27,10 @@ def make_terms(
     output: ArrayLike = 0,
 ) -> np.ndarray:
     """The terms that these fields give when broadcast together, as a flat array of TERM."""
-    first, shapes, second, profiles, outputs = np.broadcast_arrays(column, shape, partner, profile, output)
-    fields = [np.maximum(first, second), shapes, np.minimum(first, second), profiles, outputs]
-    return np.stack(fields, axis=-1).astype(np.int32).reshape(-1).view(TERM)
+    terms = np.empty(np.broadcast(column, shape, partner, profile, output).shape, TERM)
+    terms["column"], terms["partner"] = np.maximum(column, partner), np.minimum(column, partner)
+    terms["shape"], terms["profile"], terms["output"] = shape, profile, output
+    return terms.reshape(-1)
 
 
 def distinct(*parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
