@@ -88,7 +88,9 @@ def run_ours(case, seed):
         slope = slopes[labels.index(effect.context)] if effect.context in labels else slopes[0]
         varies = effect.context not in labels and np.ptp(slopes) > 0
         if effect.claimed and effect.level is None and not np.isnan(slope) and not varies:
-            covered.append(effect.low <= (slope if effect.measure == "difference" else np.exp(slope)) <= effect.high)
+            covered.append(
+                effect.low <= (slope if effect.measure == "difference" else np.exp(slope)) <= effect.high
+            )
     varying = {name for true in truths for name in true if np.ptp(slopes_of(name)) > 0}
     differing = [set(one.features) for one in result.found if one.differs]
     wrong = any(not features & varying for features in differing)

@@ -25,7 +25,7 @@ def real_columns(path):
     """The numeric columns of a file, standardised and without copies."""
     table = pd.read_csv(path).select_dtypes("number")
     table = table.loc[:, ~table.T.duplicated()]
-    return ((table - table.mean()) / table.std()).fillna(0).clip(-5, 5)
+    return ((table - table.mean()) / table.std()).fillna(0).clip(-5, 5).copy()
 
 
 def proteins(rng, folder, rows):
@@ -86,7 +86,13 @@ def bends(rng, folder):
     x = proteins(rng, folder, 800)
     names = rng.choice(x.columns, 7, replace=False).tolist()
     a, b, c, d, e, f, g = x[names].to_numpy().T
-    parts = [np.exp(-(a**2)), np.sqrt(np.abs(b + 0.5)), np.floor(c) % 2, np.maximum(d, e), np.tanh(f) * (g > 0)]
+    parts = [
+        np.exp(-(a**2)),
+        np.sqrt(np.abs(b + 0.5)),
+        np.floor(c) % 2,
+        np.maximum(d, e),
+        np.tanh(f) * (g > 0),
+    ]
     y = sum(0.45 * part / part.std() for part in parts) + rng.normal(size=len(x))
     return shared(x.assign(y=y), dict.fromkeys(names, ACTS))
 

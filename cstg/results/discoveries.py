@@ -108,7 +108,8 @@ class Detectable(Record):
     """The effect of one standard deviation of a feature that this table would show four times in five.
 
     `per_sd` holds for a feature unrelated to all others, and `per_sd_typical` for one that is as
-    correlated with the others as this table's are. Both are for a line that all contexts share.
+    correlated with the others as this table's are, and is to be named on its own.
+    Both are for a line that all contexts share.
     """
 
     measure: Measure
@@ -121,6 +122,7 @@ class Inference(Record):
 
     `remainder_p` tests that the features which are not listed say nothing more about the target.
     `spread_thin` is true if they do: there is signal that no single feature accounts for.
+    `detectable` is None if the rows are too few to show an effect of any size.
     `rows` is the number of rows that were used, which is less than all only in a very tall table.
     """
 

@@ -11,10 +11,11 @@ from cstg.pipeline.discovery.study import Study, study_of
 from cstg.pipeline.discovery.wording import discovery_of, members
 from cstg.results.discoveries import Curve, Detectable, Discoveries, Discovery, Effect
 from cstg.stats.discovery import differences, remainder, selection
+from cstg.stats.discovery.model import Model
 from cstg.stats.discovery.selection import Selection
 from cstg.workers.threads import serial_libraries
 
-_THIN = 0.01  # the p-value under which what remains counts as signal
+_THIN = 0.01  # the p-value, or the probability of no signal, under which what remains counts as signal
 
 
 def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None = None) -> Discoveries:
@@ -37,10 +38,11 @@ def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None
             return record
         hints = np.zeros(len(dataset.features)) if frequency is None else np.max(frequency, axis=0)
         chosen = selection.select(
-            study.dictionary, study.target, hints[dataset.feature_of], config.fdr, config.seed
+            study.dictionary, study.searched, hints[dataset.feature_of], config.fdr, config.seed
         )
-        record = _with_discoveries(record, study, chosen)
-        return _with_remainder(record, study, chosen)
+        model = chosen.model.for_effects(study.target if study.logged else None)
+        record = _with_discoveries(record, study, chosen, model)
+        return _with_remainder(record, study, chosen, model)
 
 
 def select(dataset: Dataset, config: AuditConfig, rows: np.ndarray) -> tuple[Discovery, ...]:
@@ -53,16 +55,17 @@ def select(dataset: Dataset, config: AuditConfig, rows: np.ndarray) -> tuple[Dis
         if not study.dictionary.columns.usable.any():
             return ()
         hints = np.zeros(len(dataset.columns))
-        chosen = selection.select(study.dictionary, study.target, hints, config.fdr, config.seed, quick=True)
+        chosen = selection.select(
+            study.dictionary, study.searched, hints, config.fdr, config.seed, quick=True
+        )
         return tuple(discovery_of(study, claim) for claim in chosen.claims)
 
 
-def _with_discoveries(record: Discoveries, study: Study, chosen: Selection) -> Discoveries:
+def _with_discoveries(record: Discoveries, study: Study, chosen: Selection, model: Model) -> Discoveries:
     claims, features = chosen.claims, len(study.dataset.features)
     p_values = _differences(study, chosen)
     # The deviate at which the Benjamini-Hochberg rule would have given a list of this length.
     threshold = -special.ndtri(record.fdr * max(len(claims), 1) / features / 2)
-    model = chosen.model.unweighted()
     found: list[Discovery] = []
     effects: list[Effect] = []
     curves: list[Curve] = []
@@ -83,22 +86,26 @@ def _differences(study: Study, chosen: Selection) -> list[float | None]:
     tests = []
     for claim in chosen.claims:
         rest = chosen.model.without(claim.group.features)
-        tests.append(differences.difference(study.dictionary, rest, claim.terms, claim.complete, contrasts))
+        tests.append(differences.difference(study.dictionary, rest, claim, chosen.rivals, contrasts))
     p_values, overall = np.transpose(tests)
     return differences.adjusted(p_values, overall, len(study.dataset.features)).tolist()
 
 
-def _with_remainder(record: Discoveries, study: Study, chosen: Selection) -> Discoveries:
+def _with_remainder(record: Discoveries, study: Study, chosen: Selection, model: Model) -> Discoveries:
     dictionary, rest = study.dictionary, chosen.model.without(())
-    sizes = measured(study, np.array(remainder.detectable(dictionary, rest, len(chosen.claims), record.fdr)))
-    record = record.replace(
-        detectable=Detectable(measure=study.measure, per_sd=sizes[0], per_sd_typical=sizes[1])
-    )
+    plain = model.without(()) if study.logged else rest
+    sizes = remainder.detectable(dictionary, plain, len(chosen.claims), record.fdr)
+    if sizes is not None:
+        unrelated, typical = measured(study, sizes)
+        record = record.replace(
+            detectable=Detectable(measure=study.measure, per_sd=unrelated, per_sd_typical=typical)
+        )
     named = [feature for claim in chosen.claims for feature in members(study, claim)]
     others = np.flatnonzero(dictionary.columns.usable & ~np.isin(dictionary.columns.feature_of, named))
     if len(others):
         p_value = remainder.remainder_test(dictionary, rest, others)
-        record = record.replace(remainder_p=p_value, spread_thin=p_value < _THIN)
+        unplaced = not chosen.claims and chosen.empty < _THIN
+        record = record.replace(remainder_p=p_value, spread_thin=p_value < _THIN or unplaced)
     if chosen.full:
         message = (
             "The target depends on more terms than the search for discoveries can hold. Some that matter are "

@@ -1,6 +1,6 @@
 """A dataset as the search for discoveries takes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from cstg.stats.discovery.columns import prepare
 from cstg.stats.discovery.curves import curves_of
 from cstg.stats.discovery.dependence import dependence_of
 from cstg.stats.discovery.families import Family, Gaussian, Logistic, Multinomial
+from cstg.stats.discovery.noise import multiplies
 from cstg.stats.discovery.profiles import Context, baseline_of, profiles_of
 from cstg.stats.discovery.regression import Target
 from cstg.stats.discovery.terms import Dictionary
@@ -25,7 +26,10 @@ OTHER_CLASSES = "(other classes)"
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The rows in use of `dataset`. `classes` names the linear predictors, if there are several."""
+    """The rows in use of `dataset`. `classes` names the linear predictors, if there are several.
+
+    `logged` is the target's logarithm, if that is what the features add up to.
+    """
 
     dataset: Dataset
     dictionary: Dictionary
@@ -34,10 +38,15 @@ class Study:
     measure: Measure
     classes: tuple[str, ...]
     findings: tuple[Finding, ...]
+    logged: Target | None = None
 
     @property
     def rows(self) -> int:
         return len(self.context.z)
+
+    @property
+    def searched(self) -> Target:
+        return self.logged or self.target
 
 
 def study_of(dataset: Dataset, rows: np.ndarray) -> Study:
@@ -60,7 +69,20 @@ def study_of(dataset: Dataset, rows: np.ndarray) -> Study:
     closest = np.argsort(-np.abs(columns.lines @ residuals[0]), kind="stable")[:_MOST_DRIVERS]
     drivers = np.vstack([columns.lines[closest], context.z.T])
     target = Target(family, dependence, baseline_of(context, dependence.informative_rows(len(y))), drivers)
-    return Study(dataset, dictionary, target, context, measure, classes, tuple(findings))
+    logged = _logged(target, y, findings) if dataset.task == "regression" else None
+    return Study(dataset, dictionary, target, context, measure, classes, tuple(findings), logged)
+
+
+def _logged(target: Target, y: np.ndarray, findings: list[Finding]) -> Target | None:
+    """The target's logarithm, if effects multiply. Otherwise correlated features would mend the sum's misfit."""
+    if not multiplies(y, np.vstack([target.baseline, target.drivers[: len(y) // 5]])):
+        return None
+    message = (
+        "The target is skewed, so features were selected, and contexts compared, on its logarithm. "
+        "The effects are still average differences in its own units."
+    )
+    findings.append(Finding("discovery_on_logarithm", "info", message))
+    return replace(target, family=Gaussian.of(np.log(y)))
 
 
 def _family(dataset: Dataset, y: np.ndarray, classes: int) -> tuple[Family, Measure]:

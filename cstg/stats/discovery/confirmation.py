@@ -3,12 +3,15 @@
 import numpy as np
 from scipy import special
 
-from cstg.stats.discovery.model import Estimate
+from cstg.stats.discovery.model import Estimate, Rest
 from cstg.stats.discovery.terms import Dictionary, distinct
 
 _SANDWICH_NOISE = 1.15  # a sandwich up to this many times the model's variance is taken for chance
 _LEAST_EVIDENCE = 0.05
 _SUREST = 1e-4
+_SURE = 0.95
+_DISCOUNT = 2.0  # on the price of a doubtful claim, to which other terms than its likeliest add evidence
+_UNEVEN = 0.01
 
 
 def shared(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -46,6 +49,8 @@ def confirmed(
     log_odds = special.logit(probability.max().clip(_SUREST, 1 - _SUREST))
     # The draws cannot show odds beyond their number, so a sure claim is charged the prior's price.
     charge = min(by_model**2 / 2 - log_odds, price)
+    if probability.max() < _SURE:
+        charge = max(charge, price - _DISCOUNT)
     ceiling = special.expit(robust**2 / 2 - charge)
     probability = probability * min(1.0, ceiling / special.expit(log_odds))
 
@@ -57,3 +62,29 @@ def confirmed(
         if estimate.p_value(sums * heights[:, context], robust=False) > _LEAST_EVIDENCE:
             probability[context] = 0
     return probability
+
+
+def local_support(dictionary: Dictionary, rest: Rest, terms: np.ndarray, estimate: Estimate) -> np.ndarray:
+    """(K,) 1, unless the effect varies in a way that its profiles miss: then each context's own evidence.
+
+    The profiles do not hold every set of contexts. An effect in an odd half of many would pass for one in all.
+    """
+    profiles = dictionary.profiles
+    support = np.ones(profiles.covers.shape[1])
+    directions, place = shared(terms)
+    strongest = place[np.argmax(estimate.coefficients**2 / estimate.covariance.diagonal())]
+    covers = profiles.covers[terms["profile"]]
+    contexts = np.flatnonzero(covers[place == strongest].any(0) & ~covers[place != strongest].any(0))
+    if len(contexts) < 3:
+        return support
+    local = dictionary.values(directions[[strongest]]) * (profiles.assignment == contexts[:, None])
+    outputs = np.full(len(local), directions["output"][strongest])
+    if rest.adjusted(dictionary.values(terms), terms["output"]).test(local, outputs) > _UNEVEN:
+        return support
+    others = terms[place != strongest]
+    apart = rest.adjusted(dictionary.values(others), others["output"]).estimate(local, outputs)
+    effects, errors, assumed = apart.contrasts(np.eye(len(local)))
+    errors += 1e-12
+    slab = np.square(effects[assumed < 0.5]).sum() / max((assumed < 0.5).sum(), 1) / errors**2
+    support[contexts] = special.expit((np.square(effects / errors) * slab / (1 + slab) - np.log1p(slab)) / 2)
+    return support

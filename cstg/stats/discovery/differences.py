@@ -5,9 +5,11 @@ import numpy as np
 from cstg.stats.discovery.confirmation import shared
 from cstg.stats.discovery.model import Rest
 from cstg.stats.discovery.profiles import Context, tents
+from cstg.stats.discovery.selection import Claim
 from cstg.stats.discovery.terms import Dictionary
 
 _MOST_DIRECTIONS = 3
+_MOST_RIVALS = 12
 _MOST_TENTS = 5
 
 
@@ -27,31 +29,33 @@ def contrasts_of(context: Context) -> list[np.ndarray]:
 
 
 def difference(
-    dictionary: Dictionary, rest: Rest, terms: np.ndarray, complete: np.ndarray, contrasts: list[np.ndarray]
+    dictionary: Dictionary, rest: Rest, claim: Claim, rivals: np.ndarray, contrasts: list[np.ndarray]
 ) -> tuple[float, float]:
-    """Test a feature's effect for being the same in all contexts.
+    """Test a claim's effect for being the same in all contexts.
 
     Parameters
     ----------
-    rest : the model without the feature.
-    terms, complete : its terms, the strongest first; and those with the terms that go with them.
+    rest : the model without the claim.
+    rivals : terms that vary with the context. The difference must hold beside those of other features,
+        which it could otherwise be standing in for.
 
     Returns
     -------
-    The p-value, after Bonferroni's correction for the tests of this feature, and that of its shared effect.
+    The p-value, after Bonferroni's correction for the tests of this claim, and that of its shared effect.
     """
-    common = shared(complete)[0]
-    values, outputs = dictionary.values(common), common["output"]
-    directions, place = shared(terms)
+    common = shared(claim.complete)[0]
+    overall = rest.test(dictionary.values(common), common["output"])
+    rivals = rivals[~np.isin(dictionary.features(rivals), claim.group.features).any(1)]
+    # The likeliest term of a rival feature speaks for it.
+    first = np.unique(rivals["column"], return_index=True)[1]
+    held = np.concatenate([common, rivals[np.sort(first)[:_MOST_RIVALS]]])
+    rest = rest.adjusted(dictionary.values(held), held["output"])
+    directions, place = shared(claim.terms)
     directions = directions[list(dict.fromkeys(place.tolist()))[:_MOST_DIRECTIONS]]
     p_values = []
     for direction, output in zip(dictionary.values(directions), directions["output"], strict=True):
         for columns in contrasts:
-            estimate = rest.estimate(
-                np.vstack([direction * columns, values]), np.append(np.full(len(columns), output), outputs)
-            )
-            p_values.append(estimate.p_value(np.eye(len(columns), len(estimate.coefficients))))
-    overall = rest.estimate(values, outputs).p_value(np.eye(len(values)))
+            p_values.append(rest.test(direction * columns, np.full(len(columns), output)))
     return min(p_values, default=1.0) * max(len(p_values), 1), overall
 
 

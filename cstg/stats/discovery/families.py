@@ -12,6 +12,9 @@ from scipy.special import expit, logit, softmax
 from cstg.stats.discovery.noise import best_clip, noise_scale, pulled_in
 
 _LEAST_PROBABILITY = 1e-7
+_SATURATION = (
+    1.38  # for each unit of a class's variance, from the probit that is nearest to the logistic curve
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,10 @@ class Family(ABC):
     def unweighted(self) -> "Family":
         """The same, without the weights that `learn` gave, which favour some rows' effects over others'."""
         return self
+
+    def saturation(self, linear: Linearised) -> float:
+        """The c with which a normal column's coefficient b gives the evidence of b / sqrt(1 + c b^2)."""
+        return 0.0
 
     def tempered(self, predictor: np.ndarray, spread: float) -> np.ndarray:
         """`predictor`, whose features' part has this spread, shrunk to where the weights do not vanish."""
@@ -97,7 +104,7 @@ class Gaussian(Family):
         return replace(self, scale=scale, clip=clip * scale, inside=inside)
 
     def unweighted(self) -> "Gaussian":
-        return replace(self, scale=1.0)
+        return replace(self, scale=1.0) if np.ptp(self.scale) else self
 
     def tempered(self, predictor: np.ndarray, spread: float) -> np.ndarray:
         return predictor
@@ -117,6 +124,9 @@ class Logistic(Family):
         root_weights = np.sqrt(probability * (1 - probability))
         return Linearised(root_weights, (self.y - probability) / root_weights)
 
+    def saturation(self, linear: Linearised) -> float:
+        return _SATURATION * float(np.square(linear.root_weights).mean())
+
 
 class Multinomial(Family):
     """Several classes, coded from 0, each with a linear predictor of its own."""
@@ -132,3 +142,7 @@ class Multinomial(Family):
         probabilities = softmax(predictor, axis=0).clip(_LEAST_PROBABILITY)
         root_weights = np.sqrt(probabilities)
         return Linearised(root_weights, (self.y - probabilities) / root_weights, probabilities)
+
+    def saturation(self, linear: Linearised) -> float:
+        probability = np.square(linear.root_weights[0])
+        return _SATURATION * float((probability * (1 - probability)).mean())

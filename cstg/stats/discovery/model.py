@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from cstg.stats.discovery.regression import LEAST_VARIANCE, Whitened, fit
+from cstg.stats.discovery.regression import LEAST_VARIANCE, Target, Whitened, fit
 from cstg.stats.discovery.terms import Dictionary
 
 _NEWTON_STEPS = 15
@@ -56,27 +56,33 @@ class Model:
     def __init__(self, dictionary: Dictionary, start: Whitened, terms: np.ndarray) -> None:
         self.dictionary, self.terms = dictionary, terms
         target, values = start.target, dictionary.values(terms)
-        self._ridge = target.family.ridge
-        prior = np.zeros(len(terms)), np.full(len(terms), self._ridge)
+        prior = np.zeros(len(terms)), np.full(len(terms), target.family.ridge)
         predictor = fit(start, values, terms["output"], prior, _NEWTON_STEPS)[0]
         self.problem = Whitened(target, predictor)
         self._columns = self.problem.columns(values, terms["output"])
-        self._gram = self._columns @ self._columns.T + self._ridge * np.eye(len(terms))
+        self._gram = self._columns @ self._columns.T
         self._leverage = np.square(self.problem.basis).sum(0)
 
-    def unweighted(self) -> "Model":
-        """The same model with every row counting alike, so that an effect is its average over the rows."""
+    def for_effects(self, plain: Target | None = None) -> "Model":
+        """The same terms with every row counting alike, so that an effect is its average over the rows.
+
+        `plain` is the target in its own units, if this is a model of its logarithm.
+        """
         target = self.problem.target
-        if self.problem.target.family.known_dispersion or np.ptp(self.problem.linear.root_weights) == 0:
+        if plain is not None:
+            start = Whitened(replace(plain, dependence=target.dependence), plain.family.start())
+        elif (unweighted := target.family.unweighted()) is not target.family:
+            start = Whitened(replace(target, family=unweighted), self.problem.predictor)
+        else:
             return self
-        start = Whitened(replace(target, family=target.family.unweighted()), self.problem.predictor)
         return Model(self.dictionary, start, self.terms)
 
     def without(self, features: Sequence[int]) -> "Rest":
         """The model less every term that holds one of `features`."""
         kept = ~np.isin(self.dictionary.features(self.terms), features).any(1)
         strengths, directions = np.linalg.eigh(self._gram[np.ix_(kept, kept)])
-        basis = (directions / np.sqrt(strengths.clip(self._ridge))).T @ self._columns[kept]
+        known = strengths > 1e-9 * strengths.max(initial=1)
+        basis = (directions[:, known] / np.sqrt(strengths[known])).T @ self._columns[kept]
         return Rest(self.problem, basis, self._leverage + np.square(basis).sum(0))
 
 
@@ -92,6 +98,18 @@ class Rest:
         """What is left of whitened `columns` (m, N), or (N,)."""
         return columns - (columns @ self.basis.T) @ self.basis
 
+    def adjusted(self, values: np.ndarray, outputs: np.ndarray) -> "Rest":
+        """This, and the columns `values` (m, n) too, each acting on one of `outputs` (m,)."""
+        columns = self.beyond(self.problem.columns(values, outputs))
+        strengths, directions = np.linalg.eigh(columns @ columns.T)
+        known = strengths > 1e-9 * strengths.max(initial=1)
+        basis = (directions[:, known] / np.sqrt(strengths[known])).T @ columns
+        return Rest(self.problem, np.vstack([self.basis, basis]), self.leverage + np.square(basis).sum(0))
+
+    def test(self, values: np.ndarray, outputs: np.ndarray) -> float:
+        """The p-value of the hypothesis that these columns add nothing."""
+        return self.estimate(values, outputs).p_value(np.eye(len(values)))
+
     def variance(self, residuals: np.ndarray, fitted: int = 0) -> float:
         """The noise variance, from `residuals` (N,) after `fitted` more columns."""
         if self.problem.target.family.known_dispersion:
@@ -105,9 +123,8 @@ class Rest:
         The sandwich is HC3 (MacKinnon and White 1985), summed over rows that depend on one another.
         """
         problem, ridge = self.problem, self.problem.target.family.ridge
-        whitened = problem.columns(values, outputs)
-        columns = self.beyond(whitened)
-        strengths, directions = np.linalg.eigh(columns @ whitened.T)
+        columns = self.beyond(problem.columns(values, outputs))
+        strengths, directions = np.linalg.eigh(columns @ columns.T)
         known = strengths > 1e-9 * max(strengths[-1], 1)
         inverse = 1 / (strengths * known + ridge)
         influence = (directions * inverse * known) @ (directions.T @ columns)

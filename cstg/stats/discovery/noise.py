@@ -7,6 +7,7 @@ _MOST_DRIVERS = 3
 _WIDEST_RATIO = 4.0
 _CLIPS = (4.0, 3.0, 2.0, 1.5, 1.0, 0.75)
 _GAIN_TO_CLIP = 1.1
+_GAIN_TO_LOG = 1.3
 _LEAST_INSIDE = 0.7
 
 
@@ -67,3 +68,16 @@ def best_clip(residuals: np.ndarray) -> tuple[float, float]:
         if variance < least:
             best, least = (float(clip), float(inside)), variance
     return best
+
+
+def multiplies(y: np.ndarray, regressors: np.ndarray) -> bool:
+    """Whether `regressors` (m, n) explain the logarithm of y far better than y, by Box and Cox's likelihood."""
+    if y.min() <= 0:
+        return False
+    logarithm = np.log(y)
+    # On the geometric mean's scale the two sums of squares can be compared as they are.
+    both = np.array([pulled_in(y) / np.exp(logarithm.mean()), pulled_in(logarithm)]).T
+    both -= both.mean(0)
+    coefficients = np.linalg.lstsq(regressors @ regressors.T, regressors @ both, rcond=1e-10)[0]
+    plain, logged = np.square(both - regressors.T @ coefficients).sum(0)
+    return bool(logged * max(_GAIN_TO_LOG, np.exp(20 / len(y))) < plain)

@@ -45,6 +45,7 @@ class Profiles:
 
     values: (P, n). at_reference: (P, K). weights: (P,) prior shares; those after the first sum to 1.
     coarse: a few that between them meet most of the ways in which an effect can vary, and the first.
+    assignment: (n,) each row's nearest reference context.
     """
 
     ramps: list[tuple[Ramp, ...]]
@@ -52,6 +53,7 @@ class Profiles:
     at_reference: np.ndarray
     weights: np.ndarray
     coarse: list[int]
+    assignment: np.ndarray
 
     @property
     def covers(self) -> np.ndarray:
@@ -92,7 +94,7 @@ def profiles_of(context: Context) -> Profiles:
     values = np.array([_product(ramps, z) for ramps in kept], np.float32)
     at_reference = np.array([_product(ramps, context.reference) for ramps in kept])
     chosen = [index for index, ramps in enumerate(kept) if not ramps or ramps in coarse]
-    return Profiles(kept, values, at_reference, weights, chosen)
+    return Profiles(kept, values, at_reference, weights, chosen, context.assignment)
 
 
 def _product(ramps: tuple[Ramp, ...], z: np.ndarray) -> np.ndarray:

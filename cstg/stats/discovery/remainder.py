@@ -16,11 +16,11 @@ def _spread_out(columns: np.ndarray, most: int) -> np.ndarray:
     return columns[:: len(columns) // max(most, 1) + 1]
 
 
-def detectable(dictionary: Dictionary, rest: Rest, found: int, fdr: float) -> tuple[float, float]:
+def detectable(dictionary: Dictionary, rest: Rest, found: int, fdr: float) -> np.ndarray | None:
     """The coefficient of a standardised column that would be discovered four times in five.
 
     Returns it for a column unrelated to the others, and for the median column, which has to be told apart
-    from the `found` discoveries in `rest` and from its nearest rival.
+    from the `found` discoveries in `rest` and from its nearest rival. None if no effect would be enough.
     """
     problem, columns = rest.problem, dictionary.columns
     usable = np.flatnonzero(columns.usable)
@@ -41,7 +41,9 @@ def detectable(dictionary: Dictionary, rest: Rest, found: int, fdr: float) -> tu
     typical = max(
         deviate / np.sqrt(left), _TO_BEAT_A_RIVAL / np.sqrt(alone * max(1 - rival**2, 1e-4)), unrelated
     )
-    return float(spread * unrelated), float(spread * typical)
+    sizes = spread * np.array([unrelated, typical])
+    room = 1 - problem.target.family.saturation(problem.linear) * sizes**2
+    return sizes / np.sqrt(room) if (room > 0).all() else None
 
 
 def remainder_test(dictionary: Dictionary, rest: Rest, columns: np.ndarray) -> float:
@@ -53,12 +55,9 @@ def remainder_test(dictionary: Dictionary, rest: Rest, columns: np.ndarray) -> f
     problem = rest.problem
     columns = _spread_out(columns, _MOST_CELLS // (problem.predictor.size * dictionary.outputs))
     terms = make_terms(columns[:, None], output=np.arange(dictionary.outputs))
-    # The ridge leaves a little of the model's own signal, which must not count as a remainder.
-    exact = np.linalg.qr(rest.basis.T)[0]
-    whitened = problem.columns(dictionary.values(terms), terms["output"])
-    whitened -= whitened @ exact @ exact.T
+    whitened = rest.beyond(problem.columns(dictionary.values(terms), terms["output"]))
     whitened /= np.linalg.norm(whitened, axis=1, keepdims=True) + 1e-3
-    scores = problem.totals(whitened * (problem.response - exact @ (problem.response @ exact)))
+    scores = problem.totals(whitened * rest.beyond(problem.response))
     gram = scores @ scores.T if len(scores) <= scores.shape[1] else scores.T @ scores
     own = np.square(scores).sum(0)
     variance = 2 * (np.square(gram).sum() - own @ own)

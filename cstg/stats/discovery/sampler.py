@@ -40,7 +40,9 @@ class Moments:
 
     def unexplained(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
         """(B,) the residual sums of squares of models with these coefficients and products, both (B, S)."""
-        return np.maximum(self.total - (coefficients * products).sum(1), 0) + LEAST_VARIANCE * (self.total + 1)
+        return np.maximum(self.total - (coefficients * products).sum(1), 0) + LEAST_VARIANCE * (
+            self.total + 1
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +157,9 @@ class Chains:
         direction = _times(row[chain[:, None], self.slots], self._inverse)
         overlap = row - _times(direction, self._rows)
         direction[:, slot] = -1
-        self._update(direction, overlap, np.maximum(overlap[chain, term], 0) + ridge, self._scores[chain, term])
+        self._update(
+            direction, overlap, np.maximum(overlap[chain, term], 0) + ridge, self._scores[chain, term]
+        )
         self.slots[:, slot], self._rows[:, slot] = term, row
         return odds
 

@@ -45,7 +45,9 @@ def entry_odds(
     return np.where(cross[-1] == 0, -np.inf, np.log(odds))
 
 
-def _cross_products(dictionary: Dictionary, problem: Whitened, terms: np.ndarray, against: np.ndarray) -> np.ndarray:
+def _cross_products(
+    dictionary: Dictionary, problem: Whitened, terms: np.ndarray, against: np.ndarray
+) -> np.ndarray:
     """(m, T) the inner products of `against` (m, N) with the `unit_columns` of `terms`, in single precision."""
     both = np.vstack([against, problem.basis], dtype=np.float32)
     step = max(64, _CELLS_AT_ONCE // both.shape[1])

@@ -14,11 +14,11 @@ from cstg.stats.discovery.terms import TERM, Dictionary, distinct
 
 _MOST_TERMS = 160
 _SPARE_SLOTS = 4
-_FIRST_SLOTS = 16
+_FIRST_SLOTS = 14
 _LEAST_LOG_ODDS = -7.0
 _MOST_CLIMBS, _MOST_EXPLORATIONS = 7, 5
 _SWEEPS_AT_ONCE = 12
-_MOST_WORK = 1e9  # chains x sweeps x slots x terms x (slots + 30), which is what the sampler's time follows
+_MOST_WORK = 7e8  # chains x sweeps x slots x terms x (slots + 30), which is what the sampler's time follows
 _LARGE_MODEL = 40
 
 
@@ -33,7 +33,8 @@ class _Stage:
     sweeps: int
 
 
-_CLIMB = _Stage(Climb, 1, 300, 3, 1)
+_CLIMB = _Stage(Climb, 1, 200, 2, 1)
+_GLANCE = _Stage(Chains, 16, 100, 2, 6)
 _EXPLORE = _Stage(Chains, 12, 200, 3, 5)
 _SAMPLE = _Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
 _SAMPLE_ON = _Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
@@ -81,7 +82,7 @@ def search(
     target: Target,
     hints: np.ndarray,
     rng: np.random.Generator,
-    settled: Callable[[Posterior], bool],
+    settled: Callable[[Posterior], bool] | None,
 ) -> Posterior:
     """Sample the posterior over models.
 
@@ -91,6 +92,7 @@ def search(
     hints : (p,) from 0 to 1, how promising each column looked to another method.
     rng : the source of the chains' randomness.
     settled : says whether the draws so far are enough. Sampling also ends when its budget is spent.
+        None asks for a quick, rough answer.
     """
     rounds = _Rounds(dictionary, hints, rng)
     # The noise is learned on the way up to one good model. Were it learned from draws, chance would feed back
@@ -99,8 +101,10 @@ def search(
     for climb in range(_MOST_CLIMBS):
         before = posterior
         posterior = rounds.run(_CLIMB, before, _reweighted(dictionary, before, learn=climb > 0))
-        if climb and not _found_more(dictionary, before, posterior):
+        if (climb or not posterior.sizes.any()) and not _found_more(dictionary, before, posterior):
             break
+    if settled is None:
+        return rounds.run(_GLANCE, posterior, _reweighted(dictionary, posterior, learn=True))
     for exploration in range(_MOST_EXPLORATIONS):
         before = posterior
         posterior = rounds.run(_EXPLORE, before, _reweighted(dictionary, before, learn=not exploration))

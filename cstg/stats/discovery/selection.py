@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cstg.stats.discovery.confirmation import confirmed, deviates
+from cstg.stats.discovery.confirmation import confirmed, deviates, local_support
 from cstg.stats.discovery.groups import Group, groups_of, listed
 from cstg.stats.discovery.model import Model
 from cstg.stats.discovery.regression import Target
@@ -12,6 +12,7 @@ from cstg.stats.discovery.search import Posterior, search
 from cstg.stats.discovery.terms import KINDS, LINE, NONE, TERM, Dictionary, distinct, kinds_of, make_terms
 
 _ROWS_PER_LEVEL = 20
+_RIVAL = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +35,16 @@ class Claim:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The claims, strongest first, and a `model` that holds them. `full` says that the search ran out of room."""
+    """The claims, strongest first, and a `model` that holds them.
+
+    `rivals` are the terms that vary with the context and have some probability, the likeliest first.
+    `empty` is the probability that no feature matters. `full` says that the search ran out of room.
+    """
 
     claims: list[Claim]
     model: Model
+    rivals: np.ndarray
+    empty: float
     full: bool
 
 
@@ -50,13 +57,13 @@ def select(
     ----------
     dictionary, target : the terms on offer, and what they are to explain.
     hints : (p,) from 0 to 1, how promising each column looked to another method.
-    quick : stop after the fewest draws, and do not wait until halves of the chains agree.
+    quick : take few draws, and do not wait until halves of the chains agree.
     """
 
     def settled(posterior: Posterior) -> bool:
-        return quick or _halves_agree(dictionary, posterior, fdr)
+        return _halves_agree(dictionary, posterior, fdr)
 
-    posterior = search(dictionary, target, hints, np.random.default_rng(seed), settled)
+    posterior = search(dictionary, target, hints, np.random.default_rng(seed), None if quick else settled)
     groups = groups_of(dictionary, posterior)
     chosen = [_likeliest_terms(dictionary, posterior, group.features[0]) for group in groups]
     complete = [_completed(dictionary, terms) for terms in chosen]
@@ -65,9 +72,11 @@ def select(
     probabilities = np.zeros((len(groups), dictionary.profiles.covers.shape[1]))
     estimates = []
     for place, (group, terms) in enumerate(zip(groups, chosen, strict=True)):
-        estimate = model.without(group.features).estimate(dictionary.values(terms), terms["output"])
+        rest = model.without(group.features)
+        estimate = rest.estimate(dictionary.values(terms), terms["output"])
         price = _price(dictionary, terms, len(groups))
         probabilities[place] = confirmed(dictionary, terms, estimate, group.probability, price)
+        probabilities[place] *= local_support(dictionary, rest, terms, estimate)
         estimates.append(estimate)
     claimed, q = listed(probabilities, fdr)
 
@@ -91,7 +100,9 @@ def select(
     if len(claims) < len(groups):
         terms = distinct(np.zeros(0, TERM), *(claim.complete for claim in claims))[0]
         model = Model(dictionary, model.problem, terms)
-    return Selection(claims, model, posterior.full)
+    rivals = posterior.terms[posterior.likely(_RIVAL)]
+    empty = float((posterior.sizes == 0).mean())
+    return Selection(claims, model, rivals[rivals["profile"] > 0], empty, posterior.full)
 
 
 def _halves_agree(dictionary: Dictionary, posterior: Posterior, fdr: float) -> bool:
@@ -124,7 +135,7 @@ def _likeliest_terms(dictionary: Dictionary, posterior: Posterior, feature: int)
 
 
 def _completed(dictionary: Dictionary, terms: np.ndarray) -> np.ndarray:
-    """Add the lines under a product, and give a category that all contexts share all its levels but one."""
+    """Add the lines under a product, and give a shared line all levels and all classes but one."""
     columns = dictionary.columns
     products = terms[terms["partner"] != NONE]
     under = make_terms(
@@ -133,11 +144,12 @@ def _completed(dictionary: Dictionary, terms: np.ndarray) -> np.ndarray:
     terms = distinct(terms, under)[0]
     plain = (kinds_of(terms) == KINDS.index("line")) & (terms["profile"] == 0)
     parts = [terms[~plain]]
-    for column, output in terms[plain][["column", "output"]].tolist():
+    outputs = np.arange(dictionary.outputs > 1, dictionary.outputs)[:, None]
+    for column in terms["column"][plain].tolist():
         levels = columns.of(columns.feature_of[column])
         if 1 < len(levels) <= columns.lines.shape[1] / _ROWS_PER_LEVEL:
             column = np.delete(levels, columns.centre[levels].argmax())
-        parts.append(make_terms(column, output=output))
+        parts.append(make_terms(column, output=outputs))
     return dictionary.valid(distinct(*parts)[0])
 
 
