@@ -75,9 +75,8 @@ class Whitened:
 
     @property
     def freedom(self) -> int:
-        return self.dependence.informative_rows(self.predictor.shape[1]) - len(self.basis) // len(
-            self.predictor
-        )
+        outputs, rows = self.predictor.shape
+        return max(self.dependence.informative_rows(rows) - len(self.basis) // outputs, 1)
 
     def baseline_fit(self, part: np.ndarray) -> np.ndarray:
         """The baseline's part (outputs, n) of the next linear predictor, given the features' `part`."""
