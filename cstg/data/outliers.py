@@ -32,12 +32,13 @@ def missing_codes(values: np.ndarray) -> list[float]:
     codes = [code for code in _USUAL_CODES.intersection((low, high)) if _is_far(values, code)]
     if may_be_low or may_be_high:
         distinct, counts = np.unique_counts(values)
-        codes += _low_codes(distinct, counts) if may_be_low else []
         tops = itertools.takewhile(_is_high_code, distinct[::-1][:_MOST_CODES])
         apart = [
             size for size, _ in enumerate(tops, start=1) if _stand_apart(-distinct[::-1], counts[::-1], size)
         ]
         codes += distinct[-max(apart) :].tolist() if apart else []
+        below = distinct < min((code for code in codes if code > 0), default=np.inf)
+        codes += _low_codes(distinct[below], counts[below]) if may_be_low else []
     return sorted(set(codes))
 
 
@@ -66,7 +67,7 @@ def _low_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
         first, third = distinct[1:][np.searchsorted(ranks, [ranks[-1] / 4, 3 * ranks[-1] / 4])]
         # The logarithms of counts have a gap above zero too, so a narrow one needs many zeros.
         widths = 0.75 if _stand_apart(distinct, counts, 1) else 1.4
-        return [0.0] if distinct[1] > widths * (third - first) else []
+        return [0.0] if distinct[1] > widths * (third - first) > 0 else []
     is_centred = np.array_equal(distinct, -distinct[::-1])
     if len(negative) > _MOST_CODES or (negative != np.rint(negative)).any() or is_centred:
         return []

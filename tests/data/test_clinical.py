@@ -179,6 +179,10 @@ def test_missing_codes_are_flagged_and_kept(noise, load, found):
     np.testing.assert_array_equal(column(dataset, "hours"), frame.hours)
 
 
+def test_a_common_code_does_not_make_a_real_zero_look_odd():
+    assert missing_codes(np.where(ROWS < 60, ROWS % 30, 999.0)) == [999]
+
+
 @settings(max_examples=200, derandomize=True)
 @given(st.integers(0, 2**32), st.sampled_from([40, 300, 3000]), st.floats(0.05, 200))
 def test_the_tails_and_zeros_of_counts_are_no_codes(seed, rows, mean):
