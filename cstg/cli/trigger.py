@@ -42,7 +42,7 @@ def shareable(settings: dict[str, Any]) -> dict[str, Any]:
     """Settings that become a flow run's parameters, which all users of the Prefect server can read."""
     if redact(settings) != settings:
         raise InputError(
-            "A URL with credentials would be on show in Prefect. Put it in the settings file, "
+            "A URL with credentials or a query would be on show in Prefect. Put it in the settings file, "
             "or give the credentials in the environment of the process that runs the audit."
         )
     return settings

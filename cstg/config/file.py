@@ -9,7 +9,7 @@ from typing import Any
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
-from cstg.messages.secrets import MASK
+from cstg.messages.secrets import is_masked
 
 
 def configure(
@@ -19,9 +19,10 @@ def configure(
     settings = anchored(_read(Path(file).expanduser()), Path(file).expanduser().parent) if file else {}
     config = AuditConfig.parse(merged_settings(settings, anchored(overrides, base or Path())))
     for source in config.data:
-        if "://" in source and (f"{MASK}@" in source or f"={MASK}" in source):
+        if is_masked(source):
             raise InputError(
-                f"Credentials are never stored, so {source} has none. Give the full URL as DATA."
+                f"A URL's credentials and query are never stored, so {source} cannot be read again. "
+                "Give the full URL as DATA."
             )
     return config
 

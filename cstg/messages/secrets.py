@@ -1,4 +1,4 @@
-"""Keep the credentials in URLs out of whatever is printed, logged or stored."""
+"""Keep the credentials and queries of URLs out of whatever is printed, logged or stored."""
 
 import re
 from typing import Any
@@ -9,26 +9,59 @@ MASK = "***"
 # followed by a path is not a password. A user name alone is often a token, and is masked too.
 _PASSWORD = re.compile(r"(?<=://)([^\s/:]*):(?!\d+/)\S*@")
 _TOKEN = re.compile(r"(?<=://)[^\s/:@]+@")
-_QUERY = re.compile(
+# Any parameter may be a token. Outside HTTP, a "?" without a parameter after it is part of a glob.
+_QUERY = re.compile(r"""(https?://[^\s?#]*|://[^\s?#]*(?=\?[^\s/]*=))\?\S*[^\s"'.,:;)]""", re.IGNORECASE)
+_QUERY_TO_THE_END = re.compile(r'(https?://[^?#]*|://[^?#]*(?=\?[^\s/]*=))\?[^\s"].*', re.IGNORECASE)
+_SECRET_PARAMETER = re.compile(
     r"([?&][\w.-]*(?:pass|pwd|secret|token|key|sig|credential|auth|code|jwt|sas|session)[\w.-]*=)[^\s&\"']+",
     re.IGNORECASE,
 )
 
 
 def redact(value: Any) -> Any:
-    """`value` with the credentials of every URL masked, in text and in nested lists and dicts."""
+    """Mask the credentials and the query of every URL.
+
+    Parameters
+    ----------
+    value
+        Text, or lists and dicts of it. An item that starts with a URL is taken to be one, spaces and all.
+
+    Returns
+    -------
+    A copy with `MASK` in their places.
+    """
     if isinstance(value, dict):
-        return {key: redact(item) for key, item in value.items()}
+        return dict(zip(value, redact(list(value.values())), strict=True))
     if isinstance(value, list | tuple):
-        return [redact(item) for item in value]
-    if not isinstance(value, str):
-        return value
-    value = _TOKEN.sub(f"{MASK}@", _PASSWORD.sub(rf"\1:{MASK}@", value))
-    return _QUERY.sub(rf"\1{MASK}", value)
+        return [_masked(item, _QUERY_TO_THE_END) if _is_url(item) else redact(item) for item in value]
+    return _masked(value, _QUERY) if isinstance(value, str) else value
 
 
 def link(url: str) -> str:
     """`url` without its credentials and its query: a name for a file, or an address for a browser."""
-    if "://" not in url:
-        return url
-    return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", redact(url))
+    return re.sub(r"(?<=://)[^/]*@", "", redact([url])[0]).removesuffix(f"?{MASK}") if "://" in url else url
+
+
+def is_masked(url: str) -> bool:
+    """Whether `url` has lost a part to `redact`, and so cannot be opened."""
+    return "://" in url and any(part in url for part in (f"{MASK}@", f"?{MASK}", f"={MASK}"))
+
+
+def source_identity(url: str) -> str:
+    """`url` without what changes when its credentials do. It keeps other parameters, so only hash it."""
+    return _SECRET_PARAMETER.sub(rf"\1{MASK}", _without_credentials(url))
+
+
+def _is_url(value: Any) -> bool:
+    """Whether `value` is text that starts with a scheme."""
+    return isinstance(value, str) and re.match(r"\S*://", value) is not None
+
+
+def _without_credentials(text: str) -> str:
+    """`text` with passwords and tokens before a host masked."""
+    return _TOKEN.sub(f"{MASK}@", _PASSWORD.sub(rf"\1:{MASK}@", text))
+
+
+def _masked(text: str, query: re.Pattern[str]) -> str:
+    """`text` with credentials, and whatever `query` finds, masked."""
+    return query.sub(rf"\1?{MASK}", _without_credentials(text))

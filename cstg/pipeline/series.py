@@ -9,7 +9,7 @@ from typing import Any
 from cstg.config import AuditConfig
 from cstg.errors import InputError
 from cstg.messages import progress
-from cstg.messages.secrets import redact
+from cstg.messages.secrets import link, source_identity
 from cstg.pipeline.loading import Inputs, load_inputs, question
 from cstg.pipeline.storing import drawing
 from cstg.results.audit import Audit
@@ -33,7 +33,7 @@ def series_folder(config: AuditConfig, file: str | None, home: Path) -> Path:
     if file:
         name, origin = Path(file).stem, [os.path.relpath(Path(file).expanduser(), home)]
     else:
-        name, origin = identity.table_name(config), [*redact(config.data), config.target]
+        name, origin = identity.table_name(config), [*map(source_identity, config.data), config.target]
     return home / "series" / f"{identity.slug(name)}-{identity.digest(origin)[:6]}"
 
 
@@ -65,7 +65,7 @@ class Series:
         runs = self.runs()
         snapshot = look(config)
         if snapshot is None:
-            raise NothingNew(f"Waiting for data: nothing is at {', '.join(config.data)}.")
+            raise NothingNew(f"Waiting for data: nothing is at {', '.join(map(link, config.data))}.")
         settings = identity.digest([identity.numeric_settings(config), config.baseline])
         seen = [snapshot.fingerprint, settings, runs[-1].name if runs else None]
         if snapshot.fingerprint and self.state().get("seen") == seen:

@@ -11,7 +11,7 @@ import cstg
 from cstg.config import AuditConfig, RunSettings
 from cstg.data import Dataset
 from cstg.errors import InputError
-from cstg.messages.secrets import redact
+from cstg.messages.secrets import link
 from cstg.results.audit import Audit
 
 
@@ -55,8 +55,7 @@ def require_same(stored: Audit, config: AuditConfig, dataset: Dataset, key: str)
 def table_name(config: AuditConfig) -> str:
     if not config.data:
         return "table"
-    source = config.data[0]
-    path = redact(source).partition("?")[0] if "://" in source else source
+    path = link(config.data[0])
     file = re.split(r"[/\\]", path.rstrip("/\\"))[-1]
     return re.sub(r"(\.[A-Za-z]\w*){1,2}$", "", file) or "table"
 

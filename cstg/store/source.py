@@ -15,7 +15,7 @@ from fsspec.core import url_to_fs
 from cstg.config import AuditConfig
 from cstg.io.sources import filesystem_errors
 from cstg.io.text import natural_order
-from cstg.messages.secrets import redact
+from cstg.messages.secrets import link
 from cstg.store.identity import digest
 
 # What the file systems of fsspec call the time of the last change, and a mark of the content.
@@ -64,7 +64,7 @@ def look(config: AuditConfig) -> Snapshot | None:
     """The source as it is now, or None while some part of it has not arrived."""
     data, files = [], []
     for source in config.data:
-        with filesystem_errors(redact(source)):
+        with filesystem_errors(link(source)):
             try:
                 matches = _matches(source)
             except FileNotFoundError:

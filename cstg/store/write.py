@@ -32,7 +32,7 @@ _TRANSIENT = ("out", "overwrite", "dask", "settle_seconds", "newest")
 def stored_settings(config: AuditConfig) -> dict[str, Any]:
     """The settings as they are written down: enough to repeat the run, and no credentials."""
     settings = {name: value for name, value in config.as_dict().items() if name not in _TRANSIENT}
-    return settings | {"data": redact(settings.get("data", []))}
+    return dict(redact(settings))
 
 
 def write_run(folder: Path, result: Audit) -> None:

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import cstg
 from cstg.config import TableSettings
 from cstg.data import read_matrix
 from cstg.errors import InputError
 from cstg.io.sources import find_sources
-from cstg.messages.secrets import link
+from cstg.messages.secrets import link, source_identity
 
 
 def test_parts_are_stacked_in_natural_order_whatever_their_dialect(
@@ -154,3 +155,27 @@ def test_a_matrix_holds_only_zeros_and_ones(cell, words, rest, save):
 def test_an_audits_matrix_of_several_contexts_points_to_its_report(save):
     with pytest.raises(InputError, match="cstg report RUN"):
         read_matrix(save("resample,context,a,b\n0,z=0,1,0\n0,z=1,0,1\n1,z=0,1,0\n1,z=1,0,1\n"))
+
+
+@pytest.mark.parametrize("query", ["sesame", "id=sesame&format=csv", "where=name = 'a/b' or sesame"])
+def test_no_query_is_shown_or_stored(query, noise, save, tmp_path):
+    save(noise)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/table.csv?{query}"
+        try:
+            cstg.audit(url, target="y", selector="lasso", resamples=4, threads=1, out=tmp_path / "run")
+            with pytest.raises(InputError) as missing:
+                cstg.audit(url.replace("table", "gone"), target="y")
+        finally:
+            server.shutdown()
+    assert "gone.csv" in str(missing.value) and "sesame" not in str(missing.value)
+    assert not any(b"sesame" in path.read_bytes() for path in (tmp_path / "run").iterdir() if path.is_file())
+    with pytest.raises(InputError, match="query are never stored.*Give the full URL"):
+        cstg.audit(config=tmp_path / "run" / "config.toml")
+
+
+def test_a_source_keeps_its_identity_when_only_its_token_changes():
+    first, renewed, other = (f"https://host/t.csv?id={k}&token={t}" for k, t in ("1a", "1b", "2a"))
+    assert source_identity(first) == source_identity(renewed) != source_identity(other)

@@ -148,11 +148,19 @@ def test_no_password_survives(rest, scheme):
     masked = redact({"data": [f"Cannot read {scheme}://me:Zq{rest}Zq@host:8/a.csv?sig=Zq&x=1 today"]})[
         "data"
     ][0]
-    assert "Zq" not in masked and masked.endswith("host:8/a.csv?sig=***&x=1 today")
+    assert "Zq" not in masked and masked.endswith("host:8/a.csv?*** today")
 
 
 @pytest.mark.parametrize(
-    "plain", ["http://host:8000/a@2x.csv?format=csv", "s3://bucket/key=1/a.csv", "me@host", "/a:b@c"]
+    "plain",
+    [
+        "http://host:8000/a@2x.csv",
+        "http://host/#/runs?page=2",
+        "s3://bucket/part-?.csv",
+        "s3://bucket/key=1/a.csv",
+        "me@host",
+        "/a:b@c",
+    ],
 )
 def test_text_without_credentials_is_kept(plain):
     assert redact(plain) == plain
