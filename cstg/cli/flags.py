@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 
 from cstg.config import AuditConfig, ModelSettings, RunSettings, TableSettings
 from cstg.config.table import FileSettings
+from cstg.errors import InputError
 
 _ROLES = ("target", "context", "group", "id", "drop")
 _COLUMNS = (*_ROLES, "keep", "numeric", "categorical", "case_sensitive")
@@ -69,7 +70,11 @@ def settings(options: argparse.Namespace) -> dict[str, Any]:
     """The settings that were given on the command line. Text is left for validation to convert."""
     given = [(k.removeprefix(_PREFIX), v) for k, v in vars(options).items() if k.startswith(_PREFIX)]
     values: dict[str, Any] = {"data": options.data} if getattr(options, "data", None) else {}
-    for name, value in [*getattr(options, "set", []), *given]:
+    assignments = getattr(options, "set", [])
+    for name, value in assignments:
+        if dict(assignments)[name] != value:
+            raise InputError(f'--set gives "{name}" twice with different values. Leave one out.')
+    for name, value in [*assignments, *given]:
         if name.startswith("model.") and isinstance(values.setdefault("model", {}), dict):
             values["model"][name.removeprefix("model.")] = value
         else:

@@ -17,9 +17,22 @@ _EXIT_CODES = (
 )
 
 
+class _StoreOnce(argparse.Action):
+    """Stores a flag's value, and refuses a second one that differs."""
+
+    given: list[Any] | None = None
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if flag and self.given not in (None, [value]):
+            parser.error(f"{flag} takes one value, but is given twice with different ones. Leave one out")
+        self.given = [value]
+        setattr(namespace, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
+        self.register("action", None, _StoreOnce)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:].rstrip('.')}. See `{self.prog} --help`.")
@@ -39,6 +52,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     for word in rest[: rest.index("--") if "--" in rest else None]:
         if re.match(r"--\w", word) and (flag := word.partition("=")[0]) not in known:
             parser.error(f"{flag} is not a flag of this command{_suggestion(flag, known)}")
+        if word.startswith("--no-") and (opposite := word.replace("--no-", "--", 1)) in rest:
+            parser.error(f"{opposite} and {word} are both given. Leave one out")
     return parser.parse_intermixed_args(rest)
 
 

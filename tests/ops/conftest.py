@@ -35,6 +35,15 @@ class Kit:
     settings, flags, toml = QUICK, QUICK_FLAGS, QUICK_TOML
 
     @staticmethod
+    def flags_with(*more):
+        """The usual flags and `more`, which replace those of the same name."""
+        pairs = zip(QUICK_FLAGS[::2], QUICK_FLAGS[1::2], strict=True)
+        return [
+            *(word for pair in pairs if pair[0] == "--context" or pair[0] not in more for word in pair),
+            *more,
+        ]
+
+    @staticmethod
     def table(seed=0, south="b", rows=300):
         """In the north y follows a. In the south it follows the column named by `south`."""
         rng = np.random.default_rng(seed)

@@ -64,7 +64,7 @@ def test_after_kill_9_at_several_moments_the_same_command_finishes(shell, kit, u
 @pytest.mark.parametrize(("number", "flags"), [(signal.SIGINT, []), (signal.SIGTERM, ["--direct"])])
 def test_an_interrupt_leaves_no_process_and_keeps_the_batches(shell, kit, number, flags):
     endless = ["--resamples", 10_000, "--steps", 6000, "--resamples-per-task", 2]
-    process = shell.start("cstg", "audit", "table.csv", *kit.flags, *endless, *flags)
+    process = shell.start("cstg", "audit", "table.csv", *kit.flags_with(*endless), *flags)
     kit.until(lambda: batches() or process.poll() is not None)
     process.send_signal(number)
     done = shell.finish(process)

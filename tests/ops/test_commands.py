@@ -31,7 +31,7 @@ COMMANDS = ["demo", "audit", "check", "stability", "compare", "report", "log", "
 
 @pytest.fixture
 def audit(command, kit):
-    return lambda *more, table="table.csv": command("audit", table, *kit.flags, "--direct", *more)
+    return lambda *more, table="table.csv": command("audit", table, "--direct", *kit.flags_with(*more))
 
 
 def test_the_summary_and_a_repeat(audit, reference):

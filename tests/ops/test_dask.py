@@ -54,9 +54,7 @@ def test_two_workers_give_the_same_gates_as_one_process(shell, cluster, kit, api
                 "cstg",
                 "audit",
                 "table.csv",
-                *kit.flags,
-                "--resamples",
-                40,
+                *kit.flags_with("--resamples", 40),
                 "--dask",
                 cluster.address,
                 "--json",
@@ -86,7 +84,7 @@ def test_two_workers_give_the_same_gates_as_one_process(shell, cluster, kit, api
 def test_a_worker_killed_mid_run_changes_nothing(shell, cluster, kit):
     """With cstg's own Prefect server, which the workers are not told of."""
     flags = ["--resamples", 60, "--steps", 3000, "--resamples-per-task", 2, "--out", "run"]
-    process = shell.start("cstg", "audit", "table.csv", *kit.flags, *flags, "--dask", cluster.address)
+    process = shell.start("cstg", "audit", "table.csv", *kit.flags_with(*flags), "--dask", cluster.address)
     address = cluster.workers()["one"]
 
     def mid_run():
