@@ -10,6 +10,7 @@ from cstg.api.results import AuditResult, Comparison
 from cstg.config.file import configure
 from cstg.drift.comparison import compare_audits
 from cstg.errors import InputError
+from cstg.io.frames import is_sparse
 from cstg.pipeline.direct import run_audit
 from cstg.pipeline.loading import load_inputs
 from cstg.results.audit import Audit
@@ -29,8 +30,9 @@ def audit(
 
     Parameters
     ----------
-    data : DataFrame, path, URL or a list of them, optional
-        The table. Several files are joined on the setting `id`. By default, the setting `data` of `config`.
+    data : DataFrame, sparse matrix, path, URL or a list of them, optional
+        The table. A matrix's columns go by number, from 1 or with -1 for the last.
+        Several files are joined on the setting `id`. By default, the setting `data` of `config`.
     config : path, optional
         A TOML file of settings.
     **settings
@@ -54,7 +56,7 @@ def audit(
     'pass'
     """
     frame = None
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data, pd.DataFrame) or is_sparse(data):
         frame, settings["data"] = data, []
     elif isinstance(data, str | os.PathLike | list | tuple):
         settings["data"] = data

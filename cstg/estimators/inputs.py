@@ -9,8 +9,11 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from cstg.config import AuditConfig
+from cstg.config.table import FileSettings
 from cstg.data import Dataset, build_dataset
 from cstg.errors import InputError
+from cstg.io.frames import is_sparse
+from cstg.io.table import check_size
 
 
 def named_frame(estimator: Any, X: Any, *, fitting: bool) -> pd.DataFrame:
@@ -19,7 +22,17 @@ def named_frame(estimator: Any, X: Any, *, fitting: bool) -> pd.DataFrame:
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
     else:
         rows = 2 if fitting else 1
-        X = validate_data(estimator, X, reset=fitting, ensure_all_finite="allow-nan", ensure_min_samples=rows)
+        X = validate_data(
+            estimator,
+            X,
+            reset=fitting,
+            accept_sparse="csr",
+            ensure_all_finite="allow-nan",
+            ensure_min_samples=rows,
+        )
+        if is_sparse(X):
+            check_size("X", X.shape[0], X.shape[1], FileSettings())
+            X = X.toarray()
     names = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(estimator.n_features_in_)])
     return pd.DataFrame(X).set_axis(list(names), axis=1)
 

@@ -64,7 +64,7 @@ class _CSTG(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _fit(self, frame: pd.DataFrame, y: np.ndarray, groups: Any, task: str) -> Self:

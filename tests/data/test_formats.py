@@ -11,6 +11,8 @@ import pyreadstat
 import pytest
 import scipy.sparse
 
+import cstg
+
 
 def coded(frame):
     """The frame with numbers for its words, and their labels."""
@@ -131,3 +133,26 @@ def test_a_missing_extra_is_named(kind, module, extra, patients, tmp_path, refus
     FORMATS[kind](patients, tmp_path / "saved")
     monkeypatch.setitem(sys.modules, module, None)
     assert f'pip install "cstg[{extra}]"' in refusal(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.coo_array])
+def test_a_sparse_matrix_is_its_dense_table(kind):
+    rng = np.random.default_rng(0)
+    x = rng.poisson(0.5, (200, 6)).astype(float)
+    y = 2 * x[:, 1] + rng.normal(size=200)
+    quick = {"resamples": 4, "threads": 1, "model": {"penalty": 0.05, "steps": 200, "hidden": []}}
+    result = cstg.audit(kind(np.column_stack([x, y])), target=-1, **quick)
+    dense = cstg.audit(pd.DataFrame(x).assign(y=y), target="y", **quick)
+    np.testing.assert_array_equal(result.Z, dense.Z)
+    np.testing.assert_array_equal(result.model.predict(kind(x)), dense.model.predict(pd.DataFrame(x)))
+
+    selector = cstg.StabilitySelector(**quick).fit(kind(x), y)
+    assert selector.get_support()[1]
+    np.testing.assert_array_equal(selector.transform(kind(x)).toarray(), x[:, selector.get_support()])
+    one, other = (cstg.CSTGRegressor(**quick["model"], random_state=0).fit(data, y) for data in (kind(x), x))
+    np.testing.assert_array_equal(one.predict(kind(x)), other.predict(x))
+
+
+def test_a_huge_sparse_matrix_is_refused_before_it_is_made_dense():
+    with pytest.raises(cstg.InputError, match="--max-cells"):
+        cstg.audit(scipy.sparse.coo_array((1_000_000, 100_000)), target=-1)
