@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from cstg.moved import MovedModules
 
 if TYPE_CHECKING:
-    from cstg.api import AuditResult, audit, compare, load, load_model
+    from cstg.api import AuditResult, audit, compare, load, load_model, load_panel
     from cstg.errors import CstgError, InputError
     from cstg.estimators import CSTGClassifier, CSTGRegressor, StabilitySelector
     from cstg.stats import measure, stability
@@ -27,6 +27,7 @@ __all__ = [
     "compare",
     "load",
     "load_model",
+    "load_panel",
     "measure",
     "stability",
 ]
@@ -43,6 +44,7 @@ _HOMES = {
     "compare": "api",
     "load": "api",
     "load_model": "api",
+    "load_panel": "api",
     "measure": "stats",
     "stability": "stats",
 }

@@ -40,5 +40,6 @@ def audit_and_store(run: Run) -> Audit:
     selection = tasks.assemble(run.inputs, fits)
     stability = tasks.measure_stability(run.inputs, tuning, selection)
     discoveries = tasks.discover(run.inputs, selection)
-    result = tasks.judge(run, tuning, fits, selection, stability, discoveries)
+    panel = tasks.freeze_panel(run.inputs, discoveries)
+    result = tasks.judge(run, tuning, fits, selection, stability, discoveries, panel)
     return tasks.store(run, result)

@@ -12,7 +12,7 @@ from cstg.errors import CstgError
 from cstg.messages import progress
 from cstg.messages.phrases import count
 from cstg.messages.secrets import link, redact
-from cstg.pipeline import loading, selection, stability, storing, summary, training
+from cstg.pipeline import loading, panel, selection, stability, storing, summary, training
 from cstg.pipeline.jobs import Fit, Job, ResamplePlan
 from cstg.pipeline.loading import Inputs
 from cstg.pipeline.run import Run
@@ -21,6 +21,7 @@ from cstg.pipeline.tuning import Tuning
 from cstg.report.text import measured
 from cstg.results.audit import Audit, Selection
 from cstg.results.discoveries import Discoveries
+from cstg.results.panel import FrozenPanel
 from cstg.results.stability import StabilityAnalysis
 from cstg.results.summary import FlowRun
 from cstg.tasks.base import say, task
@@ -110,6 +111,14 @@ def discover(inputs: Inputs, selected: Selection) -> Discoveries:
     return discoveries
 
 
+@task("panel")
+def freeze_panel(inputs: Inputs, discoveries: Discoveries) -> FrozenPanel:
+    """Fit the small model of the discoveries, and score it with the selection repeated in folds."""
+    frozen = panel.freeze_panel(inputs.dataset, inputs.config, discoveries.found)
+    say(f"The panel needs {count(len(frozen.columns), 'column')}.")
+    return frozen
+
+
 @task("judge")
 def judge(
     run: Run,
@@ -118,11 +127,12 @@ def judge(
     selected: Selection,
     analysis: StabilityAnalysis,
     discoveries: Discoveries,
+    frozen: FrozenPanel,
 ) -> Audit:
     """Give the verdict, and compare with the baseline."""
     page = f"{link(get_current_settings().ui_url or '').rstrip('/')}/runs/flow-run/{runtime.flow_run.id}"
     audit = summary.judge(
-        run, tuning, fits, selected, analysis, discoveries, FlowRun(id=runtime.flow_run.id, url=page)
+        run, tuning, fits, selected, analysis, discoveries, frozen, FlowRun(id=runtime.flow_run.id, url=page)
     )
     say(" ".join([f"Verdict: {audit.summary.qualified_verdict}.", *audit.summary.reasons]))
     return audit

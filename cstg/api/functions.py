@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from cstg.api.panel import Panel
 from cstg.api.results import AuditResult, Comparison
 from cstg.config.file import configure
 from cstg.drift.comparison import compare_audits
@@ -15,7 +16,7 @@ from cstg.pipeline.direct import run_audit
 from cstg.pipeline.loading import load_inputs
 from cstg.results.audit import Audit
 from cstg.results.model import FittedModel
-from cstg.store.read import read_model, read_run
+from cstg.store.read import read_model, read_panel, read_run
 
 PathLike = str | os.PathLike[str]
 
@@ -94,6 +95,22 @@ def load_model(run_folder: PathLike) -> FittedModel:
         It predicts from raw columns.
     """
     return read_model(run_folder)
+
+
+def load_panel(run: PathLike) -> Panel:
+    """Open an audit's panel: the small frozen model of its discoveries.
+
+    Parameters
+    ----------
+    run : path
+        A run folder, or its panel.json.
+
+    Returns
+    -------
+    Panel
+        It predicts from its own `columns` alone.
+    """
+    return Panel(read_panel(run))
 
 
 def compare(before: AuditResult | PathLike, after: AuditResult | PathLike) -> Comparison:

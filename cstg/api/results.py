@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from cstg.api.panel import Panel
 from cstg.config import AuditConfig
 from cstg.drift.comparison import sentences
 from cstg.messages.phrases import first_few
@@ -45,6 +46,8 @@ class AuditResult:
         The `resamples`, and each one's `gates`, `weights` and `effects`.
     model : FittedModel or None
         The c-STG fitted on all rows; None for another selector.
+    panel : Panel or None
+        The frozen model of the discoveries; None for a run of the first release.
     config : AuditConfig
         The settings. `config.as_dict()` has them as plain values.
     folder : Path or None
@@ -59,6 +62,10 @@ class AuditResult:
         self.model: FittedModel | None = audit.model
         self.config: AuditConfig = audit.config
         self.folder: Path | None = audit.folder
+
+    @property
+    def panel(self) -> Panel | None:
+        return Panel(self._audit.panel) if self._audit.panel else None
 
     @cached_property
     def summary(self) -> dict[str, Any]:

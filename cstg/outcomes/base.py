@@ -15,6 +15,25 @@ class TrainingTarget(NamedTuple):
     clipped: int = 0
 
 
+class LinearTarget(NamedTuple):
+    """`y` as a linear model is fitted to it. That model's predictor stands for `centre` + `unit` * itself."""
+
+    y: np.ndarray
+    centre: float = 0.0
+    unit: float = 1.0
+
+
+class Picture(NamedTuple):
+    """Predictions against the target: the points (`x`, `y`), which are `joined` if they form a curve."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: np.ndarray
+    y: np.ndarray
+    joined: bool
+
+
 @dataclass(frozen=True)
 class Outcome(ABC):
     """The target `name` of one table: its coding, loss, baseline, score and wording.
@@ -89,6 +108,39 @@ class Outcome(ABC):
         predicted : int
             How many predictions went into the sums.
         """
+
+    # The panel's linear model, whose `predictor` is (n, outputs), and its validation. `y[rows]` must work.
+
+    link: ClassVar[str]  # what the predictor is, for a reader of panel.json
+    measure: ClassVar[str]  # of an effect; all but "difference" are the exponential of the predictor's step
+    known_dispersion: ClassVar[bool] = True
+
+    def linear_target(self, y: np.ndarray) -> LinearTarget:
+        return LinearTarget(y)
+
+    @abstractmethod
+    def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the log likelihood of all rows, and its derivative (n, outputs) by `predictor`."""
+
+    @abstractmethod
+    def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
+        """The prediction that `predictor` stands for."""
+
+    @abstractmethod
+    def score(self, y: np.ndarray, prediction: np.ndarray) -> float:
+        """The `metric` of one model on these rows, or NaN where they do not define it."""
+
+    @abstractmethod
+    def score_interval(self, score: float, error: float, reach: float, units: int) -> tuple[float, float]:
+        """About `reach` standard errors to each side of a `score` from `units` independent rows."""
+
+    @abstractmethod
+    def calibration(self, y: np.ndarray, prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What was predicted and what was observed, both (n,). Calibrated, they agree on average."""
+
+    @abstractmethod
+    def picture(self, y: np.ndarray, prediction: np.ndarray) -> Picture:
+        """The usual plot of how well `prediction` tells the rows apart."""
 
     # scikit-learn selectors
 

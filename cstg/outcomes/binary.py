@@ -9,6 +9,7 @@ class Binary(Multiclass):
     task = "binary"
     description = "binary classification"
     metric = "roc_auc"
+    link = "logit"
 
     def score_sums(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         """Correct rows, the pairs of opposite rows that are ranked rightly, and all such pairs."""
@@ -22,6 +23,13 @@ class Binary(Multiclass):
         _, concordant, pairs = sums.T
         held_out, baseline = concordant / pairs if pairs.all() else (0.5, 0.5)
         return super().scores(y, losses, sums, predicted) | {"held_out": held_out, "baseline": baseline}
+
+    def score(self, y: np.ndarray, prediction: np.ndarray) -> float:
+        _, concordant, pairs = self.score_sums(y, prediction)
+        return float(concordant / pairs) if pairs else np.nan
+
+    def calibration(self, y: np.ndarray, prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return prediction[:, 1], y.astype(float)
 
     @property
     def quantity(self) -> str:

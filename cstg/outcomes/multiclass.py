@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from cstg.errors import InputError
-from cstg.outcomes.base import Outcome
+from cstg.outcomes.base import Outcome, Picture
+from cstg.stats.scores import roc_curve, share_interval
 
 
 class Multiclass(Outcome):
@@ -17,6 +18,8 @@ class Multiclass(Outcome):
     loss_name = "Brier score"
     lasso_scale = 0.5
     predict_method = "predict_proba"
+    link = "softmax"
+    measure = "odds_ratio"
 
     @property
     def outputs(self) -> int:
@@ -41,6 +44,37 @@ class Multiclass(Outcome):
     def scores(self, y: np.ndarray, losses: np.ndarray, sums: np.ndarray, predicted: int) -> dict[str, float]:
         model, baseline = sums[:, 0] / predicted
         return {"held_out": model, "baseline": baseline, "accuracy": model, "baseline_accuracy": baseline}
+
+    def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
+        logarithms, targets = self._log_probabilities(predictor), self.targets(y)
+        return -float((logarithms * targets).sum()), (np.exp(logarithms) - targets)[:, -self.outputs :]
+
+    def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
+        return np.exp(self._log_probabilities(predictor))
+
+    def _log_probabilities(self, predictor: np.ndarray) -> np.ndarray:
+        """(n, classes). Of two classes, the first has the predictor 0."""
+        logits = np.zeros((len(predictor), len(self.classes)))
+        logits[:, -self.outputs :] = predictor
+        logits -= logits.max(1, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(1, keepdims=True))
+
+    def score(self, y: np.ndarray, prediction: np.ndarray) -> float:
+        return float(np.mean(prediction.argmax(1) == y))
+
+    def score_interval(self, score: float, error: float, reach: float, units: int) -> tuple[float, float]:
+        return share_interval(score, error, reach, units)
+
+    def calibration(self, y: np.ndarray, prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The chance of the likeliest class, and whether it was that class."""
+        return prediction.max(1), (prediction.argmax(1) == y).astype(float)
+
+    def picture(self, y: np.ndarray, prediction: np.ndarray) -> Picture:
+        """With several classes, each row counts once for each class."""
+        truth, chances = self.targets(y)[:, -self.outputs :], prediction[:, -self.outputs :]
+        title = "ROC curve" if self.outputs == 1 else "ROC curve, each class against the rest"
+        curve = roc_curve(truth.ravel(), chances.ravel())
+        return Picture(title, "1 − specificity", "sensitivity", *curve, joined=True)
 
     def lasso(self, penalty: float, rows: int, spread: float, seed: int) -> Any:
         from sklearn.linear_model import LogisticRegression

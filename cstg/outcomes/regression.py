@@ -6,8 +6,9 @@ import numpy as np
 
 from cstg.errors import InputError
 from cstg.model.records import CLIP
-from cstg.outcomes.base import Outcome, TrainingTarget
+from cstg.outcomes.base import LinearTarget, Outcome, Picture, TrainingTarget
 from cstg.stats.moments import robust_moments
+from cstg.stats.scores import unexplained_interval
 
 
 class Regression(Outcome):
@@ -15,6 +16,9 @@ class Regression(Outcome):
     metric = "r2"
     lasso_name = "the lasso"
     has_units = True
+    link = "identity"
+    measure = "difference"
+    known_dispersion = False
 
     def training_target(self, y: np.ndarray) -> TrainingTarget:
         # Taking out the level first keeps the digits of a target such as 1e9 + x in float32.
@@ -36,6 +40,33 @@ class Regression(Outcome):
     def scores(self, y: np.ndarray, losses: np.ndarray, sums: np.ndarray, predicted: int) -> dict[str, float]:
         held_out, baseline = 1 - losses.mean(1) / (self.targets(y).var() or 1)
         return {"held_out": held_out, "baseline": baseline}
+
+    def linear_target(self, y: np.ndarray) -> LinearTarget:
+        target = self.training_target(y)
+        unit = float(target.y.std()) or 1.0
+        return LinearTarget(target.y / unit, target.offset, unit)
+
+    def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
+        errors = predictor - y[:, None]
+        return float(np.square(errors).sum() / 2), errors
+
+    def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
+        return predictor
+
+    def score(self, y: np.ndarray, prediction: np.ndarray) -> float:
+        if y.min() == y.max():
+            return np.nan
+        return float(1 - self.losses(y, prediction).mean() / y.var())
+
+    def score_interval(self, score: float, error: float, reach: float, units: int) -> tuple[float, float]:
+        return unexplained_interval(score, error, reach)
+
+    def calibration(self, y: np.ndarray, prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return prediction[:, 0], y
+
+    def picture(self, y: np.ndarray, prediction: np.ndarray) -> Picture:
+        labels = f"predicted {self.name}", f"observed {self.name}"
+        return Picture("Observed against predicted", *labels, prediction[:, 0], y, joined=False)
 
     def lasso(self, penalty: float, rows: int, spread: float, seed: int) -> Any:
         from sklearn.linear_model import Lasso

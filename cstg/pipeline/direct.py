@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cstg.pipeline.loading import Inputs
+from cstg.pipeline.panel import freeze_panel
 from cstg.pipeline.run import open_run
 from cstg.pipeline.selection import assemble, discover
 from cstg.pipeline.stability import measure_stability
@@ -34,5 +35,6 @@ def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
         selection = assemble(inputs, fits)
         stability = measure_stability(inputs, tuning, selection)
         discoveries = discover(inputs, selection)
-        audit = judge(run, tuning, fits, selection, stability, discoveries)
+        panel = freeze_panel(inputs.dataset, inputs.config, discoveries.found)
+        audit = judge(run, tuning, fits, selection, stability, discoveries, panel)
         return store(run, audit)

@@ -24,8 +24,9 @@ from cstg.results.comparison import Drift
 from cstg.results.discoveries import Discoveries, Discovery, Inference
 from cstg.results.fits import Instability, PermutationTest, TuningSummary
 from cstg.results.model import FittedModel
+from cstg.results.panel import FrozenPanel
 from cstg.results.stability import StabilityAnalysis
-from cstg.results.summary import FORMAT_VERSION, FlowRun, ListedDiscovery, Provenance, Summary
+from cstg.results.summary import FORMAT_VERSION, FlowRun, ListedDiscovery, PanelSummary, Provenance, Summary
 from cstg.results.table import TableSummary
 from cstg.results.verdict import Checks
 from cstg.store import identity
@@ -39,6 +40,7 @@ def judge(
     selection: Selection,
     stability: StabilityAnalysis,
     discoveries: Discoveries,
+    panel: FrozenPanel,
     flow_run: FlowRun | None = None,
 ) -> Audit:
     """Score the fits on held-out rows, give the verdict, and compare with the baseline if there is one."""
@@ -60,6 +62,7 @@ def judge(
         ],
         discoveries=_with_frequencies(discoveries.found, run.inputs.table, selection, config.threshold),
         inference=Inference(**{name: getattr(discoveries, name) for name in Inference.model_fields}),
+        panel=PanelSummary(columns=panel.columns, score=panel.record.held_out),
         selector=config.selector_name,
         prediction=held_out(problem, usable, config.alpha),
         permutation=_permutation_test(fits),
@@ -71,7 +74,7 @@ def judge(
         run=_provenance(run, fits, model is not None, flow_run),
         **stability.fields(),
     )
-    audit = Audit(with_verdict(unjudged), config, selection, model)
+    audit = Audit(with_verdict(unjudged), config, selection, model, panel=panel)
     if baseline is None:
         return audit
     comparison = compare_audits(baseline, audit)

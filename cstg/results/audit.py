@@ -8,6 +8,7 @@ import numpy as np
 
 from cstg.config import AuditConfig
 from cstg.results.model import FittedModel
+from cstg.results.panel import FrozenPanel
 from cstg.results.summary import Summary
 from cstg.stats.drift import Slopes
 
@@ -44,13 +45,14 @@ class Selection:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """All that a run folder holds. `model` was fitted on all rows, and only for c-STG."""
+    """All that a run folder holds. `model` was fitted on all rows, and only for c-STG. Format 1 has no `panel`."""
 
     summary: Summary
     config: AuditConfig
     selection: Selection
     model: FittedModel | None = None
     folder: Path | None = None
+    panel: FrozenPanel | None = None
 
     @property
     def features(self) -> list[str]:

@@ -45,6 +45,13 @@ class Prediction(Record):
         return _METRIC_NAMES.get(self.metric, self.metric)
 
 
+class Score(Prediction):
+    """A panel's scores on `rows` that it was not fitted to. `interval` is that of `held_out`."""
+
+    rows: int
+    interval: Interval | None = None
+
+
 class PermutationTest(Record):
     """Small audits of shuffled targets, against one of the true target."""
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from cstg.results.comparison import Drift
 from cstg.results.discoveries import Discovery, Inference
-from cstg.results.fits import Instability, PermutationTest, Prediction, TuningSummary
+from cstg.results.fits import Instability, PermutationTest, Prediction, Score, TuningSummary
 from cstg.results.record import Record, optional
 from cstg.results.stability import StabilityAnalysis
 from cstg.results.table import TableSummary
@@ -17,6 +17,13 @@ class ListedDiscovery(Discovery):
     """`frequency` has, for each of `contexts`, the share of the resamples that selected any of `features`."""
 
     frequency: dict[str, float]
+
+
+class PanelSummary(Record):
+    """The panel's `columns`, and its `score` with the selection repeated in each fold: None without a discovery."""
+
+    columns: list[str]
+    score: Score | None
 
 
 class FlowRun(Record):
@@ -50,6 +57,7 @@ class Summary(Judged, StabilityAnalysis):
     checks: Checks
     discoveries: list[ListedDiscovery] | None = optional()
     inference: Inference | None = optional()
+    panel: PanelSummary | None = optional()
     selector: str
     prediction: Prediction
     permutation: PermutationTest | None

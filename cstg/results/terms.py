@@ -25,7 +25,7 @@ def term_columns(terms: Sequence[Term], schema: Schema, x: np.ndarray, z: np.nda
     -------
     (n, len(terms)), finite.
     """
-    features, context = _blocks(schema.feature_encoders, x), _blocks(schema.context_encoders, z)
+    features, context = blocks(schema.feature_encoders, x), blocks(schema.context_encoders, z)
     columns = np.ones((len(x), len(terms)))
     for place, term in enumerate(terms):
         for factor in term.features:
@@ -35,7 +35,7 @@ def term_columns(terms: Sequence[Term], schema: Schema, x: np.ndarray, z: np.nda
     return columns
 
 
-def _blocks(encoders: Sequence[Encoder], matrix: np.ndarray) -> dict[str, tuple[Encoder, np.ndarray]]:
+def blocks(encoders: Sequence[Encoder], matrix: np.ndarray) -> dict[str, tuple[Encoder, np.ndarray]]:
     """Each source column's encoder and encoded columns, by name."""
     blocks, start = {}, 0
     for encoder in encoders:

@@ -15,6 +15,7 @@ from cstg.config import AuditConfig
 from cstg.errors import InputError
 from cstg.results.audit import Audit, Selection
 from cstg.results.model import FittedModel
+from cstg.results.panel import NO_PANEL, PANEL, PANEL_ROWS, FrozenPanel
 from cstg.results.summary import FORMAT_VERSION, Summary
 from cstg.store.gates import read_gates
 from cstg.store.write import ARRAYS, GATES, MODEL_FILES, SUMMARY
@@ -35,7 +36,8 @@ def read_run(run: str | os.PathLike[str]) -> Audit:
         gates, weights, effects = read_gates(folder / GATES, resamples, contexts, features)
     evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
     selection = Selection(resamples, gates, weights, effects, evidence)
-    return Audit(summary, config, selection, read_model(folder) if summary.run.model else None, folder)
+    model = read_model(folder) if summary.run.model else None
+    return Audit(summary, config, selection, model, folder, read_panel(folder) if summary.panel else None)
 
 
 def read_summary(folder: Path) -> Summary:
@@ -68,6 +70,21 @@ def read_model(run: str | os.PathLike[str]) -> FittedModel:
             files[name] = (folder / name).read_bytes()
     with _reading(folder / "model.*"):
         return FittedModel.from_files(files)
+
+
+def read_panel(run: str | os.PathLike[str]) -> FrozenPanel:
+    """The panel, from a run folder, from any folder that holds panel.json, or from such a file."""
+    path = Path(run).expanduser()
+    if path.name == SUMMARY or not (path.is_file() or (path / PANEL).exists()):
+        path = _locate(path)
+        if not read_summary(path).panel:
+            raise InputError(NO_PANEL)
+    file = path if path.is_file() else path / PANEL
+    with _reading(file):
+        files = {PANEL: file.read_bytes()}
+        if file.with_name(PANEL_ROWS).exists():
+            files[PANEL_ROWS] = file.with_name(PANEL_ROWS).read_bytes()
+        return FrozenPanel.from_files(files)
 
 
 def _locate(run: str | os.PathLike[str]) -> Path:

@@ -14,6 +14,7 @@ from cstg.config import AuditConfig
 from cstg.messages.secrets import redact
 from cstg.results import effects
 from cstg.results.audit import Audit
+from cstg.results.panel import PANEL, PANEL_ROWS
 from cstg.results.summary import Summary
 from cstg.store.atomic import replacing, write_bytes, write_json, write_text
 from cstg.store.gates import write_gates
@@ -23,7 +24,8 @@ MATRIX, FREQUENCIES, EFFECTS = "Z.csv", "frequencies.csv", "effects.csv"
 MODEL_FILES = ("model.json", "model.safetensors")
 REPORT, COMPARISON = "report.html", "comparison.html"
 OTHER_THRESHOLD = "report-threshold-{}.html"
-RUN_FILES = (SUMMARY, CONFIG, GATES, ARRAYS, MATRIX, FREQUENCIES, EFFECTS, *MODEL_FILES, REPORT, COMPARISON)
+_TABLES, _PAGES = (MATRIX, FREQUENCIES, EFFECTS), (REPORT, COMPARISON)
+RUN_FILES = (SUMMARY, CONFIG, GATES, ARRAYS, *_TABLES, *MODEL_FILES, PANEL, PANEL_ROWS, *_PAGES)
 
 # A repeat of the run should neither land on the original nor need the cluster of that day.
 _TRANSIENT = ("out", "overwrite", "dask", "settle_seconds", "newest")
@@ -48,6 +50,8 @@ def write_run(folder: Path, result: Audit) -> None:
     _write_frequencies(folder / FREQUENCIES, summary)
     _write_for_spreadsheets(folder / EFFECTS, [effects.COLUMNS, *effects.effect_rows(summary.inference)])
     for name, content in result.model.to_files().items() if result.model else ():
+        write_bytes(folder / name, content)
+    for name, content in result.panel.to_files().items() if result.panel else ():
         write_bytes(folder / name, content)
     write_json(folder / SUMMARY, summary.as_dict())
 

@@ -45,6 +45,7 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, referen
         "assemble-z",
         "stability",
         "discover",
+        "panel",
         "judge",
         "store",
     ]
