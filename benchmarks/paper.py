@@ -2,7 +2,7 @@
 
     python benchmarks/paper.py [--data FOLDER] [--only xor1 heart ...] [--methods "weighted c-STG" ...]
 
-"As published" is the paper's model: no context intercept, no refit on hard gates, no pooling of contexts.
+"As published" is the paper's model: no context intercept, no refit on hard gates, no pooling, no shortlist.
 The last two rows of each table are this package's defaults. Nothing is chosen on test rows.
 """
 

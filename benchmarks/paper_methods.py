@@ -122,14 +122,15 @@ def gated(split, contextual, with_context=True, **settings):
     return Outcome(_score(split, model.predict(test)), (model.gates(test) > 0.5).sum(axis=1).mean(), model)
 
 
-_AS_PUBLISHED = {"contextual": True, "context_intercept": False, "refit": 0, "pooled": False}
+_NO_SHORTLIST = {"screen": 10**6}
+_AS_PUBLISHED = _NO_SHORTLIST | {"contextual": True, "context_intercept": False, "refit": 0, "pooled": False}
 METHODS = {
     "lasso": partial(lasso, with_context=False),
     "lasso with context": partial(lasso, with_context=True),
     "network": partial(network, with_context=False),
     "network with context": partial(network, with_context=True),
-    "STG": partial(gated, contextual=False, with_context=False),
-    "STG with context": partial(gated, contextual=False),
+    "STG": partial(gated, contextual=False, with_context=False, **_NO_SHORTLIST),
+    "STG with context": partial(gated, contextual=False, **_NO_SHORTLIST),
     "c-STG as published": partial(gated, weighted=False, **_AS_PUBLISHED),
     "weighted c-STG as published": partial(gated, **_AS_PUBLISHED),
     "c-STG": partial(gated, contextual=True, weighted=False),

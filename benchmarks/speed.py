@@ -20,11 +20,12 @@ from cstg.config import AuditConfig
 from cstg.data import simulate
 from cstg.model.inference import Model
 from cstg.model.train import engine_for, stack_size, train
+from cstg.pipeline import recipes
 from cstg.pipeline.fitting import draw
 from cstg.pipeline.jobs import Job
 from cstg.pipeline.learner import Recipe
 from cstg.pipeline.loading import load_inputs
-from cstg.pipeline.networks import NetworkLearner, learn_inputs, make_member
+from cstg.pipeline.members import Screen, make_member
 from cstg.pipeline.problem import problem_of
 from cstg.workers.threads import spread, usable_cores
 
@@ -92,13 +93,13 @@ def compare(name, arguments, rate):
     model = {"context_hidden": [16], "batch_size": 64, "screen": 10**6}
     config = AuditConfig.parse(settings | {"model": model, "device": arguments.device})
     dataset = load_inputs(config, frame).dataset
-    problem, learner, device = problem_of(dataset), NetworkLearner(config.model, config), arguments.device
+    problem, device = problem_of(dataset), arguments.device
     recipe = Recipe(penalty, (32,), arguments.steps, False)
-    shape, schedule = learner.architecture(problem, recipe), learner.schedule(problem, recipe)
     resamples = [draw(problem, config, Job("resample", i)) for i in range(arguments.resamples)]
-    members = [
-        make_member(problem, recipe, r, learn_inputs(problem, r, shape)[1], schedule) for r in resamples
-    ]
+    screened = [Screen(problem, resample, config.model.screen).result(recipe) for resample in resamples]
+    shape = recipes.architecture(config.model, problem, recipe, screened[0])
+    schedule = recipes.schedule(config.model, problem, recipe)
+    members = [make_member(problem, recipe, *pair, False) for pair in zip(resamples, screened, strict=True)]
     size, few = stack_size(shape, schedule, len(problem.z), device, config.memory_mb), min(few, len(members))
     stacks = [members[start : start + size] for start in range(0, len(members), size)]
 

@@ -31,7 +31,9 @@ Widths = Annotated[
 
 
 class ModelSettings(Settings):
-    penalty: Amount = Field("auto", description="λ, the price of an open gate.")
+    penalty: Amount = Field(
+        "auto", description="λ, the price of an open gate. A number rules out a shortlist."
+    )
     weighted: bool = Field(True, description="Let the context set a weight for each feature too.")
     context_intercept: bool = Field(True, description="Let the context shift the prediction directly.")
     hidden: Widths = Field("auto", description="The predictor's layer widths; [] is linear.")
@@ -46,6 +48,8 @@ class ModelSettings(Settings):
     weight_decay: Amount = Field("auto", description="AdamW's decay.")
     warmup: float = Field(0.1, ge=0, le=0.7, description="Share of the steps over which λ rises from 0.")
     refit: float = Field(0.2, ge=0, le=0.5, description="Share of the steps, at the end, on hard gates.")
-    screen: Count = Field("auto", description="Features that each resample keeps for training.")
+    screen: Count = Field(
+        "auto", description="Features that each resample keeps for training, in place of a shortlist."
+    )
     folds: int = Field(5, ge=2, le=20, description="Cross-validation folds for tuning.")
     tune: Literal["once", "each"] = Field("once", description="Tune on the table, or inside each resample.")

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from cstg.model.layout import SIGMA, Architecture, padded
-from cstg.model.records import Member, Table
+from cstg.model.records import Member, TrainingData
 
 BETA1, BETA2 = 0.9, 0.99
 
@@ -42,7 +42,7 @@ class Engine(Protocol):
     """A draw is a random uint64. Its high half picks a row, and its low half a window of the noise ring."""
 
     def __init__(
-        self, architecture: Architecture, table: Table, members: Sequence[Member], state: State
+        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], state: State
     ) -> None: ...
 
     def run(self, active: Sequence[int], draws: Sequence[np.ndarray], stage: Stage) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from cstg.model import native
 from cstg.model.engine import BETA1, BETA2, Stage, State, noise_ring
 from cstg.model.layout import SIGMA, Architecture
-from cstg.model.records import CLIP, Member, Table
+from cstg.model.records import CLIP, Member, TrainingData
 
 
 def _fields(pointers: str, integers: str, floats: str) -> list[tuple[str, type]]:
@@ -26,7 +26,7 @@ class _Shared(Structure):
 
 class _Member(Structure):
     _fields_ = _fields(
-        "params first second train validation columns gate_of centre scale",
+        "params first second train validation columns gate_of centre scale prices",
         "train_count validation_count",
         "y_centre y_scale penalty",
     )
@@ -34,7 +34,7 @@ class _Member(Structure):
 
 class FusedEngine:
     def __init__(
-        self, architecture: Architecture, table: Table, members: Sequence[Member], state: State
+        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], state: State
     ) -> None:
         library = native.library()
         assert library is not None
@@ -54,7 +54,9 @@ class FusedEngine:
             _Member(
                 *(part[i].data_ptr() for part in (state.params, state.first, state.second)),
                 *self._addresses(np.int32, m.train, m.validation, m.inputs.columns, m.inputs.gate_of),
-                *self._addresses(np.float32, m.inputs.centre, m.inputs.scale),
+                *self._addresses(
+                    np.float32, m.inputs.centre, m.inputs.scale, m.gate_prices(architecture.gates)
+                ),
                 *(len(m.train), len(m.validation), m.y_centre, m.y_scale, m.penalty),
             )
             for i, m in enumerate(members)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cstg.model.layout import Architecture
 from cstg.model.network import Network, standardise
-from cstg.model.records import Inputs, context_input
+from cstg.model.records import InputColumns, context_input
 
 _BLOCK = 4096
 
@@ -21,7 +21,7 @@ class Model:
 
     architecture: Architecture
     params: np.ndarray
-    inputs: Inputs
+    inputs: InputColumns
     y_centre: float
     y_scale: float
     hard: bool

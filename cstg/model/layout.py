@@ -96,7 +96,7 @@ class Architecture:
             views.append((matrix[: layer.inputs, : layer.outputs], flat[layer.bias_start :][: layer.outputs]))
         return views
 
-    def initial(self, rng: np.random.Generator) -> np.ndarray:
+    def initial(self, rng: np.random.Generator, head_start: float | np.ndarray = 0.0) -> np.ndarray:
         """Xavier weights, with heads so small that every gate starts near 0.5 and every weight near 1."""
         flat = np.zeros(self.size, np.float32)
         for layer, (matrix, bias) in zip(self.layers, self.unpack(flat), strict=True):
@@ -108,4 +108,6 @@ class Architecture:
                 bias[:] = rng.uniform(-0.5, 0.5, bias.shape) * bound + 0.1  # spreads the ReLUs' kinks
             elif layer.role == "weight":
                 bias[:] = 1
+            elif layer.role == "gate":
+                bias[:] = head_start
         return flat

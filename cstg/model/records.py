@@ -10,7 +10,7 @@ CLIP = 8.0  # standardised inputs are cut here, so that one wild value cannot st
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingData:
     """The one copy of the data that all members read.
 
     x: (n, P) float32, NaN where missing. y: (n,) float32 values or class codes.
@@ -23,7 +23,7 @@ class Table:
     context_of: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray, z: np.ndarray, y: np.ndarray) -> "Table":
+    def of(cls, x: np.ndarray, z: np.ndarray, y: np.ndarray) -> "TrainingData":
         contexts, context_of = np.unique(context_input(z), axis=0, return_inverse=True)
         return cls(
             np.ascontiguousarray(x, np.float32),
@@ -43,13 +43,16 @@ def context_input(z: np.ndarray) -> np.ndarray:
     return np.asarray(z, np.float32) if z.shape[1] else np.ones((len(z), 1), np.float32)
 
 
-class Inputs(NamedTuple):
+class InputColumns(NamedTuple):
     """How one member reads the table. Every array is (p,), an entry for each of its columns."""
 
     columns: np.ndarray  # int32, the table's column
     gate_of: np.ndarray  # int32, the member's gate
     centre: np.ndarray  # float32; also what a missing value stands for
     scale: np.ndarray  # float32 multiplier; 0 for a constant or a filler column
+
+
+Inputs = InputColumns  # as estimators that were pickled by the first release name it
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,14 @@ class Member:
     penalty: float
     train: np.ndarray  # int32 rows, with repeats
     validation: np.ndarray  # int32 rows that stop the training; may be empty
-    inputs: Inputs
+    inputs: InputColumns
     y_centre: float = 0.0
     y_scale: float = 1.0
+    prices: float | np.ndarray = (
+        1.0  # the share of the penalty that an open gate pays: one for all, or (gates,)
+    )
+    head_start: float | np.ndarray = 0.0  # the log odds at which a gate starts, likewise
+
+    def gate_prices(self, gates: int) -> np.ndarray:
+        """`prices` as a float32 array of shape (gates,)."""
+        return np.full(gates, self.prices, np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cstg.model.inference import Model
 from cstg.model.layout import Architecture
-from cstg.model.records import Inputs
+from cstg.model.records import InputColumns
 
 
 def _names(architecture: Architecture) -> list[str]:
@@ -32,7 +32,7 @@ def model_from(arrays: Mapping[str, np.ndarray]) -> Model:
         return tuple(len(arrays[f"{role}.{place}.bias"]) for place in range(count))
 
     hard, graded = arrays["gates.hard_and_graded"].tolist()
-    inputs = Inputs(*(arrays[f"inputs.{name}"] for name in Inputs._fields))
+    inputs = InputColumns(*(arrays[f"inputs.{name}"] for name in InputColumns._fields))
     shape = Architecture(
         gates=widths("gate")[0],
         columns=len(inputs.columns),

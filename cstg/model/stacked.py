@@ -9,15 +9,15 @@ from torch import Tensor
 
 from cstg.model.engine import BETA1, BETA2, Stage, State, noise_ring
 from cstg.model.layout import Architecture
-from cstg.model.network import Network, expected_open, standardise
-from cstg.model.records import Member, Table
+from cstg.model.network import Network, expected_cost, standardise
+from cstg.model.records import Member, TrainingData
 
 _VALIDATION_BLOCK = 256
 
 
 class StackedEngine:
     def __init__(
-        self, architecture: Architecture, table: Table, members: Sequence[Member], state: State
+        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], state: State
     ) -> None:
         self._shared = architecture, table
         self._members = members
@@ -48,7 +48,7 @@ class _Stack:
     """A fixed set of members on a device. A step touches only tensors that keep their address."""
 
     def __init__(
-        self, architecture: Architecture, table: Table, members: Sequence[Member], device: torch.device
+        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], device: torch.device
     ) -> None:
         self.architecture, self.device = architecture, device
         if str(device) not in table.on_device:
@@ -63,6 +63,7 @@ class _Stack:
         self.all_columns = all(np.array_equal(m.inputs.columns, np.arange(table.x.shape[1])) for m in members)
         scalars = np.array([(m.y_centre, m.y_scale, m.penalty) for m in members], np.float32)
         self.y_centre, self.y_scale, self.penalty = self._put(scalars).split(1, dim=1)
+        self.prices = self._put(np.stack([m.gate_prices(architecture.gates) for m in members]))[:, None]
         self.train, self.train_count = self._ragged([m.train for m in members])
         self.validation, self.validation_count = self._ragged([m.validation for m in members])
         self.state = [torch.zeros(len(members), architecture.size, device=device) for _ in range(3)]
@@ -87,19 +88,19 @@ class _Stack:
         distinct = len(self.contexts) < rows.shape[1]
         z = self.contexts.expand(len(rows), -1, -1) if distinct else self.contexts[context]
         mu, weight, intercept = network.hyper(z)
-        heads = [mu, weight, intercept, expected_open(mu)[..., None]]
+        heads = [mu, weight, intercept, expected_cost(mu, self.prices)[..., None]]
         if distinct:
             # A product, not a gather, whose backward pass on CUDA adds in no fixed order.
             pick = (context[..., None] == torch.arange(len(self.contexts), device=self.device)).float()
             heads = [pick @ head for head in heads]
-        mu, weight, intercept, opened = heads
+        mu, weight, intercept, cost = heads
         gate = network.hardened(mu) if share is None else (mu + self.noise[windows & self.mask]).clamp(0, 1)
         x = self.x[rows] if self.all_columns else self.x[rows[..., None], self.columns[:, None]]
         output = network.predict(
             standardise(x, self.centre, self.scale), gate * weight, self.gate_of, intercept
         )
         loss = network.loss(output, (self.y[rows] - self.y_centre) * self.y_scale)
-        return loss if share is None else loss + share * self.penalty * opened[..., 0]
+        return loss if share is None else loss + share * self.penalty * cost[..., 0]
 
     def _step(self, hard: bool) -> None:
         params, first, second = self.state

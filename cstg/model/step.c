@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     float *params, *first, *second;
     const int32_t *train, *validation, *columns, *gate_of;
-    const float *centre, *scale;
+    const float *centre, *scale, *prices;
     idx train_count, validation_count;
     float y_centre, y_scale, penalty;
 } Member;
@@ -182,7 +182,7 @@ typedef struct {
     idx gates, columns, rows, contexts;
     int hard, all_columns;
     float *out[MAX_LAYERS], *d_out[MAX_LAYERS], *turned[MAX_LAYERS];
-    float *z, *x, *gated, *d_gated, *factor, *d_factor, *centre, *scale, *real, *gradient;
+    float *z, *x, *gated, *d_gated, *factor, *d_factor, *centre, *scale, *real, *prices, *gradient;
     int32_t *row, *window, *slot, *slot_of, *slot_context;
     void *memory;
 } Work;
@@ -199,7 +199,8 @@ static idx carve(Work *w, idx rows, float *base) {
     TAKE(w->z, rows * PAD(s->layers[0].inputs));
     TAKE(w->x, rows * wp), TAKE(w->gated, rows * wp), TAKE(w->d_gated, rows * wp);
     TAKE(w->factor, rows * wd), TAKE(w->d_factor, rows * wd);
-    TAKE(w->centre, wp), TAKE(w->scale, wp), TAKE(w->real, wd), TAKE(w->gradient, s->layers[w->last].end);
+    TAKE(w->centre, wp), TAKE(w->scale, wp), TAKE(w->real, wd), TAKE(w->prices, wd);
+    TAKE(w->gradient, s->layers[w->last].end);
     TAKE(w->row, rows), TAKE(w->window, rows), TAKE(w->slot, rows), TAKE(w->slot_context, rows);
     TAKE(w->slot_of, s->context_count <= FEW_CONTEXTS ? s->context_count : 0);
     return used;
@@ -213,6 +214,7 @@ static int open_work(Work *w, const Shared *s, const Member *m, idx rows, int ha
     carve(w, rows, (float *)(((uintptr_t)w->memory + 63) & ~(uintptr_t)63));
     memcpy(w->centre, m->centre, w->columns * sizeof(float));
     memcpy(w->scale, m->scale, w->columns * sizeof(float));
+    memcpy(w->prices, m->prices, w->gates * sizeof(float));
     for (idx j = 0; j < w->gates; j++) w->real[j] = 1;
     w->all_columns = w->columns == s->table_columns;
     for (idx j = 0; j < w->columns; j++) w->all_columns &= m->columns[j] == j;
@@ -349,7 +351,8 @@ static void through_gates(Work *w, float penalty) {
     for (idx u = 0; !hard && u < w->contexts; u++)
         for (idx j = 0; j < wd; j += V) {
             vec mu = AT(w->out[w->gate] + u * wd + j), *d = &AT(w->d_out[w->gate] + u * wd + j);
-            *d = (*d + slope * count[u] * expv(curve * mu * mu)) * mu * (1 - mu) * AT(w->real + j);
+            vec price = slope * count[u] * AT(w->prices + j);
+            *d = (*d + price * expv(curve * mu * mu)) * mu * (1 - mu) * AT(w->real + j);
         }
 }
 
@@ -429,7 +432,7 @@ int cstg_objective(const Shared *s, const Member *m, idx hard, double *result) {
     enum { BLOCK = 64 };
     Work w;
     if (!open_work(&w, s, m, BLOCK, hard)) return 0;
-    double sum = 0, opened[BLOCK];
+    double sum = 0, cost[BLOCK];
     for (idx start = 0; start < m->validation_count; start += BLOCK) {
         w.rows = m->validation_count - start < BLOCK ? m->validation_count - start : BLOCK;
         for (idx r = 0; r < w.rows; r++)
@@ -439,11 +442,11 @@ int cstg_objective(const Shared *s, const Member *m, idx hard, double *result) {
         sum += compare(&w, 1);
         if (hard) continue;
         for (idx u = 0; u < w.contexts; u++) {
-            opened[u] = 0;
+            cost[u] = 0;
             for (idx j = 0; j < w.gates; j++)
-                opened[u] += 0.5f + 0.5f * erff(w.out[w.gate][u * PAD(w.gates) + j] * 0.70710678f / s->sigma);
+                cost[u] += m->prices[j] * 0.5f * erfcf(-w.out[w.gate][u * PAD(w.gates) + j] * 0.70710678f / s->sigma);
         }
-        for (idx r = 0; r < w.rows; r++) sum += m->penalty * opened[w.slot[r]];
+        for (idx r = 0; r < w.rows; r++) sum += m->penalty * cost[w.slot[r]];
     }
     *result = sum / m->validation_count;
     free(w.memory);

@@ -11,7 +11,7 @@ from cstg.model import native
 from cstg.model.engine import Engine, Stage, State
 from cstg.model.fused import FusedEngine
 from cstg.model.layout import Architecture
-from cstg.model.records import Member, Table
+from cstg.model.records import Member, TrainingData
 from cstg.model.schedule import Schedule
 from cstg.model.stacked import StackedEngine
 
@@ -49,7 +49,7 @@ def stack_size(
 
 def train(
     architecture: Architecture,
-    table: Table,
+    table: TrainingData,
     members: Sequence[Member],
     schedule: Schedule,
     device: str = "cpu",
@@ -71,7 +71,7 @@ class _Training:
     def __init__(
         self,
         architecture: Architecture,
-        table: Table,
+        table: TrainingData,
         members: Sequence[Member],
         schedule: Schedule,
         device: str,
@@ -80,7 +80,10 @@ class _Training:
         self.schedule = schedule
         self.stages = schedule.stages(architecture)
         self.streams = [np.random.default_rng(member.seed) for member in members]
-        params = torch.from_numpy(np.stack([architecture.initial(rng) for rng in self.streams])).to(device)
+        starts = [
+            architecture.initial(rng, m.head_start) for rng, m in zip(self.streams, members, strict=True)
+        ]
+        params = torch.from_numpy(np.stack(starts)).to(device)
         self.state = State(params, torch.zeros_like(params), torch.zeros_like(params))
         self.engine = engine(architecture, table, members, self.state)
         self.stoppable = np.array([schedule.early_stopping and len(m.validation) > 0 for m in members])

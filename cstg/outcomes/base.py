@@ -142,6 +142,27 @@ class Outcome(ABC):
     def picture(self, y: np.ndarray, prediction: np.ndarray) -> Picture:
         """The usual plot of how well `prediction` tells the rows apart."""
 
+    def working_response(
+        self, y: np.ndarray, context: np.ndarray, terms: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted least-squares problem that stands in for this outcome's regression near one model.
+
+        Parameters
+        ----------
+        y : ndarray of shape (n,)
+        context : ndarray of shape (q, n)
+            Orthonormal rows that are in every model. They span the constant and the baseline.
+        terms : ndarray of shape (k, n)
+            The model's other rows, each of unit length. There may be none.
+
+        Returns
+        -------
+        response : ndarray of shape (outputs, n)
+        weights : ndarray of shape (n,)
+            With a mean of 1.
+        """
+        return self.targets(y).T, np.ones(len(y))
+
     # scikit-learn selectors
 
     @abstractmethod

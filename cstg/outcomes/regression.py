@@ -68,6 +68,21 @@ class Regression(Outcome):
         labels = f"predicted {self.name}", f"observed {self.name}"
         return Picture("Observed against predicted", *labels, prediction[:, 0], y, joined=False)
 
+    def working_response(
+        self, y: np.ndarray, context: np.ndarray, terms: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Huber's pseudo-observations, so that a few large residuals do not hide the features."""
+        design = np.vstack([context, terms]).astype(float)
+        solver = np.linalg.solve(design @ design.T + 1e-6 * np.eye(len(design)), design)
+        response = y.astype(float)
+        for _ in range(2 if len(terms) else 0):
+            fitted = solver @ response @ design
+            residual = y - fitted
+            # 2.5 robust standard deviations, unless most rows are fitted exactly, as in a target that is mostly 0.
+            limit = max(3.7 * np.median(np.abs(residual)), np.sqrt(np.square(residual).mean()))
+            response = fitted + residual.clip(-limit, limit) / np.mean(np.abs(residual) <= limit)
+        return response[None], np.ones(len(y))
+
     def lasso(self, penalty: float, rows: int, spread: float, seed: int) -> Any:
         from sklearn.linear_model import Lasso
 

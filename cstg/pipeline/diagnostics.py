@@ -8,7 +8,7 @@ import numpy as np
 from cstg.config import AuditConfig
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import listing
-from cstg.pipeline.jobs import Fit
+from cstg.pipeline.jobs import Fit, most_kept
 from cstg.pipeline.problem import Problem
 from cstg.pipeline.stability import FEWEST_GROUPS, FEWEST_ROWS
 from cstg.pipeline.tuning import Tuning
@@ -47,15 +47,23 @@ def fit_findings(
             "Tuning saw the whole table, which flatters the held-out score a little and leaves the tuning's "
             'own variation out of the stability. Set model.tune = "each" to tune inside each resample.',
         )
-    if good and (kept := len(good[0].arrays["features"])) < problem.features:
-        yield Finding(
-            "screened",
-            "info",
-            f"Each resample kept the {kept} of {problem.features} features most correlated with the target, so "
-            "features that act only in combination can be missed. model.screen sets how many are kept.",
-        )
+    if good and (kept := most_kept(good)) < problem.features:
+        yield Finding("screened", "info", _screening_message(kept, problem.features, tuning))
     if good and config.selector is None:
         yield from _gate_findings(good)
+
+
+def _screening_message(kept: int, features: int, tuning: Tuning) -> str:
+    if tuning.recipe.shortlist:
+        return (
+            f"Each resample shortlisted up to {kept} of the {features} features, by a search that judges each given "
+            "the others. Many effects too weak to find one by one would be missed. "
+            f"Set model.screen = {features} to train on all."
+        )
+    return (
+        f"Each resample kept the {kept} of {features} features most correlated with the target, so "
+        "features that act only in combination can be missed. model.screen sets how many are kept."
+    )
 
 
 def _gate_findings(fits: Sequence[Fit]) -> Iterator[Finding]:

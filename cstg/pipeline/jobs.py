@@ -70,3 +70,8 @@ def widened(fits: Sequence[Fit], name: str, contexts: int, features: int) -> np.
     for row, fit in zip(values, fits, strict=True):
         row[:, fit.arrays["features"]] = fit.arrays[name]
     return values
+
+
+def most_kept(fits: Sequence[Fit]) -> int:
+    """The most features that the screen left to any of these successful fits."""
+    return max(int(fit.arrays.get("kept", [len(fit.arrays["features"])])[0]) for fit in fits)

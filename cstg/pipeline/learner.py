@@ -19,6 +19,8 @@ class Recipe:
     hidden: tuple[int, ...] | None = None
     steps: int | None = None
     pooled: bool | None = None
+    shortlist: bool = False  # the network sees only the features that the resample's search finds likely
+    least_t: float = 0.0  # and whose t statistic there reaches this
 
 
 class Effects(NamedTuple):

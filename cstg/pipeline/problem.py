@@ -9,7 +9,7 @@ import numpy as np
 
 from cstg.data import Dataset
 from cstg.data.resample import Units
-from cstg.model.records import Table
+from cstg.model.records import TrainingData
 from cstg.outcomes import Outcome, outcome_of
 from cstg.pipeline.baseline import Baseline
 from cstg.pipeline.scaling import thinned
@@ -29,7 +29,7 @@ class Resample(NamedTuple):
 class Problem:
     """Arrays as in Dataset. `clipped` counts wild targets that were pulled in."""
 
-    table: Table
+    table: TrainingData
     z: np.ndarray
     feature_of: np.ndarray
     outcome: Outcome
@@ -114,7 +114,7 @@ def _build(dataset: Dataset) -> Problem:
     outcome = outcome_of(dataset.task, dataset.schema.target, dataset.classes)
     target, contexts = outcome.training_target(dataset.y), dataset.contexts
     return Problem(
-        table=Table.of(dataset.x, dataset.z, target.y),
+        table=TrainingData.of(dataset.x, dataset.z, target.y),
         z=dataset.z,
         feature_of=dataset.feature_of,
         outcome=outcome,

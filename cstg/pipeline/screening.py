@@ -1,49 +1,67 @@
-"""Narrow a wide table to its most promising features, from the rows of one resample."""
+"""Narrow a table to its most promising features, each judged alone, from the rows of one resample."""
 
 import numpy as np
 
 from cstg.pipeline.problem import Problem
 from cstg.pipeline.scaling import thinned
 
-_CELLS = 2**22  # of the table, looked at in one go
+_BLOCK_CELLS = 2**22  # of the table, looked at in one go
+FEWEST_ROWS = 5  # of a context or a level, to say anything about it
 
 
 def features_kept(problem: Problem, setting: int | str) -> int:
+    """How many features a network sees if it has no shortlist, for this `setting` of model.screen."""
     rows, features = len(problem.z), problem.features
     if isinstance(setting, int):
         return min(setting, features)
-    return features if features <= max(rows, 50) else int(np.clip(rows // 5, 20, 500))
+    is_wide = features > max(rows, 50)
+    return int(np.clip(rows // 5, 20, 500)) if is_wide else features
 
 
-def screen(problem: Problem, rows: np.ndarray, keep: int) -> np.ndarray:
-    """The `keep` features, in order, most correlated with what the context leaves unexplained.
-
-    A feature can earn its place over all rows, within one context, or by a little in each of them.
-    One that acts only together with others, as in XOR, is not seen.
-    """
+def most_correlated(problem: Problem, rows: np.ndarray, keep: int) -> np.ndarray:
+    """The `keep` features, in the table's order, that have the columns with the most `marginal_evidence`."""
     if keep >= problem.features:
         return np.arange(problem.features)
-    rows = thinned(rows, 4096)
-    residual = (problem.targets(rows) - problem.baseline(rows, rows))[:, -1 if problem.classes == 2 else 0 :]
-    cells = [problem.assignment[rows] == k for k in range(len(problem.reference))]
-    cells = [cell for cell in cells if cell.sum() >= 5]
-    scores, width = [], max(_CELLS // len(rows), 1)
+    first_columns = np.searchsorted(problem.feature_of, np.arange(problem.features))
+    evidence = np.maximum.reduceat(marginal_evidence(problem, thinned(rows, 4096)), first_columns)
+    return np.sort(np.argsort(-evidence, kind="stable")[:keep])
+
+
+def marginal_evidence(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """How strongly each column alone is correlated with what the context leaves unexplained.
+
+    A column can earn its place over all rows, within one context, or by a little in each of them. One that acts
+    only together with others, as in XOR, is not seen.
+
+    Parameters
+    ----------
+    problem : Problem
+    rows : ndarray of shape (n,)
+        The distinct rows to learn from.
+
+    Returns
+    -------
+    ndarray of shape (columns,)
+        On the scale of a chi-square with one degree of freedom.
+    """
+    residual = problem.residuals(rows, rows)
+    cells = [problem.assignment[rows] == context for context in range(len(problem.reference))]
+    cells = [cell for cell in cells if cell.sum() >= FEWEST_ROWS]
+    scores, width = [], max(_BLOCK_CELLS // len(rows), 1)
     for start in range(0, problem.table.x.shape[1], width):
         x = problem.table.x[rows, start : start + width]
-        score = _evidence(x, residual)
+        score = _chi_squares(x, residual)
         if len(cells) > 1:
-            within = np.array([_evidence(x[cell], residual[cell]) for cell in cells])
+            within = np.array([_chi_squares(x[cell], residual[cell]) for cell in cells])
             count = len(cells)
             # Wilson and Hilferty's cube root puts the sum on the scale of a single chi-square.
             together = (np.cbrt(within.mean(0)) - 1 + 2 / (9 * count)) * np.sqrt(4.5 * count)
             score = np.max([score, within.max(0) - 2 * np.log(count), together.clip(0) ** 2], axis=0)
         scores.append(score)
-    starts = np.searchsorted(problem.feature_of, np.arange(problem.features))
-    best = np.maximum.reduceat(np.concatenate(scores), starts)
-    return np.sort(np.argsort(-best, kind="stable")[:keep])
+    return np.concatenate(scores)
 
 
-def _evidence(x: np.ndarray, residual: np.ndarray) -> np.ndarray:
+def _chi_squares(x: np.ndarray, residual: np.ndarray) -> np.ndarray:
     """(p,) n·r² for each column, with the output that it matches best."""
     with np.errstate(all="ignore"):
         missing = np.isnan(x)

@@ -11,7 +11,7 @@ from cstg.config import AuditConfig
 from cstg.drift.comparison import compare_audits, sentences
 from cstg.pipeline.diagnostics import SELECTION_CODES, fit_findings, selection_findings
 from cstg.pipeline.fitting import NULL_RESAMPLES
-from cstg.pipeline.jobs import Fit, widened
+from cstg.pipeline.jobs import Fit, most_kept, widened
 from cstg.pipeline.problem import problem_of
 from cstg.pipeline.run import Run
 from cstg.pipeline.scoring import held_out
@@ -48,7 +48,7 @@ def judge(
     problem, usable = problem_of(dataset), usable_fits(fits, config)
     final = [fit for fit in fits if fit.job.kind == "final" and not fit.failure]
     model = FittedModel(dataset.schema, final[0].arrays) if final else None
-    screened = len(usable[0].arrays["features"])
+    screened = most_kept(usable)
     unjudged = Summary(
         format_version=FORMAT_VERSION,
         verdict="inconclusive",

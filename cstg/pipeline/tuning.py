@@ -1,15 +1,17 @@
 """Choose a recipe by cross-validated loss and sparsity. Stability is recorded, and never consulted."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from cstg.errors import CstgError
+from cstg.pipeline.contest import Contest, Trial
 from cstg.pipeline.learner import Learned, Learner, Recipe
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.scoring import mean_and_error
+from cstg.pipeline.screening import features_kept
+from cstg.pipeline.shortlist import affordable_t
 from cstg.stats.sample import Sample
 from cstg.workers.threads import serial_libraries
 
@@ -29,21 +31,18 @@ class Tuning:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Tuning":
         hidden = None if values["hidden"] is None else tuple(values["hidden"])
-        return cls(
-            Recipe(values["penalty"], hidden, values["steps"], values["pooled"]), tuple(values["path"])
-        )
+        recipe = Recipe(values["penalty"], hidden, values["steps"], values["pooled"])
+        if values.get("shortlist"):
+            recipe = replace(recipe, shortlist=True, least_t=values["least_t"])
+        return cls(recipe, tuple(values["path"]))
 
 
 def _plain(recipe: Recipe) -> dict[str, Any]:
-    return asdict(recipe) | {"hidden": None if recipe.hidden is None else list(recipe.hidden)}
-
-
-@dataclass(frozen=True)
-class _Trial:
-    recipe: Recipe
-    losses: np.ndarray  # of each fold's held-out rows in turn
-    features: float
-    stability: float | None
+    """A recipe as JSON values. Only one with a shortlist mentions it."""
+    values = asdict(recipe) | {"hidden": None if recipe.hidden is None else list(recipe.hidden)}
+    if not recipe.shortlist:
+        del values["shortlist"], values["least_t"]
+    return values
 
 
 def choose(
@@ -54,41 +53,58 @@ def choose(
     seed: tuple[int, ...],
     among: np.ndarray | None = None,
 ) -> Tuning:
-    """Tune on the whole table, or on the units of the mask `among` alone."""
+    """Cross-validate the learner's recipes, and choose one.
+
+    Parameters
+    ----------
+    problem : Problem
+    learner : Learner
+    folds : int
+    scheme : {"bootstrap", "halves", "whole"}
+        What the recipe is for: an audit's resamples, or one fit on all rows.
+    seed : tuple of int
+    among : ndarray of shape (units,), bool, optional
+        The units that tuning may see. By default all.
+
+    Returns
+    -------
+    Tuning
+    """
     with serial_libraries():
         splits = _splits(problem, folds, scheme, seed, among)
         rows = np.concatenate([split.held_out for split in splits])
         guesses = [problem.baseline(problem.distinct_rows(split), split.held_out) for split in splits]
         baseline = problem.losses(rows, np.concatenate(guesses))
-    unexplained = baseline.mean() / (problem.targets(rows).var(0).sum() or 1)
-    recipes = learner.candidates(problem, float(np.clip(unexplained, 0.01, 1)))
-    if len(recipes) == 1:
-        return Tuning(recipes[0])
-    units = problem.units.of_row[rows]
-    # A model that is fitted to predict gives up less of its score for sparsity than an audit does.
-    errors = 0.25 if scheme == "whole" else 1.0
-    trials = _cross_validate(problem, learner, recipes, splits)
-    if not trials:
-        raise CstgError(
-            "Every fit made for tuning diverged or failed. Lower model.learning_rate, or check the data."
+        unexplained = baseline.mean() / (problem.targets(rows).var(0).sum() or 1)
+        recipes = learner.candidates(problem, float(np.clip(unexplained, 0.01, 1)))
+        if len(recipes) == 1:
+            return Tuning(recipes[0])
+        seen = np.ones(len(problem.units), bool) if among is None else among
+        contest = Contest(
+            cross_validate=lambda some: _cross_validate(problem, learner, some, splits),
+            follow_ups=learner.follow_ups,
+            affordable_t=lambda: affordable_t(problem, problem.resample(seen.astype(np.uint16), seed)),
+            baseline=baseline,
+            units=problem.units.of_row[rows],
+            # A model that is fitted to predict gives up less of its score for sparsity than an audit does.
+            tolerance=0.25 if scheme == "whole" else 1.0,
+            features=problem.features,
+            is_wide=features_kept(problem, "auto") < problem.features,
         )
-    best = _pick(trials, baseline, units, errors)
-    gain, error = mean_and_error(baseline - best.losses, units)
-    more = learner.follow_ups(best.recipe, gain > 2 * error and best.features > 0, recipes)
-    trials += _cross_validate(problem, learner, more, splits)
-    best = _pick(trials, baseline, units, errors)
-    path = [
-        _plain(trial.recipe)
-        | {
-            "skill": float(1 - trial.losses.mean() / (baseline.mean() or 1)),
-            "skill_error": mean_and_error((baseline - trial.losses) / (baseline.mean() or 1), units)[1],
-            "features": trial.features,
-            "stability": trial.stability,
-            "chosen": trial is best,
-        }
-        for trial in trials
-    ]
-    return Tuning(best.recipe, tuple(path))
+        best = contest.winner(recipes)
+    return Tuning(best.recipe, tuple(_point(contest, trial, trial is best) for trial in contest.trials))
+
+
+def _point(contest: Contest, trial: Trial, chosen: bool) -> dict[str, Any]:
+    """A trial as an entry of the summary's path."""
+    reference = contest.baseline.mean() or 1
+    return _plain(trial.recipe) | {
+        "skill": float(1 - trial.loss / reference),
+        "skill_error": mean_and_error((contest.baseline - trial.losses) / reference, contest.units)[1],
+        "features": trial.features,
+        "stability": trial.stability,
+        "chosen": chosen,
+    }
 
 
 def _splits(
@@ -113,7 +129,7 @@ def _splits(
 
 def _cross_validate(
     problem: Problem, learner: Learner, recipes: Sequence[Recipe], splits: Sequence[Resample]
-) -> list[_Trial]:
+) -> list[Trial]:
     """Recipes that fail on any fold are left out."""
 
     def read(fit: Learned, split: Resample) -> tuple[np.ndarray, np.ndarray] | None:
@@ -133,51 +149,5 @@ def _cross_validate(
             sample = Sample(Z, problem.weights, False)
             features = float(Z.sum(2).mean(0) @ problem.weights)
             losses = np.concatenate([losses for losses, _ in own])
-            trials.append(_Trial(recipe, losses, features, None if sample.reason else sample.estimate))
+            trials.append(Trial(recipe, losses, features, None if sample.reason else sample.estimate))
     return trials
-
-
-def _negligible(best: _Trial, baseline: np.ndarray) -> float:
-    return float(0.005 * best.losses.mean() + 0.0005 * baseline.mean())
-
-
-def _is_close(trial: _Trial, best: _Trial, baseline: np.ndarray, units: np.ndarray, errors: float) -> bool:
-    gap, error = mean_and_error(trial.losses - best.losses, units)
-    return gap <= max(errors * error, _negligible(best, baseline))
-
-
-def _pick(trials: Sequence[_Trial], baseline: np.ndarray, units: np.ndarray, errors: float) -> _Trial:
-    """Whether contexts are pooled is settled first, by loss.
-
-    Left to sparsity, it would go to free contexts, which look sparser when each keeps its own accidents.
-    """
-    best = min(trials, key=lambda trial: trial.losses.mean())
-    # Longer training has to earn its cost, or it would win by chance one time in three.
-    short = [trial for trial in trials if trial.recipe.steps == trials[0].recipe.steps]
-    rival = min(short, key=lambda trial: trial.losses.mean())
-    if _is_close(rival, best, baseline, units, 1.0):
-        trials, best = short, rival
-    limit = best.losses.mean() + _negligible(best, baseline)
-    kinds = {trial.recipe.pooled for trial in trials if trial.losses.mean() <= limit}
-    picks = [
-        _sparsest([t for t in trials if t.recipe.pooled == kind], baseline, units, errors) for kind in kinds
-    ]
-    return min(picks, key=lambda trial: trial.features - 0.3 * bool(trial.recipe.pooled))
-
-
-def _sparsest(trials: Sequence[_Trial], baseline: np.ndarray, units: np.ndarray, errors: float) -> _Trial:
-    """Of the recipes within `errors` standard errors of the best loss, the sparsest, then the simplest.
-
-    Where several penalties give that sparsity, the middle one is furthest from both a lost feature and a false one.
-    """
-    best = min(trials, key=lambda trial: trial.losses.mean())
-    close = [trial for trial in trials if _is_close(trial, best, baseline, units, errors)]
-    fewest = min(trial.features for trial in close)
-    sparse = [trial for trial in close if trial.features <= 1.03 * fewest + 0.1]
-
-    def effort(trial: _Trial) -> tuple[int, int]:
-        return sum(trial.recipe.hidden or ()), trial.recipe.steps or 0
-
-    least = min(map(effort, sparse))
-    plateau = sorted((t for t in sparse if effort(t) == least), key=lambda trial: trial.recipe.penalty or 0)
-    return plateau[(len(plateau) - 1) // 2]

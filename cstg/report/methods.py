@@ -66,6 +66,8 @@ def _tuning(summary: Summary, config: AuditConfig) -> Iterator[str]:
     if tuning.penalty is None:
         return
     how = f"{model.folds}-fold cross-validation, taking the sparsest fit with a loss close to the best"
+    if tuning.shortlist:
+        how = f"{model.folds}-fold cross-validation, in which no fit without a shortlist was clearly better"
     if tuning.path and model.tune == "each":
         yield f"Settings were tuned anew inside each resample by {how}."
         return
@@ -74,6 +76,8 @@ def _tuning(summary: Summary, config: AuditConfig) -> Iterator[str]:
         widths = " and ".join(map(str, tuning.hidden or ()))
         settings["hidden"] = f"a predictor with hidden width {widths}" if widths else "a linear predictor"
         settings["steps"] = f"{'at most ' * model.early_stopping}{tuning.steps:,} training steps"
+        if tuning.least_t:
+            settings["screen"] = f"a shortlist of features with t ≥ {tuning.least_t:g}"
         if tuning.pooled:
             settings["pooled"] = "contexts pulled towards a shared selection"
     was_tuned = {key: bool(tuning.path) and getattr(model, key) == "auto" for key in settings}
@@ -93,7 +97,12 @@ def _resampling(summary: Summary, config: AuditConfig) -> Iterator[str]:
         f"The selector was fitted to {drawn} of {units} (seed {config.seed}), "
         "with imputation and scaling learned inside each."
     )
-    if kept := summary.screened:
+    if summary.tuning.shortlist:
+        yield (
+            "Each resample first shortlisted features by a spike-and-slab search (George and McCulloch 1997) over "
+            "lines, curves, products and terms within contexts."
+        )
+    elif kept := summary.screened:
         yield f"Each resample first kept the {kept:,} features most correlated with the target."
     if resamples.failed:
         yield f"Failed fits left {resamples.used:,} of the {resamples.requested:,} resamples."

@@ -52,7 +52,10 @@ def _recipe(trial: TuningTrial) -> str:
     if trial.hidden is None:
         return "lasso"
     shape = f"hidden layers {trial.hidden}" if trial.hidden else "linear"
-    return f"{shape}, {trial.steps:,} steps" + (", contexts pooled" if trial.pooled else "")
+    name = f"{shape}, {trial.steps:,} steps" + (", contexts pooled" if trial.pooled else "")
+    if trial.shortlist:
+        name += f", shortlist with t ≥ {trial.least_t:g}" if trial.least_t else ", shortlist"
+    return name
 
 
 def path(result: Audit) -> Panels | None:

@@ -12,6 +12,8 @@ class Hyperparameters(Record):
     hidden: list[int] | None
     steps: int | None
     pooled: bool | None
+    shortlist: bool | None = optional()
+    least_t: float | None = optional()
 
 
 class TuningTrial(Hyperparameters):

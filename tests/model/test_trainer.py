@@ -14,7 +14,7 @@ from cstg.model.engine import BETA1, State, noise_ring
 from cstg.model.fused import FusedEngine
 from cstg.model.inference import Model
 from cstg.model.layout import SIGMA, Architecture
-from cstg.model.records import Inputs, Member, Table
+from cstg.model.records import InputColumns, Member, TrainingData
 from cstg.model.saving import model_arrays, model_from
 from cstg.model.schedule import Schedule
 from cstg.model.stacked import StackedEngine
@@ -39,7 +39,7 @@ def setting(shape, count=3, levels=4, seed=0, rows=120):
     z = rng.normal(size=(levels, shape.context_inputs))[rng.integers(levels, size=rows)]
     members = []
     for i in range(count):
-        inputs = Inputs(
+        inputs = InputColumns(
             np.sort(rng.choice(x.shape[1], shape.columns, replace=False)).astype(np.int32),
             np.sort(np.r_[: shape.gates, rng.integers(shape.gates, size=shape.columns - shape.gates)]).astype(
                 np.int32
@@ -49,10 +49,11 @@ def setting(shape, count=3, levels=4, seed=0, rows=120):
         )
         target = (0.0, 1.0) if shape.classes else (0.1 * i, 0.8)
         own, aside = rng.integers(rows - 30, size=80 + i), np.arange(rows - 30 + i, rows)
-        members.append(
-            Member((seed, i), 0.02 * (i + 1), own.astype(np.int32), aside.astype(np.int32), inputs, *target)
+        member = Member(
+            (seed, i), 0.02 * (i + 1), own.astype(np.int32), aside.astype(np.int32), inputs, *target
         )
-    return Table.of(x, z, y), members
+        members.append(replace(member, prices=np.linspace(0.1, 2, shape.gates)) if i % 2 else member)
+    return TrainingData.of(x, z, y), members
 
 
 def by_the_book(shape, flat, table, member, rows, noise):
@@ -78,7 +79,8 @@ def by_the_book(shape, flat, table, member, rows, noise):
             gate = (mu > 0.5) * (2 * mu - 1 if shape.graded else 1)
         else:
             gate = torch.clamp(mu + torch.tensor(noise[i]), 0, 1)
-            total = total + member.penalty * (0.5 + 0.5 * torch.erf(mu / SIGMA / math.sqrt(2))).sum()
+            is_open = 0.5 + 0.5 * torch.erf(mu / SIGMA / math.sqrt(2))
+            total = total + member.penalty * (torch.tensor(member.prices) * is_open).sum()
         gate = gate * apply("weight", trunk) if shape.weighted else gate
         out = apply("output", apply("hidden", torch.tensor(x).double() * gate[inputs.gate_of.tolist()]))
         out = out + apply("intercept", trunk) if shape.intercept else out

@@ -75,7 +75,8 @@ def test_a_fit_learns_nothing_from_rows_outside_its_resample():
 def test_tuning_keeps_its_path_and_never_looks_at_stability(monkeypatch):
     chosen = prepared(model={"steps": 300})[2]
     assert sum(point["chosen"] for point in chosen.path) == 1
-    assert chosen.path[0]["features"] > chosen.path[8]["features"]
+    linear = [point for point in chosen.path if not point["hidden"] and "shortlist" not in point]
+    assert linear[0]["penalty"] < linear[-1]["penalty"] and linear[0]["features"] > linear[-1]["features"]
     real = tuning._cross_validate
     monkeypatch.setattr(tuning, "_cross_validate", lambda *a: [replace(t, stability=None) for t in real(*a)])
     assert prepared(model={"steps": 300})[2].recipe == chosen.recipe

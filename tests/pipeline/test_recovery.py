@@ -1,6 +1,7 @@
 """Planted truth, with default settings: both what must be found and what must not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cstg
@@ -77,3 +78,25 @@ def test_outliers_and_gaps_do_not_hide_the_truth():
     summary = audit(table)
     assert stable(summary) == [["x1"], ["x2"]]
     assert "target_clipped" in [one["code"] for one in summary["findings"]]
+
+
+def test_modest_risk_factors_in_a_cohort_are_listed():
+    rng = np.random.default_rng(16)
+    table = pd.DataFrame(rng.normal(size=(4000, 12))).add_prefix("x").assign(z=rng.choice(["f", "m"], 4000))
+    log_odds = -1.7 + 0.5 * (table["z"] == "m") + table[["x0", "x1", "x2"]] @ [0.22, 0.18, 0.16]
+    summary = audit(table.assign(y=rng.logistic(size=4000) < log_odds), resamples=20)
+    assert stable(summary) == [["x0", "x1", "x2"]] * 2
+
+
+def test_many_weak_effects_do_without_a_shortlist():
+    rng = np.random.default_rng(17)
+    table = pd.DataFrame(rng.normal(size=(500, 60))).add_prefix("x")
+    table["y"] = table.sum(axis=1) + 2 * rng.normal(size=500)
+    summary = audit(table, context=[], resamples=5, model={"hidden": []})
+    assert summary["screened"] is None and summary["prediction"]["held_out"] > 0.85
+
+
+def test_a_parity_of_three_that_the_search_cannot_see_is_left_to_the_network():
+    table = pd.DataFrame(np.random.default_rng(18).choice([-1, 1], (1000, 10))).add_prefix("x")
+    summary = audit(table.assign(y=table["x0"] * table["x1"] * table["x2"] > 0), context=[], resamples=10)
+    assert stable(summary) == [["x0", "x1", "x2"]] and summary["prediction"]["held_out"] > 0.95

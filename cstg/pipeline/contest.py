@@ -1,0 +1,186 @@
+"""Which recipes are tried, and which wins, by cross-validated loss and sparsity. Stability has no say."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cstg.errors import CstgError
+from cstg.pipeline.learner import Recipe
+from cstg.pipeline.scoring import mean_and_error
+
+_AMPLE_SKILL = 0.15
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One recipe, cross-validated."""
+
+    recipe: Recipe
+    losses: np.ndarray  # of each fold's held-out rows in turn
+    features: float  # the mean number selected
+    stability: float | None
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+    @property
+    def effort(self) -> tuple[int, int]:
+        return sum(self.recipe.hidden or ()), self.recipe.steps or 0
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One tuning. A recipe is cross-validated only when it may still win, and at most once."""
+
+    cross_validate: Callable[[Sequence[Recipe]], list[Trial]]  # leaves out the recipes that fail
+    follow_ups: Callable[[Recipe, bool, Sequence[Recipe]], list[Recipe]]  # as in Learner
+    affordable_t: Callable[[], float]  # as in cstg.pipeline.shortlist
+    baseline: np.ndarray  # the baseline's losses, laid out as a trial's
+    units: np.ndarray  # the unit of each of those rows
+    tolerance: float  # the standard errors of loss that a sparser or simpler recipe may cost
+    features: int  # the table's
+    is_wide: bool
+    _results: dict[Recipe, Trial | None] = field(default_factory=dict)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """All that were made, with the shortlists last."""
+        made = [trial for trial in self._results.values() if trial]
+        return sorted(made, key=lambda trial: trial.recipe.shortlist)
+
+    def winner(self, recipes: Sequence[Recipe]) -> Trial:
+        """The best shortlist among `recipes` and their follow-ups, unless the others clearly predict better."""
+        shortlists = [recipe for recipe in recipes if recipe.shortlist]
+        others = [recipe for recipe in recipes if not recipe.shortlist]
+        if not self._run(shortlists):
+            return self._best_of_path(others)
+        shortlist = self._simplest(self._run(shortlists))
+        if self._is_dense(shortlist):
+            rival = self._best_of_path(others)
+            if self._is_close(rival, shortlist, self.tolerance):
+                return rival
+        shortlist = self._followed_up(shortlist, shortlists)
+        scouts = self._scouts(others, shortlist)
+        if any(self._displaces(scout, shortlist) for scout in scouts):
+            rival = self._best_of_path(others)
+            if self._displaces(rival, shortlist):
+                return rival
+        if self.is_wide and not self._has_skill(shortlist, 3.0):
+            # So few rows can prove no difference, and the search has found little to defend.
+            return _lowest([shortlist, *scouts])
+        return self._strictest(shortlist)
+
+    def _run(self, recipes: Sequence[Recipe]) -> list[Trial]:
+        if new := [recipe for recipe in recipes if recipe not in self._results]:
+            self._results.update(dict.fromkeys(new))
+            self._results.update({trial.recipe: trial for trial in self.cross_validate(new)})
+        return [trial for recipe in recipes if (trial := self._results[recipe])]
+
+    # Comparisons
+
+    def _negligible(self, best: Trial) -> float:
+        return 0.005 * best.loss + 0.0005 * float(self.baseline.mean())
+
+    def _is_close(self, trial: Trial, best: Trial, errors: float) -> bool:
+        """Whether `trial` is worse than `best` by no more than `errors` standard errors, or than matters."""
+        gap, error = mean_and_error(trial.losses - best.losses, self.units)
+        return gap <= max(errors * error, self._negligible(best))
+
+    def _has_skill(self, trial: Trial, errors: float = 2.0) -> bool:
+        gain, error = mean_and_error(self.baseline - trial.losses, self.units)
+        return gain > errors * error and trial.features > 0
+
+    def _displaces(self, trial: Trial, shortlist: Trial) -> bool:
+        """A network that selects nothing never does: that would hide weak features, which hardly move the loss."""
+        return self._has_skill(trial, 1.0) and not self._is_close(shortlist, trial, 2 * self.tolerance)
+
+    # Shortlists
+
+    def _simplest(self, trials: Sequence[Trial]) -> Trial:
+        """The simplest of the trials whose loss is as good as the lowest."""
+        equals = [trial for trial in trials if self._is_close(trial, _lowest(trials), 0.0)]
+        return min(equals, key=lambda trial: (trial.effort, trial.loss))
+
+    def _is_dense(self, shortlist: Trial) -> bool:
+        """Whether most features help, and so much that the question is which of them can be spared."""
+        is_long = shortlist.features > self.features / 2
+        return is_long and shortlist.loss < (1 - _AMPLE_SKILL) * float(self.baseline.mean())
+
+    def _followed_up(self, best: Trial, recipes: Sequence[Recipe]) -> Trial:
+        """`best`, or its follow-ups for as long as they clearly gain."""
+        tried, margin = list(recipes), max(2 * self.tolerance, 1.0)
+        while True:
+            more = self.follow_ups(best.recipe, self._has_skill(best), tried)
+            tried += more
+            better = [trial for trial in self._run(more) if not self._is_close(best, trial, margin)]
+            if not better:
+                return best
+            best = _lowest(better)
+
+    def _strictest(self, best: Trial) -> Trial:
+        """If every feature is strong: a shortlist that asks for more, and a larger penalty, where they cost nothing."""
+        least_t = self.affordable_t()
+        if not least_t:
+            return best
+        strict = replace(best.recipe, least_t=least_t)
+        trials = self._run([strict, replace(strict, penalty=4 * (strict.penalty or 0))])
+        close = [trial for trial in trials if self._is_close(trial, best, self.tolerance)]
+        equals = [trial for trial in close if self._is_close(trial, _lowest(close), 0.0)]
+        return min(equals, key=lambda trial: trial.features, default=best)
+
+    def _scouts(self, recipes: Sequence[Recipe], shortlist: Trial) -> list[Trial]:
+        """A few of the networks without a shortlist, to see whether the rest are worth their cost."""
+        penalties = sorted({recipe.penalty or 0 for recipe in recipes})[0:6:2]
+        few = [one for one in recipes if one.penalty in penalties and one.pooled == recipes[0].pooled]
+        scouts = self._run(few)
+        if scouts and not any(map(self._has_skill, [shortlist, *scouts])):
+            scouts += self._run(self.follow_ups(scouts[0].recipe, False, few)[1:2])
+        return scouts
+
+    # A path of penalties
+
+    def _best_of_path(self, recipes: Sequence[Recipe]) -> Trial:
+        trials = self._run(recipes)
+        if not trials:
+            raise CstgError(
+                "Every fit made for tuning diverged or failed. Lower model.learning_rate, or check the data."
+            )
+        best = self._pick(trials)
+        return self._pick(trials + self._run(self.follow_ups(best.recipe, self._has_skill(best), recipes)))
+
+    def _pick(self, trials: Sequence[Trial]) -> Trial:
+        """The length and the pooling are settled first, by loss.
+
+        Left to sparsity, pooling would lose to free contexts, which look sparser when each keeps its own accidents.
+        """
+        best = _lowest(trials)
+        # Longer training has to earn its cost, or it would win by chance one time in three.
+        short = [trial for trial in trials if trial.recipe.steps == trials[0].recipe.steps]
+        if self._is_close(_lowest(short), best, 1.0):
+            trials, best = short, _lowest(short)
+        poolings = {
+            trial.recipe.pooled for trial in trials if trial.loss <= best.loss + self._negligible(best)
+        }
+        picks = [
+            self._sparsest([one for one in trials if one.recipe.pooled == pooled]) for pooled in poolings
+        ]
+        return min(picks, key=lambda trial: trial.features - 0.3 * bool(trial.recipe.pooled))
+
+    def _sparsest(self, trials: Sequence[Trial]) -> Trial:
+        """Of the recipes within the tolerance of the best loss, the sparsest, then the simplest.
+
+        Where several penalties give that sparsity, the middle one is furthest from a lost feature and a false one.
+        """
+        close = [trial for trial in trials if self._is_close(trial, _lowest(trials), self.tolerance)]
+        fewest = min(trial.features for trial in close)
+        sparse = [trial for trial in close if trial.features <= 1.03 * fewest + 0.1]
+        least_effort = min(trial.effort for trial in sparse)
+        plateau = [trial for trial in sparse if trial.effort == least_effort]
+        plateau.sort(key=lambda trial: trial.recipe.penalty or 0)
+        return plateau[(len(plateau) - 1) // 2]
+
+
+def _lowest(trials: Sequence[Trial]) -> Trial:
+    return min(trials, key=lambda trial: trial.loss)

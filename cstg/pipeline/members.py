@@ -1,0 +1,112 @@
+"""From a resample to a member of a batch: which features its network sees, how scaled, and at what price."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cstg.model.layout import padded
+from cstg.model.records import InputColumns, Member
+from cstg.pipeline.learner import Recipe
+from cstg.pipeline.problem import Problem, Resample
+from cstg.pipeline.scaling import learn_scaling, thinned
+from cstg.pipeline.screening import features_kept, most_correlated
+from cstg.pipeline.shortlist import Evidence, weigh_features
+
+_VALIDATION_FOLDS = 7  # one of them stops the training
+_HEAD_START = 2.0  # log odds: a gate that the search vouches for starts at 0.88
+_LEAST_PRICE = 0.15  # over the rows: too little to undo the search's choice, enough to shut an idle gate
+_MOST_ROWS = (
+    8000  # past this, the noise of the minibatches and not that of the rows limits what a gate can tell
+)
+
+
+class Screened(NamedTuple):
+    """The features that have a gate in one resample's network."""
+
+    features: np.ndarray  # (gates,) ascending
+    kept: int  # how many of them it sees. The others fill the network up to a common size, and are always 0
+    inputs: InputColumns
+    uneven: np.ndarray | None = None  # (gates,) as in Evidence, for a shortlist
+
+
+def least_price(problem: Problem) -> float:
+    """The penalty of a gate that the search vouches for."""
+    return _LEAST_PRICE / min(len(problem.z), _MOST_ROWS)
+
+
+class Screen:
+    """One resample's features under this `setting` of model.screen. Nothing is worked out twice."""
+
+    def __init__(self, problem: Problem, resample: Resample, setting: int | str) -> None:
+        self._problem, self._resample, self._setting = problem, resample, setting
+        self._evidence: Evidence | None = None
+        self._results: dict[tuple[bool, float], Screened] = {}
+
+    def result(self, recipe: Recipe) -> Screened:
+        """The shortlist if the recipe has one, or else as many features as the setting asks for."""
+        key = recipe.shortlist, recipe.least_t
+        if key not in self._results:
+            self._results[key] = self._shortlisted(recipe.least_t) if recipe.shortlist else self._counted()
+        return self._results[key]
+
+    def _counted(self) -> Screened:
+        problem, resample = self._problem, self._resample
+        count = features_kept(problem, self._setting)
+        features = most_correlated(problem, problem.distinct_rows(resample), count)
+        return Screened(features, count, _learn_inputs(problem, resample, features, np.ones(count, bool)))
+
+    def _shortlisted(self, least_t: float) -> Screened:
+        """The number of gates is rounded up, so that most resamples share one and train together."""
+        problem, resample = self._problem, self._resample
+        evidence = self._evidence = self._evidence or weigh_features(problem, resample)
+        listed = evidence.shortlist(least_t)
+        gates = min(padded(max(len(listed), 1)), problem.features)
+        fillers = np.setdiff1d(np.arange(gates), listed)[: gates - len(listed)]
+        features = np.union1d(listed, fillers)
+        inputs = _learn_inputs(problem, resample, features, np.isin(features, listed))
+        return Screened(features, len(listed), inputs, evidence.uneven[features])
+
+
+def _learn_inputs(
+    problem: Problem, resample: Resample, features: np.ndarray, seen: np.ndarray
+) -> InputColumns:
+    """All columns of the `seen` features, scaled, and one column of each other feature, multiplied by 0."""
+    is_used = np.isin(problem.feature_of, features[seen])
+    is_used[np.searchsorted(problem.feature_of, features)] = True
+    columns = np.flatnonzero(is_used).astype(np.int32)
+    gate_of = np.searchsorted(features, problem.feature_of[columns]).astype(np.int32)
+    x, rows = problem.table.x, thinned(problem.distinct_rows(resample))
+    values = x[rows] if len(columns) == x.shape[1] else x[np.ix_(rows, columns)]
+    centre, scale = learn_scaling(values, gate_of)
+    parts = columns, gate_of, centre, scale * seen[gate_of]
+    # Resamples keep other categorical features, and filler columns let them share a size all the same.
+    is_ragged = len(features) < min(len(columns), problem.features)
+    filler = padded(len(columns)) - len(columns) if is_ragged else 0
+    return InputColumns(*(np.pad(part, (0, filler)) for part in parts))
+
+
+def make_member(
+    problem: Problem, recipe: Recipe, resample: Resample, screened: Screened, early_stopping: bool
+) -> Member:
+    """What the trainer needs to fit one resample.
+
+    On a shortlist, a feature with one slope for all contexts starts open and pays the least price. The others pay
+    the penalty, so that the network shuts them in the contexts where they do nothing.
+    """
+    counts, validation = resample.counts, np.zeros(0, np.int32)
+    if early_stopping and np.count_nonzero(counts) >= 2 * _VALIDATION_FOLDS:
+        # Whole units go aside, so that no copy of a validation row is trained on.
+        rng = np.random.default_rng((*resample.seed, 1))
+        aside = problem.units.folds(rng, _VALIDATION_FOLDS, counts > 0) == 0
+        validation = thinned(problem.units.rows(counts * aside), 2048)
+        counts = counts * ~aside
+    rows = problem.units.rows(counts)
+    centre, scale = problem.outcome.standardisation(problem.table.y[thinned(rows)].astype(float))
+    penalty = recipe.penalty or 0.0
+    member = Member(resample.seed, penalty, rows, validation, screened.inputs, centre, scale)
+    if screened.uneven is None:
+        return member
+    doubt = screened.uneven**2 * (problem.z.shape[1] > 0)
+    prices = np.maximum(doubt, min(least_price(problem) / penalty, 1))
+    return replace(member, prices=prices, head_start=_HEAD_START * (1 - doubt))

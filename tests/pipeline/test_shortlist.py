@@ -1,0 +1,127 @@
+"""The search inside one resample: what it finds, what it is not fooled by, and when it is used."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cstg
+from cstg.config import AuditConfig
+from cstg.pipeline.fitting import draw
+from cstg.pipeline.jobs import Job
+from cstg.pipeline.loading import load_inputs
+from cstg.pipeline.problem import problem_of
+from cstg.pipeline.shortlist import affordable_t, weigh_features
+
+
+def columns(seed, rows=500, count=30):
+    rng = np.random.default_rng(seed)
+    return rng, pd.DataFrame(rng.normal(size=(rows, count)) + 0.6 * rng.normal(size=(rows, 1))).add_prefix(
+        "x"
+    )
+
+
+def prepared(table, **settings):
+    config = AuditConfig.parse({"target": "y"} | settings)
+    dataset = load_inputs(config, table).dataset
+    return config, dataset, problem_of(dataset)
+
+
+def whole(problem):
+    return problem.resample(np.ones(len(problem.units), np.uint16), (0,))
+
+
+def weighed(table, **settings):
+    _, dataset, problem = prepared(table, **settings)
+    return pd.DataFrame(weigh_features(problem, whole(problem))._asdict(), index=dataset.features)
+
+
+def sure(evidence):
+    return set(evidence.index[evidence["inclusion"] > 0.8])
+
+
+def test_features_without_a_marginal_correlation_are_found():
+    rng, x = columns(0, 700)
+    x["x1"] = x["x0"] + 0.4 * rng.normal(size=700)  # x1 only cancels x0
+    site = rng.choice(["a", "b"], 700)
+    parts = [x.x0 - x.x1, x.x2**2, x.x3 * x.x4, np.where(site == "a", 1, -1) * x.x5, x.x6]
+    y = sum(0.4 * part / part.std() for part in parts) + 3 * (site == "a") + rng.normal(size=700)
+    evidence = weighed(x.assign(site=site, y=y), context=["site"])
+    assert sure(evidence) == {f"x{j}" for j in range(7)}
+    assert evidence["uneven"]["x5"] > 0.9 > 0.3 > evidence["uneven"]["x6"]
+
+
+def test_the_t_statistic_is_that_of_least_squares():
+    rng, x = columns(1, 2000)
+    y = 0.3 * x.x0 + rng.uniform(-1.7, 1.7, 2000)
+    r = np.corrcoef(x.x0, y)[0, 1]
+    assert weighed(x.assign(y=y))["t"]["x0"] == pytest.approx(r * np.sqrt(1998 / (1 - r * r)), rel=0.03)
+
+
+@pytest.mark.parametrize("noise", ["heavy", "unequal", "mostly zero", "by subject", "rare levels"])
+def test_awkward_noise_does_not_pass_for_features(noise):
+    false = 0
+    for seed in range(5):
+        rng, x = columns(seed, 600)
+        y, settings = rng.normal(size=600), {}
+        if noise == "heavy":
+            y = rng.standard_t(2, 600)
+        elif noise == "unequal":
+            y = y * np.exp(0.6 * x.x0)
+        elif noise == "mostly zero":
+            y = np.abs(y) * (rng.random(600) < 0.2)
+        elif noise == "by subject":
+            subject, settings = np.repeat(np.arange(100), 6), {"group": "subject"}
+            x = (x.iloc[subject].reset_index(drop=True) + 0.2 * x).assign(subject=subject)
+            y = y[subject] + 0.3 * y
+        else:
+            x, y = x.assign(town=[f"t{i}" for i in rng.integers(200, size=600)]), y > 1.3
+        false += len(sure(weighed(x.assign(y=y), **settings)) - {"x0"})
+    assert false <= 2  # of 150
+
+
+def test_many_classes_a_category_and_gaps():
+    rng, x = columns(2, 900)
+    kind = rng.integers(5, size=900)
+    y = 4 * kind + np.digitize(x.x0 + 0.3 * rng.normal(size=900), [-0.8, 0, 0.8])
+    x = x.mask(rng.random(x.shape) < 0.02).assign(kind=[f"k{i}" for i in kind], y=[f"c{i}" for i in y])
+    evidence = weighed(x)
+    assert set(evidence["t"].nlargest(2).index) == {"x0", "kind"} <= sure(evidence)
+
+
+def test_a_target_that_the_context_explains_leaves_nothing_to_list():
+    rng, x = columns(3, 100, 5)
+    site = rng.choice(["a", "b"], 100)
+    _, _, problem = prepared(x.assign(site=site, y=rng.normal(size=100)), context=["site"])
+    problem = problem.with_target((site == "a").astype(np.float32))
+    assert not weigh_features(problem, whole(problem)).likely.any()
+
+
+def test_rows_outside_the_resample_have_no_say():
+    rng, x = columns(4, 200)
+    config, _, problem = prepared(x.assign(y=0.3 * x.x0 + rng.normal(size=200)))
+    resample = draw(problem, config, Job("resample", 0))
+    other_x, other_y = problem.table.x.copy(), problem.table.y.copy()
+    other_x[resample.held_out], other_y[resample.held_out] = 50, -50
+    other = replace(problem, table=replace(problem.table, x=other_x, y=other_y))
+    np.testing.assert_array_equal(weigh_features(problem, resample), weigh_features(other, resample))
+
+
+def test_a_shortlist_asks_for_more_only_if_every_feature_is_strong():
+    rng, x = columns(5, 600)
+    y = x.x0 + rng.normal(size=600)
+    strong, mixed = (prepared(x.assign(y=target))[2] for target in (y, y + 0.15 * x.x1))
+    assert affordable_t(strong, whole(strong)) == 5 and affordable_t(mixed, whole(mixed)) == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "shortlist", "screened"),
+    [({}, True, 1), ({"screen": 4}, None, 4), ({"penalty": 0.01}, None, None)],
+)
+def test_a_given_screen_or_penalty_rules_out_the_shortlist(model, shortlist, screened):
+    rng, x = columns(6, 500, 12)
+    table = x.assign(y=x.x0 + rng.normal(size=500))
+    summary = cstg.audit(table, target="y", resamples=4, model=model | {"hidden": [], "steps": 300}).summary
+    assert (summary["tuning"].get("shortlist"), summary["screened"]) == (shortlist, screened)
+    assert ("screened" in [one["code"] for one in summary["findings"]]) == bool(screened)
