@@ -15,6 +15,7 @@ from cstg.stats import (
     instability_split,
     permutation_p,
     resamples_needed,
+    shah_samworth_bound,
 )
 
 P = np.repeat([0.9, 0.08], [4, 21])
@@ -121,3 +122,22 @@ def test_any_matrix_gives_strict_json(Z):
     json.dumps([halves, split, accumulation(Z), resamples_needed(Z, 0.4)], allow_nan=False)
     assert halves["reason"] or halves["interval"][0] <= halves["estimate"] <= halves["interval"][1] <= 1
     assert split["reason"] or min(split["data"], split["seed"]) >= 0
+
+
+def test_the_shah_samworth_bound_has_its_published_constants_and_holds():
+    rng = np.random.default_rng(0)
+    Z = rng.random((100, 1000)).argsort(1) < 50
+    assert shah_samworth_bound(Z, 0.6) == pytest.approx(2.5 / (2 * (0.2 - 0.01)))
+    assert shah_samworth_bound(Z, 0.8) == pytest.approx(2.5 * 4 * 0.21 / 1.02)
+    assert shah_samworth_bound(Z, 0.8) < false_selection_bound(Z, 0.8)
+    assert shah_samworth_bound(Z, 0.505) is None and shah_samworth_bound(~Z, 0.9) is None
+
+    false, bounds = [], []
+    for _ in range(30):
+        score = rng.normal(size=(60, 40))  # each row's evidence for each of 40 noise features
+        orders = [rng.permutation(60) for _ in range(25)]
+        means = np.array([score[half].mean(0) for order in orders for half in (order[:30], order[30:])])
+        Z = means.argsort(1).argsort(1) < 8
+        false.append((Z.mean(0) >= 0.8).sum())
+        bounds.append(shah_samworth_bound(Z, 0.8))
+    assert 0 < np.mean(false) <= np.mean(bounds)

@@ -1,0 +1,83 @@
+"""The discoveries as a whole audit reports them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cstg
+from cstg.pipeline.verdict import with_verdict
+from cstg.report import exports, story
+
+QUICK = {"penalty": 0.03, "hidden": [], "steps": 400, "pooled": False}
+
+
+def table(rows=400, seed=0):
+    """b raises y by 0.01 a unit. a raises it in women and lowers it in men."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(rows, 5)), columns=list("abcde"))
+    sex = rng.choice(["f", "m"], rows)
+    y = np.where(sex == "f", frame.a, -frame.a) + frame.b + rng.normal(size=rows)
+    return frame.assign(b=100 * frame.b, sex=sex, y=y)
+
+
+def audit(frame, **settings):
+    return cstg.audit(frame, **{"target": "y", "context": "sex", "resamples": 24, "model": QUICK} | settings)
+
+
+@pytest.fixture(scope="module")
+def reversal(tmp_path_factory):
+    return audit(table().rename(columns={"b": "=b"}), out=tmp_path_factory.mktemp("run"))
+
+
+def test_an_effect_that_reverses_differs_though_it_is_selected_everywhere(reversal):
+    found = {one["features"][0]: one for one in reversal.summary["discoveries"]}
+    assert {name: one["differs"] for name, one in found.items()} == {"a": True, "=b": False}
+    assert found["a"]["frequency"] == {"sex=f": 1, "sex=m": 1}
+    text = exports.markdown(reversal._audit.summary)
+    assert text.index("2 discoveries") < text.index("Stability") and "differs between contexts for a" in text
+
+
+def test_effects_are_in_the_files_units_and_are_stored(reversal):
+    effects = reversal.effects_frame()
+    estimate = effects.set_index(["feature", "context"])["estimate"]
+    assert estimate["=b", "overall"] == pytest.approx(0.01, rel=0.15)
+    assert estimate["a", "sex=f"] == pytest.approx(1, abs=0.2) == -estimate["a", "sex=m"]
+    stored = pd.read_csv(reversal.folder / "effects.csv")
+    assert list(stored)[:6] == ["feature", "context", "measure", "estimate", "low", "high"]
+    assert set(stored["feature"]) == {"a", "'=b"}
+    np.testing.assert_allclose(stored["low"], effects["low"])
+
+
+def test_a_curve_gets_points_and_no_slope():
+    frame = table().assign(y=lambda rows: rows.y + rows.c**2)
+    result = audit(frame, resamples=2)
+    curve = result.effects_frame().query("feature == 'c' and context == 'overall'")
+    assert len(curve) > 4 and curve["at"].notna().all()
+    assert curve["estimate"].iloc[0] > 1 and curve["estimate"].iloc[-1] > 1
+    sentences = story.sentences(result._audit.summary)
+    assert any(sentence.startswith("Discovered but not stable: c.") for sentence in sentences)
+
+
+def test_a_pass_needs_something_to_report(reversal):
+    summary = reversal._audit.summary
+    nothing_stable = summary.features.replace(everywhere=[], somewhere={})
+    assert with_verdict(summary.replace(features=nothing_stable)).verdict == "pass"
+    empty = with_verdict(summary.replace(features=nothing_stable, discoveries=[]))
+    assert empty.verdict == "inconclusive" and "nothing to report" in empty.reasons[0]
+    assert "Stable but not discovered" in story.disagreements(summary.replace(discoveries=[]))[0]
+
+
+def test_noise_says_what_could_have_been_seen_and_quotes_the_score_that_decided():
+    frame = table(200).assign(y=np.random.default_rng(5).choice(["no", "yes"], 200))
+    result = audit(frame, resamples=6, model=QUICK | {"penalty": 0.001})
+    assert result.summary["discoveries"] == [] and result.effects_frame().empty
+    assert "an odds ratio of" in " ".join(story.sentences(result._audit.summary))
+    [reason] = [reason for reason in result.summary["reasons"] if "predict" in reason]
+    assert "Brier score" in reason and "AUC" not in reason
+
+
+def test_r2_is_of_the_target_as_the_file_has_it():
+    frame = table()
+    frame.loc[:2, "y"] = 1e4
+    prediction = audit(frame, resamples=12).summary["prediction"]
+    assert abs(prediction["held_out"]) < 0.02 and prediction["skill"] > 0.25
