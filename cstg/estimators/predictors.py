@@ -90,9 +90,16 @@ class _CSTG(BaseEstimator):
         return self._frame(contexts) if whole_rows else contexts
 
     def gates(self, contexts: Any = None) -> pd.DataFrame:
-        """Each feature's gate at each row of `contexts`: rows of X, or just the context columns.
+        """Read each feature's gate. One above 0.5 selects its feature.
 
-        The values need not have been seen in training. A gate above 0.5 selects its feature.
+        Parameters
+        ----------
+        contexts : DataFrame, dict of columns or array, optional
+            Rows of X, or just the context columns. The values need not have been seen in training.
+
+        Returns
+        -------
+        DataFrame of shape (contexts, features)
         """
         contexts = self._contexts(contexts)
         return self.model_.gates(contexts)
@@ -104,17 +111,68 @@ class _CSTG(BaseEstimator):
 
 
 class CSTGRegressor(RegressorMixin, _CSTG):
-    """Regression whose features are selected for each context. `context` names columns of X, or their places.
+    """Regression whose features are selected for each context.
 
-    The other parameters are an audit's `model` settings; those left on "auto" tune themselves.
+    Parameters
+    ----------
+    context : str, int or a sequence of them, optional
+        The context columns of X, by name or position.
+    penalty : float or "auto"
+        λ, the price of an open gate. This and the other parameters that are left on "auto" are tuned by
+        cross-validation in each `fit`, or follow from the table's size.
+    weighted, context_intercept : bool, default True
+        Let the context also set a weight for each feature, and shift the prediction.
+    hidden, context_hidden : sequence of int or "auto"
+        The layer widths of the predictor ([] is linear) and of the hypernetwork.
+    pooled : bool or "auto"
+        Pull the contexts towards one shared selection.
+    steps, batch_size, learning_rate, weight_decay
+        For AdamW.
+    early_stopping : bool, default False
+        Set rows aside, and stop on their loss.
+    warmup, refit : float
+        The share of the steps over which λ rises, and the share at the end on hard gates.
+    screen : int or "auto"
+        How many features are kept for training.
+    folds : int, default 5
+        For tuning.
+    device : str, default "cpu"
+    threads : int, optional
+        Every usable core by default.
+    random_state : int, RandomState or None, default 0
+
+    Attributes
+    ----------
+    model_ : FittedModel
+    penalty_ : float
+    tuning_ : dict
+        What tuning chose, and the `path` of candidates.
+
+    References
+    ----------
+    Sristi et al., "Contextual feature selection with conditional stochastic gates", ICML 2024.
     """
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` keeps the rows of one subject in one tuning fold."""
+        """Tune, and fit one model on all rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            The features and the context. Missing values are allowed, and in a DataFrame categories.
+        y : array of shape (rows,)
+        groups : array of shape (rows,), optional
+            Each row's subject. A subject's rows stay together in the tuning folds.
+
+        Returns
+        -------
+        self
+        """
         frame = named_frame(self, X, fitting=True)
         return self._fit(frame, checked_target(self, y).astype(float), groups, "regression")
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the target (rows,) for X, which has the columns of `fit`."""
         frame = self._frame(X)
         return self.model_.predict(frame)
 
@@ -123,7 +181,20 @@ class CSTGClassifier(ClassifierMixin, _CSTG):
     """Classification whose features are selected for each context. The parameters are CSTGRegressor's."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` keeps the rows of one subject in one tuning fold."""
+        """Tune, and fit one model on all rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            The features and the context. Missing values are allowed, and in a DataFrame categories.
+        y : array of shape (rows,)
+        groups : array of shape (rows,), optional
+            Each row's subject. A subject's rows stay together in the tuning folds.
+
+        Returns
+        -------
+        self
+        """
         frame, y = named_frame(self, X, fitting=True), checked_target(self, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -132,11 +203,13 @@ class CSTGClassifier(ClassifierMixin, _CSTG):
         return self._fit(frame, codes, groups, "binary" if len(self.classes_) == 2 else "multiclass")
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict probabilities (rows, classes) for X, in the order of `classes_`."""
         frame = self._frame(X)
         probabilities = np.zeros((len(frame), len(self.classes_)))
         probabilities[:, [int(code) for code in self.model_.classes]] = self.model_.predict_proba(frame)
         return probabilities
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the likeliest class (rows,) for X, which has the columns of `fit`."""
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]

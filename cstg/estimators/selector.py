@@ -19,7 +19,31 @@ from cstg.pipeline.loading import Inputs, check_trainable
 class StabilitySelector(SelectorMixin, BaseEstimator):
     """Keeps the context columns, and the features that are stable in at least one context.
 
-    The parameters are an audit's settings. `result_` is the audit, whose verdict says whether to believe it.
+    Parameters
+    ----------
+    selector : "lasso" or a scikit-learn selector, optional
+        What selects in each resample; c-STG by default.
+    context : str, int or a sequence of them, optional
+        The context columns of X, by name or position.
+    resamples : int, default 100
+    stable_frequency : float, default 0.8
+        A feature that this share of the resamples selects is stable.
+    scheme : {"bootstrap", "halves"}
+    task : str, optional
+        By default it follows from y.
+    model : dict, optional
+        An audit's `model` settings.
+    device : str, default "cpu"
+    threads : int, optional
+    random_state : int, RandomState or None, default 0
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (columns,), bool
+    frequencies_ : DataFrame of shape (contexts, features)
+    stability_ : float or None
+    result_ : AuditResult
+        The audit, whose verdict says whether to believe the selection.
     """
 
     def __init__(
@@ -55,7 +79,20 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` makes resamples take the rows of one subject together."""
+        """Audit X.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            The features and the context. Missing values are allowed, and in a DataFrame categories.
+        y : array of shape (rows,)
+        groups : array of shape (rows,), optional
+            Each row's subject. A subject's rows stay together in the resamples.
+
+        Returns
+        -------
+        self
+        """
         frame, y = named_frame(self, X, fitting=True), checked_target(self, y)
         settings = {
             name: getattr(self, name)

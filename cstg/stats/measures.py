@@ -26,7 +26,9 @@ _PAIRWISE: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray, int], np.ndar
     "unadjusted": lambda r, a, b, d: (r * d - a * b) / (np.sqrt(a * b) * d - a * b),
     "wald": lambda r, a, b, d: (r * d - a * b) / (np.minimum(a, b) * d - a * b),
 }
-MEASURES = tuple(sorted([*_PAIRWISE, "davis", "nogueira", "novovicova", "sechidis", "somol", "zucknick"]))
+_ADJUSTED = ("intersectioncount", "intersectiongreedy", "intersectionmbm", "intersectionmean", "yu")
+_WITH_SIMILARITY = (*_ADJUSTED, "sechidis", "zucknick")
+MEASURES = tuple(sorted([*_PAIRWISE, *_WITH_SIMILARITY, "davis", "nogueira", "novovicova", "somol"]))
 
 
 def measure(
@@ -36,11 +38,39 @@ def measure(
     *,
     threshold: float = SIMILARITY_THRESHOLD,
     penalty: float = 0.0,
+    samples: int = 10_000,
+    seed: int = 0,
 ) -> float | None:
-    """The named stability measure of a 0/1 matrix Z (M, d), or None where its formula is undefined.
+    """Compute a measure of stability by its name in the R package stabm (Bommert and Lang, 2021).
 
-    "sechidis" and "zucknick" need `similarity` (d, d), such as absolute correlations, and count values
-    under `threshold` as 0. `penalty` is Davis' penalty on the size of the selection.
+    Parameters
+    ----------
+    Z : array of shape (M, d)
+        0 or 1: a row for each resample, and a column for each feature.
+    name : str
+        Such as "jaccard", "nogueira" or "intersectioncount".
+    similarity : array of shape (d, d), optional
+        From 0 to 1, such as absolute correlations. "sechidis", "zucknick", "yu" and the four "intersection"
+        measures need it.
+    threshold : float, default 0.9
+        Similarities under this count as 0.
+    penalty : float, default 0
+        Davis' penalty on the size of the selection.
+    samples : int, default 10000
+        For "yu" and the "intersection" measures: about how many random pairs of selections estimate their
+        value by chance. It is exact if at most 12 features have a similar one.
+    seed : int, default 0
+        The seed of those pairs.
+
+    Returns
+    -------
+    float or None
+        None where the formula is undefined, for Z or for any pair of its rows.
+
+    Examples
+    --------
+    >>> cstg.measure([[1, 1, 0], [1, 0, 0]], "jaccard")
+    0.5
     """
     if not isinstance(name, str) or name.lower() not in MEASURES:
         close = get_close_matches(str(name).lower().removeprefix("stability"), MEASURES, n=1)
@@ -50,8 +80,9 @@ def measure(
     selected = checks.as_selection(Z, contexts=False)
     threshold = checks.number("threshold", threshold, 0, 1)
     penalty = checks.number("penalty", penalty, 0, np.inf)
+    samples, seed = checks.whole("samples", samples, 1), checks.whole("seed", seed, 0)
     sizes, d = selected.sum(axis=1), selected.shape[1]
-    similar = _similar(name, similarity, d, threshold) if name in ("sechidis", "zucknick") else None
+    similar = _similar(name, similarity, d, threshold) if name in _WITH_SIMILARITY else None
     if len(selected) < 2:
         return None
     if name == "kuncheva" and np.ptp(sizes):
@@ -60,7 +91,11 @@ def measure(
             'features. Use "nogueira", which extends it to any sizes.'
         )
     with np.errstate(divide="ignore", invalid="ignore"):
-        if similar is not None:
+        if name in _ADJUSTED:
+            from cstg.stats.adjusted import adjusted_measure  # SciPy's graphs and distributions load slowly
+
+            value = adjusted_measure(selected, name, similar, samples, seed)
+        elif similar is not None:
             value = (_sechidis if name == "sechidis" else _zucknick)(selected, similar)
         elif name in _PAIRWISE:
             value = _mean_of_pairs(_pair_scores(selected, name), len(selected))

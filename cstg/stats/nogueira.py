@@ -49,14 +49,35 @@ class Stability:
         return tuple(stability(Z[:, context], self.alpha, **settings) for context in range(Z.shape[1]))
 
     def test_above(self, threshold: float) -> ZTest:
-        """The one-sided test whose small p-value says that the stability exceeds `threshold`."""
+        """Test that the stability exceeds a threshold.
+
+        Parameters
+        ----------
+        threshold : float
+
+        Returns
+        -------
+        ZTest
+            One-sided: a small `p_value` says that it does.
+        """
         threshold = checks.number("threshold", threshold, -1, 1)
         if self.estimate is None or self.variance is None:
             return ZTest(None, None, self.reason)
         return _z_test(self.estimate - threshold, self.variance, two_sided=False)
 
     def test_equal(self, other: "Stability") -> ZTest:
-        """The two-sided test that two methods are equally stable on one table. It is no test for drift."""
+        """Test that two methods are equally stable on one table. It is no test for drift.
+
+        Parameters
+        ----------
+        other : Stability
+            The other method's result, from resamples of its own.
+
+        Returns
+        -------
+        ZTest
+            Two-sided.
+        """
         if not isinstance(other, Stability):
             raise InputError("test_equal compares two results. Pass cstg.stability(Z) for the other method.")
         if self.estimate is None or self.variance is None or other.estimate is None or other.variance is None:
@@ -87,12 +108,34 @@ def stability(
     subsets: int | None = None,
     seed: int = 0,
 ) -> Stability:
-    """Nogueira's stability of a 0/1 selection matrix, with intervals at level 1 - alpha.
+    """Estimate the stability of a selection (Nogueira, Sechidis and Brown, JMLR 2018), with intervals.
 
-    Z is (M, d) for M resamples and d features, or (M, K, d) for K contexts, which `weights` (K,) then
-    weighs (equally by default). With `paired`, rows 2i and 2i + 1 come from complementary halves.
-    `kappa` rows make each subset of the conformal interval (half of M by default); if there are more than
-    `subsets` of them (1,000), `seed` draws that many.
+    Parameters
+    ----------
+    Z : array of shape (M, d) or (M, K, d)
+        0 or 1 for each of M resamples, K contexts and d features.
+    alpha : float, default 0.05
+        The intervals have level 1 - alpha.
+    weights : array of shape (K,), optional
+        The contexts' weights; equal by default.
+    paired : bool, default False
+        Rows 2i and 2i + 1 come from complementary halves.
+    kappa : int, optional
+        Rows in each subset of the conformal interval; half of M by default.
+    subsets : int, optional
+        If there are more conformal subsets than this (1,000), so many are drawn.
+    seed : int, default 0
+        The seed of that draw.
+
+    Returns
+    -------
+    Stability
+        Its `interval` is the guarded one, by which verdicts go.
+
+    Examples
+    --------
+    >>> cstg.stability([[1, 1, 0, 0]] * 20).estimate
+    1.0
     """
     alpha = checks.level(alpha)
     kappa = None if kappa is None else checks.whole("kappa", kappa, 2)
