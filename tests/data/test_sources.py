@@ -140,7 +140,7 @@ FRAME = pd.DataFrame(Z.astype(int), columns=["a", "b", "c"])
     ],
 )
 def test_selection_matrices(content, names, save):
-    matrix, found = read_matrix(save(content))
+    matrix, found, _ = read_matrix(save(content))
     np.testing.assert_array_equal(matrix, Z)
     assert found == list(names or ["column_1", "column_2", "column_3"])
 
@@ -152,9 +152,11 @@ def test_a_matrix_holds_only_zeros_and_ones(cell, words, rest, save):
         read_matrix(save(f"a,b\n0,0\n{cell},1\n{rest}"))
 
 
-def test_an_audits_matrix_of_several_contexts_points_to_its_report(save):
-    with pytest.raises(InputError, match="cstg report RUN"):
-        read_matrix(save("resample,context,a,b\n0,z=0,1,0\n0,z=1,0,1\n1,z=0,1,0\n1,z=1,0,1\n"))
+def test_an_audits_matrix_of_several_contexts_is_read_in_any_order_but_only_whole(save):
+    matrix = read_matrix(save("resample,context,a,b\n0,z=0,1,0\n0,z=1,0,1\n1,z=1,1,1\n1,z=0,0,0\n"))
+    assert matrix.contexts == ["z=0", "z=1"] and matrix.Z.tolist() == [[[1, 0], [0, 1]], [[0, 0], [1, 1]]]
+    with pytest.raises(InputError, match="missing or repeated"):
+        read_matrix(save("resample,context,a,b\n0,z=0,1,0\n0,z=1,0,1\n1,z=0,1,0\n"))
 
 
 @pytest.mark.parametrize("query", ["sesame", "id=sesame&format=csv", "where=name = 'a/b' or sesame"])

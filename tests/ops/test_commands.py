@@ -138,6 +138,19 @@ def test_stability_of_a_stored_matrix(command, kit):
     assert command("stability", "none.csv", "--min-stability", 0).code == 1
 
 
+def test_stability_of_a_matrix_with_several_contexts(command, reference):
+    done = command("stability", reference.folder / "Z.csv", "--json", "--measure", "jaccard")
+    assert done.json["interval"] == reference.summary["stability"]["interval"]
+    for k, (shown, audited) in enumerate(
+        zip(done.json["contexts"], reference.summary["contexts"], strict=True)
+    ):
+        assert (shown["label"], shown["selected"]) == (audited["label"], audited["selected"])
+        assert shown["measures"]["jaccard"] == cstg.measure(reference.Z[:, k], "jaccard")
+    shutil.copy(reference.folder / "Z.csv", "Z.csv")
+    shown = command("stability", "Z.csv").out
+    assert "site=south" in shown and "count equally" in shown
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["audit", "--help"], ["stability", "Z.csv"]])
 def test_light_commands_load_no_heavy_library(here, arguments):
     Path("Z.csv").write_text("a,b\n1,0\n1,0\n1,1\n")

@@ -36,3 +36,11 @@ def test_measures_match_stabm(case):
     assert len(case["stabm"]) == 15
     values = {name: cstg.measure(Z, name, similarity) for name in case["stabm"]}
     assert values == pytest.approx(case["stabm"], abs=1e-9)
+
+
+@pytest.mark.parametrize("case", json.loads(Path(__file__).with_name("reference_adjusted.json").read_text()))
+def test_the_measures_for_similar_features_match_stabm(case):
+    """stabm lists every pair of selections for the "exact" cases, and draws 1,000 for the other."""
+    values = {name: cstg.measure(matrix(case["Z"]), name, case["similarity"]) for name in case["stabm"]}
+    assert len(values) == 5
+    assert values == pytest.approx(case["stabm"], abs=1e-9 if case["correction"] == "exact" else 0.04)
