@@ -170,7 +170,8 @@ class _Body:
             ]
             if 2 <= len(set(answers)) <= len(answers) / 3:
                 unseen.append(fold(row[column]) not in answers)
-        return all(unseen) and bool(unseen) and len(unseen) + self.words(row) >= 2
+        has_question = any(cell.endswith(("?", '"}')) and _is_word(cell) for cell in row)
+        return all(unseen) and bool(unseen) and len(unseen) + self.words(row) + has_question >= 2
 
 
 def _find_header(rows: Sequence[Row], full: list[int], body: _Body, settings: FileSettings) -> int | None:
@@ -181,8 +182,10 @@ def _find_header(rows: Sequence[Row], full: list[int], body: _Body, settings: Fi
         candidates = [
             index for index in full if index == full[0] or body.words(rows[index]) or not body.numeric
         ]
-        if settings.skip_rows is None and full[0] and filled(rows[full[0] - 1]) > 1:
-            candidates.insert(0, full[0] - 1)  # Questions that span columns leave most of a header blank.
+        # Row names, and questions that span columns, can leave most of a header blank.
+        above = filled(rows[full[0] - 1]) if full[0] and settings.skip_rows is None else 0
+        if above > 1 or (above == 1 and body.usually_filled == 2):
+            candidates.insert(0, full[0] - 1)
         hits = {index: len(wanted.intersection(map(name_key, rows[index]))) for index in candidates[:8]}
         best = max(hits, key=lambda index: (hits[index], filled(rows[index])))
         if hits[best] and (body.words(rows[best]) or not body.recurs(rows[best])):

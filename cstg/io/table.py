@@ -19,7 +19,7 @@ from cstg.messages.phrases import listing, quote
 
 _UNNAMED = re.compile(r"|unnamed: ?\d+(_level_\d+)?|__index_level_\d+__|\.\.\.\d+", re.IGNORECASE)
 _FEATURE_HEADING = re.compile(
-    r"(?i)(gene|probe|protein|transcript|metabolite|feature|id_ref)s?[ _.]?(ids?|names?|symbol)?$"
+    r"(?i)(gene|probe|protein|transcript|metabolite|feature|id_ref|entrez|ensembl|snp)s?[ _.]?(ids?|names?|symbol)?$"
 )
 
 

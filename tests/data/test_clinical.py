@@ -316,6 +316,12 @@ def test_a_surveys_further_header_rows_are_no_answers(extra, workbook, answers, 
     assert_same(load(path, target="y"), load(answers, target="y"))
 
 
+def test_header_rows_above_a_single_column_of_choices(answers, save, load):
+    frame = pd.DataFrame({"town": [f"t{row % 90}" for row in range(200)], "y": answers.y})
+    extra = pd.DataFrame([["Where do you live?", "Would you come again?"], TAGS[:2]], columns=frame.columns)
+    assert load(save(pd.concat([extra, frame])), target="y").classes == ("No", "Yes")
+
+
 def test_the_options_of_a_question_that_spans_columns(answers, save, load):
     options = ["Car", "Bus", "Bike", "Train", "Ferry", "Tram", "Foot"]
     ticked = np.random.default_rng(0).random((200, 7)) < [0.9, 0.5, 0.3, 0.3, 0.3, 0.3, 0.3]

@@ -157,6 +157,13 @@ def test_unnamed_row_names_are_the_id(label, samples, save, load, found):
     assert "id_unnamed" in found(dataset)
 
 
+@pytest.mark.parametrize("label", ["", False])
+def test_row_names_beside_a_lone_target(label, samples, save, load):
+    outcomes = pd.read_csv(samples, index_col="sample")
+    files = [save(in_rows(measured(0)).to_csv()), save(outcomes.to_csv(sep="\t", index_label=label), "y.tsv")]
+    np.testing.assert_array_equal(load(files, **ROLES, transpose=True).y, outcomes.y)
+
+
 def test_row_numbers_are_no_id(save, refusal):
     outcomes = save(pd.DataFrame({"sample": range(60), "y": np.arange(60) / 7}), "samples.csv")
     assert 'Column "sample" is not in' in refusal(

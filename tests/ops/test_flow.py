@@ -166,7 +166,7 @@ def protected_table(here):
         ("127.0.0.1", 0), functools.partial(Handler, directory=here)
     ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://me:hunter2@127.0.0.1:{server.server_port}/table.csv?token=sesame"
+        yield f"http://me:hunter2@127.0.0.1:{server.server_port}/table.csv?study=sesame"
         server.shutdown()
 
 
