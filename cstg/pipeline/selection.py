@@ -12,6 +12,7 @@ from cstg.pipeline import discovery
 from cstg.pipeline.evidence import gather_evidence
 from cstg.pipeline.jobs import Fit, widened
 from cstg.pipeline.loading import Inputs
+from cstg.pipeline.near_copies import near_copies
 from cstg.pipeline.problem import problem_of
 from cstg.results.audit import Selection
 from cstg.results.discoveries import Discoveries
@@ -27,6 +28,7 @@ def assemble(inputs: Inputs, fits: Sequence[Fit]) -> Selection:
     frequency = (gates > inputs.config.threshold).mean(0)
     with serial_libraries():
         evidence = gather_evidence(inputs.dataset, problem, usable, frequency)
+        evidence |= near_copies(problem, frequency)
     return Selection(np.array([fit.job.index for fit in usable]), gates, weights, effects, evidence)
 
 
