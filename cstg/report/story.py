@@ -58,7 +58,7 @@ def rows(summary: "Summary") -> list[DiscoveryRow]:
                 where="everywhere" if everywhere else places(summary, discovery.contexts),
                 q=q_value(discovery.q),
                 stability=percents(discovery.frequency.values()),
-                effect=_effect(summary, discovery),
+                effect=leading_effect(summary, discovery)[0],
             )
         )
     return table
@@ -72,9 +72,17 @@ def q_value(q: float) -> str:
     return "≤0.001" if q <= 0.001 else f"{q:.3f}"
 
 
+def effect_figures(effect: "Effect") -> list[str]:
+    """The estimate and the ends of its interval. A ratio near 1 gets the digits that tell it from 1."""
+    values = effect.estimate, effect.low, effect.high
+    if effect.measure != "difference" and 0 < (reach := max(abs(value - 1) for value in values)) < 0.1:
+        return [f"{value:.{min(2 - math.floor(math.log10(reach)), 12)}f}" for value in values]
+    return [amount(value, 3) for value in values]
+
+
 def effect_text(effect: "Effect") -> str:
     """Such as "odds ratio 4.1 (1.4 to 8.7) per unit"."""
-    figures = f"{amount(effect.estimate, 3)} ({amount(effect.low, 3)} to {amount(effect.high, 3)})"
+    figures = "{} ({} to {})".format(*effect_figures(effect))
     measure = "" if effect.measure == "difference" else effect.measure.replace("_", " ") + " "
     step = (
         "per unit"
@@ -85,13 +93,13 @@ def effect_text(effect: "Effect") -> str:
     return f"{measure}{figures} {step}{of_class}"
 
 
-def _effect(summary: "Summary", discovery: "ListedDiscovery") -> str:
-    """One effect where one figure is fair to it, and else what kind of effect it is."""
+def leading_effect(summary: "Summary", discovery: "ListedDiscovery") -> "tuple[str, tuple[Effect, ...]]":
+    """One effect where one figure is fair to it, and else its kind: the words, and what they quote."""
     assert summary.inference is not None
     if discovery.shape == "curve":
-        return "a curve" + (" that differs between contexts" if discovery.differs else "")
+        return "a curve" + (" that differs between contexts" if discovery.differs else ""), ()
     if discovery.shape == "interaction":
-        return f"depends on {some(discovery.partners, 3)}"
+        return f"depends on {some(discovery.partners, 3)}", ()
     claimed = [
         each for each in summary.inference.effects if each.feature == discovery.features[0] and each.claimed
     ]
@@ -101,14 +109,14 @@ def _effect(summary: "Summary", discovery: "ListedDiscovery") -> str:
         low, high = min(local, key=lambda each: each.estimate), max(local, key=lambda each: each.estimate)
         if discovery.differs and low.context != high.context and low.level == high.level:
             ends = [f"{effect_text(each)} at {short(each.context)}" for each in (low, high)]
-            return f"differs: from {ends[0]} to {ends[1]}"
+            return f"differs: from {ends[0]} to {ends[1]}", (low, high)
         overall = local
     if not overall:
-        return ""
+        return "", ()
     clearest = max(overall, key=_signal_to_noise)
     at = f" at {short(clearest.context)}" if clearest in local and len(discovery.contexts) > 1 else ""
     of = f"{short(clearest.feature)}: " if len(discovery.features) > 1 else ""
-    return of + effect_text(clearest) + at
+    return of + effect_text(clearest) + at, (clearest,)
 
 
 def _signal_to_noise(effect: "Effect") -> float:
