@@ -41,11 +41,27 @@ class Axis:
         ticks = [(float(at), f"{at:z.10g}".replace("-", "−")) for at in marks if low <= at <= high]
         return cls(label, float(low), float(high), ticks, log)
 
+    @classmethod
+    def of_ratios(cls, label: str, values: Sequence[float]) -> "Axis":
+        """A logarithmic axis that shows 1, and stops at a million either way."""
+        logs = np.log(np.clip([1.0, *values], 1e-6, 1e6))
+        room = 0.06 * np.ptp(logs) or 0.5
+        low, high = np.exp([logs.min() - room, logs.max() + room]).tolist()
+        if high < 4 * low:
+            ticks = cls.over(label, [low, high], margin=0).ticks
+            return cls(label, low, high, ticks[:: 1 + (len(ticks) > 4 and high < 1.1 * low)], True)
+        for steps, stride in ((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2), ((1,), 3):
+            marks = [step * 10.0**power for power in range(-6, 7, stride) for step in steps]
+            marks = [at for at in marks if low <= at <= high]
+            if len(marks) <= 5:
+                break
+        return cls(label, low, high, [(at, f"{at:g}") for at in marks], True)
+
     def place(self, value: float) -> float:
         """How far along the axis `value` lies, in percent."""
-        ends = [value, self.low, self.high]
+        ends = [min(max(value, self.low), self.high), self.low, self.high]
         at, low, high = np.log(ends) if self.log else ends
-        return round(float(np.clip(100 * (at - low) / (high - low), 0, 100)), 2)
+        return round(float(100 * (at - low) / (high - low)), 2)
 
 
 @dataclass(frozen=True)
@@ -66,6 +82,7 @@ class Panel:
     y: Axis
     lines: Sequence[Sequence[Point]]
     rule: float | None = None
+    dots: bool = True  # False for a smooth curve, whose points were not measured
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Charts of which features an audit selected, where, and to what effect."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cstg.report.charts import COLOURS, Axis, Cell, Grid, Panel, Panels, Point, Range, Ranges, Strips
-from cstg.report.text import amount, context_names, percent, score, short
+from cstg.report.text import amount, context_names, percent, score, short, some
 from cstg.results.audit import Audit
 from cstg.results.stability import ModelEffect
 
@@ -16,16 +18,17 @@ _GATE_BAND = 0.25, 0.75  # gates are near 0 or 1, so a wider band would fill the
 
 
 def leading(result: Audit, most: int = MOST_FEATURES) -> list[int]:
-    """The features worth drawing: the stable ones, then the others that were selected most."""
+    """The features worth drawing: the discovered and the stable ones, then those selected most."""
     found, place = result.summary.features, {name: j for j, name in enumerate(result.features)}
     # A long list of features that are stable everywhere must not crowd out those that vary.
     everywhere = found.everywhere[: max(most // 2, most - len(found.somewhere))]
-    listed = [place[name] for name in [*everywhere, *found.somewhere, *found.unstable][:most]]
+    discovered = [one.features[0] for one in result.summary.discoveries or ()][: most // 2]
+    listed = [place[name] for name in [*discovered, *everywhere, *found.somewhere, *found.unstable]]
     frequency = result.Z.mean(0)
     rest = np.lexsort((-frequency.mean(0), -frequency.max(0)))[: 2 * most].tolist()
     order = list(dict.fromkeys(listed + rest))[:most]
     # In a narrow table it is worth seeing what was never selected. In a wide one those rows are arbitrary.
-    return order if len(place) <= _FEW else [j for j in order if frequency[:, j].any()] or order[:_FEW]
+    return order if len(place) <= _FEW else [j for j in order if j in listed or frequency[:, j].any()] or order[:_FEW]
 
 
 def _share_grid(result: Audit, title: str, values: np.ndarray, as_percent: bool) -> Grid:
@@ -43,8 +46,29 @@ def _share_grid(result: Audit, title: str, values: np.ndarray, as_percent: bool)
     return Grid(title, [names[j] for j in shown], context_names(result.summary), cells)
 
 
+def share_cells(result: Audit, features: Sequence[int]) -> list[Cell]:
+    """For each context, how often any of `features` was selected."""
+    shares, often = result.Z[:, :, features].any(2).mean(0).tolist(), result.config.stable_frequency
+    pairs = zip(shares, result.summary.contexts, strict=True)
+    return [Cell(percent(share)[:-1], share, context.reliable and share >= often) for share, context in pairs]
+
+
 def frequency_map(result: Audit) -> Grid:
-    return _share_grid(result, "Selected in % of resamples", result.Z.mean(0), True)
+    """Features that take turns, or are discovered as one, also get a row together, above the first of them."""
+    summary = result.summary
+    grid = _share_grid(result, "Selected in % of resamples", result.Z.mean(0), True)
+    groups = [one.features for one in summary.discoveries or () if len(one.features) > 1]
+    groups += [tuple(one.features) for one in summary.interchangeable or ()]
+    waiting = list({frozenset(group): group for group in groups}.values())
+    rows, cells = [], []
+    for name, own in zip(grid.rows, grid.cells, strict=True):
+        for group in [group for group in waiting if name in group]:
+            waiting.remove(group)
+            rows.append(some(group, 3, " or "))
+            cells.append(share_cells(result, [result.features.index(member) for member in group]))
+        rows.append(name)
+        cells.append(list(own))
+    return Grid(grid.title, rows, grid.columns, cells)
 
 
 def gate_map(result: Audit) -> Grid:

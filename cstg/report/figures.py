@@ -121,7 +121,7 @@ def _along(axes: Axes, axis: Axis, letter: Fonts, upright: bool = False) -> None
     line = axes.yaxis if upright else axes.xaxis
     line.set_ticks([at for at, _ in axis.ticks], [text for _, text in axis.ticks])
     line.minorticks_off()
-    axes.set(**{f"{side}lim": (axis.low, axis.high), f"{side}label": letter(axis.label)})
+    axes.set(**{f"{side}lim": (axis.low, axis.high), f"{side}label": letter(axis.label, 36 if upright else 90)})
 
 
 def _ranges(axes: Axes, chart: Ranges, letter: Fonts) -> tuple[float, float]:
@@ -141,11 +141,12 @@ def _ranges(axes: Axes, chart: Ranges, letter: Fonts) -> tuple[float, float]:
         if row.value is not None:
             axes.plot(row.ends or (row.value, row.value), (i, i), color=colour, lw=2.5)
             axes.plot(row.value, i, "o", color=colour, markerfacecolor="white" if row.doubtful else colour)
-        axes.text(1.02, i, row.text, va="center", size=8, transform=axes.get_yaxis_transform())
+        axes.text(1.02, i, letter(row.text, 120), va="center", size=8, transform=axes.get_yaxis_transform())
     if chart.rule is not None:
         axes.axvline(chart.rule, color="black", lw=0.8, ls="--")
     _along(axes, chart.axis, letter)
-    return _rows(axes, [letter(row.label) for row in chart.rows]) + 6, 0.26 * len(chart.rows) + 1.3
+    right = _room([letter(row.text, 120) for row in chart.rows])
+    return _rows(axes, [letter(row.label) for row in chart.rows]) + 5 + right, 0.26 * len(chart.rows) + 1.3
 
 
 def _strips(axes: Axes, chart: Strips, letter: Fonts) -> tuple[float, float]:
@@ -192,9 +193,9 @@ def _panel(axes: Axes, panel: Panel, letter: Fonts) -> None:
                 x, *np.transpose([point.band for point in line]), color=colour, alpha=0.15, lw=0
             )
         axes.plot(x, y, color=colour, dashes=dashes)
-        axes.scatter(
-            x, y, 14, ["white" if point.doubtful else colour for point in line], edgecolors=colour, zorder=3
-        )
+        if panel.dots:
+            faces = ["white" if point.doubtful else colour for point in line]
+            axes.scatter(x, y, 14, faces, edgecolors=colour, zorder=3)
         for point in (point for point in line if point.chosen):
             axes.scatter(point.x, point.y, 140, "none", edgecolors="black", zorder=4)
     if panel.rule is not None:

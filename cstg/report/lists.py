@@ -34,7 +34,9 @@ def listings(summary: Summary) -> list[Listing]:
     found, contexts = summary.features, summary.contexts
     reliable = [one for one in contexts if one.reliable]
     often = f"{100 * summary.criteria.stable_frequency:g}%"
-    differing = {one.feature for one in found.context_dependent}
+    # Where there are discoveries, they alone speak of directions and of differences between contexts.
+    alone = summary.discoveries is None
+    differing = {one.feature for one in found.context_dependent if alone}
     groups = {name: one.features for one in summary.interchangeable or () for name in one.features}
 
     def entry(name: str, key: str) -> Entry:
@@ -49,7 +51,8 @@ def listings(summary: Summary) -> list[Listing]:
             where = places(summary, labels)
             elsewhere = percents(one.frequency[name] for one in reliable if one.label not in labels)
         shares = percents(one.frequency[name] for one in own)
-        return Entry(name, shares, _direction(name, own), where, elsewhere, name in differing, twins)
+        direction = _direction(name, own) if alone else ""
+        return Entry(name, shares, direction, where, elsewhere, name in differing, twins)
 
     several = len(contexts) > 1
     title, scope = ("Stable everywhere", " in every context") if several else ("Stable", "")
@@ -65,7 +68,7 @@ def listings(summary: Summary) -> list[Listing]:
             f"Selected in at least {often} there, and less elsewhere.",
         ),
         "unstable": (
-            "Not to be trusted",
+            "Not to be trusted" if alone else "Not stable",
             f"Sometimes selected, but under {often} of the time{' in every context' * several}."
             if reliable
             else "Selected, but on too few rows to judge.",

@@ -1,7 +1,10 @@
 """The templates, and what they may call."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -39,6 +42,10 @@ def _environment() -> Environment:
     }
     environment.globals |= {name: getattr(charts, name) for name in ("COLOURS", "DASHES", "fill", "ink")}
     environment.globals |= {"places": places, "outline": _outline, "band": _band}
+    # The browser runs no script but this one, whatever a name may hold.
+    script = files("cstg.report").joinpath("templates/script.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment.globals |= {"script": Markup(script), "script_hash": Markup(digest)}
     return environment
 
 

@@ -1,8 +1,9 @@
 """What goes on each page."""
 
-from cstg.report import history
+from cstg.report import effect_charts, history, story
 from cstg.report.answer import answer
 from cstg.report.feature_charts import effect_text
+from cstg.report.feature_table import STATUSES, FeatureTable, effect_rows
 from cstg.report.lists import group_rows, listings
 from cstg.report.markup import fill_in
 from cstg.report.methods import methods
@@ -41,6 +42,11 @@ def render(result: Audit) -> str:
         listings=listings(summary),
         intervals=intervals(summary),
         pictures={name: kind.chart(result) for name, kind in KINDS.items()},
+        story=story,
+        forest=effect_charts.forest(summary),
+        table=FeatureTable(result),
+        statuses=STATUSES,
+        effect_rows=list(effect_rows(summary)),
         effects=effects,
         groups=list(group_rows(summary)),
         reread=summary.at_another_threshold,
@@ -53,4 +59,4 @@ def render(result: Audit) -> str:
 
 def notebook_view(result: Audit) -> str:
     summary = result.summary
-    return fill_in("notebook.html", summary=summary, answer=answer(summary), listings=listings(summary))
+    return fill_in("notebook.html", summary=summary, story=story, answer=answer(summary), listings=listings(summary))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cstg.report import feature_charts, stability_charts
+from cstg.report import effect_charts, feature_charts, stability_charts
 from cstg.report.charts import Chart
 from cstg.results.audit import Audit
 
@@ -24,4 +24,6 @@ KINDS = {
     "stability": Kind(stability_charts.stability),
     "path": Kind(stability_charts.path, "nothing was tuned"),
     "accumulation": Kind(stability_charts.accumulation, "the stability is undefined"),
+    "forest": Kind(effect_charts.forest_plot, "it has no discovery"),
+    "curves": Kind(effect_charts.curves, "no discovery's effect is a curve"),
 }

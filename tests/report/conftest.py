@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.feature_selection import SelectKBest, f_regression
 
 import cstg
 from cstg.pipeline.summary import rethreshold
+from cstg.store.read import read_run
 
 ODD_NAMES = ["<b>", "$x$", "[red]", "=1+1", "血压", "$\\frac{$", "</svg><script>alert(1)</script>", "n" * 300]
 QUICK = {"penalty": 0.03, "hidden": [], "steps": 600, "pooled": False}
@@ -45,6 +47,14 @@ def _odd():
     return lasso(frame, target="<u>$y$", context=["<i>年龄"], resamples=10, model={"penalty": 0.05})
 
 
+def _shapes():
+    """y bends with x0, follows x1 or its near copy, and has a level for each kind."""
+    frame, rng = table(), np.random.default_rng(4)
+    frame = frame.assign(x2=frame.x1 + 0.01 * frame.x2, kind=rng.choice(["p", "q", "r"], 400))
+    frame["y"] = frame.x0**2 + frame.x1 + 2 * (frame.kind == "q") + rng.normal(size=400)
+    return audit(frame, resamples=10, model=QUICK | {"hidden": [16]})
+
+
 def _wide():
     frame = table(rows=480, features=20_000).assign(site=np.resize([f"s{k}" for k in range(24)], 480))
     return audit(frame, selector=SelectKBest(f_regression, k=60), model={}, resamples=3)
@@ -55,6 +65,9 @@ AUDITS = {
     "drifted": lambda: audit(table(1).rename(columns={"x1": "x5", "x5": "x1"})),
     "tuned": lambda: audit(table(rows=200), resamples=4, model={"steps": 100, "folds": 2}),
     "reread": lambda: rethreshold(audited("plain"), 0.3),
+    "format 1": lambda: read_run(Path(__file__).parents[1] / "released" / "format_1" / "series" / "0001"),
+    "shapes": _shapes,
+    "screened": lambda: audit(table(features=40), resamples=4, model=QUICK | {"screen": 6}),
     "noise": lambda: audit(
         table(rows=60, features=100).assign(y=_uniform(3, 60)),
         context=[],
@@ -122,20 +135,21 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.attributes, self._open, self._text = set(), [], [], {None: []}
+        self.scripts = html.count("<script")
         self.feed(html)
         assert not self._open
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.attributes += attributes
-        if tag not in ("meta", "link"):
+        if tag not in ("meta", "link", "input"):
             self._open.append((tag, dict(attributes).get("id")))
 
     def handle_endtag(self, tag):
         assert self._open.pop()[0] == tag
 
     def handle_data(self, data):
-        if self._open and self._open[-1][0] != "style":
+        if self._open and self._open[-1][0] not in ("style", "script"):
             for key in {None, *(key for _, key in self._open)}:
                 self._text.setdefault(key, []).append(data)
 

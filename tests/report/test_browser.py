@@ -62,7 +62,7 @@ def test_a_page_loads_offline_without_errors_and_fits_a_phone(page, audits, name
 
 def test_the_whole_answer_is_on_the_first_screen(page, audits):
     page.set_content(pages.render(audits("plain")))
-    for part in "#verdict", "#lists", "#next":
+    for part in "#verdict", "#discoveries", "#next":
         box = page.locator(part).bounding_box()
         assert box["y"] + box["height"] <= 800
 

@@ -1,5 +1,6 @@
 import copy
 import re
+from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -10,7 +11,10 @@ from hypothesis import strategies as st
 from cstg.api import AuditResult
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import printable
-from cstg.report import pages, text
+from cstg.report import pages, story, text
+from cstg.report.effect_charts import _standardised, forest
+from cstg.report.feature_charts import frequency_map
+from cstg.report.feature_table import FeatureTable
 from cstg.report.history import render_history
 from cstg.report.text import amount, percent, places, short
 from cstg.results.summary import Summary
@@ -24,7 +28,7 @@ def test_every_audit_gives_one_small_offline_page_that_leads_with_its_verdict(re
     html = pages.render(result)
     page = parse(html)
     assert len(html.encode()) < 5_000_000
-    assert not page.tags & {"script", "img", "iframe", "object"}
+    assert page.scripts == 1 and not page.tags & {"img", "iframe", "object"}
     ids = {value for name, value in page.attributes if name == "id"}
     links = {value for name, value in page.attributes if name in ("href", "src")}
     assert links <= {"data:,", *(f"#{one}" for one in ids)}
@@ -36,11 +40,72 @@ def test_every_audit_gives_one_small_offline_page_that_leads_with_its_verdict(re
         r"\b(nan|inf|None(?!\.| was))\b", page[None] + str(page.attributes).replace("None)", "")
     )
     if result.summary.verdict != "pass":
-        assert "card confirmed" not in html and "Report the stable" not in page["next"]
+        assert "Report the stable" not in page["next"]
+        assert html.count("card confirmed") == html.count('card confirmed" id="discoveries"')
 
 
-def test_a_pass_lists_the_planted_features_with_their_contexts_and_directions(audits, parse):
-    html = pages.render(audits("plain"))
+def without_discoveries(result):
+    """As the first release stored it."""
+    return replace(result, summary=result.summary.replace(discoveries=None, inference=None))
+
+
+def test_the_page_tells_the_story_that_the_terminal_tells(result, parse):
+    summary, page = result.summary, parse(pages.render(result))
+    if summary.discoveries is None:
+        assert "discover" not in page[None].lower()
+        return
+    told = [story.heading(summary), *story.sentences(summary)]
+    told += [part for row in story.rows(summary)[:60] for part in (row.features, row.effect, row.q, row.stability)]
+    assert [one for one in told if one not in page["discoveries"]] == []
+    differing = any(one.differs for one in summary.discoveries)
+    assert ("differs by context" in page[None]) == differing
+    assert "Not to be trusted" not in page[None] and "Mostly selected in" not in page[None]
+    if summary.discoveries and not story.discoveries_in_doubt(summary):
+        assert not re.search("Do not publish|confirms no feature|not which of them|as leads", page[None])
+
+
+def test_a_pass_leads_with_the_planted_features_and_their_effects(audits, parse):
+    result = audits("plain")
+    page = parse(pages.render(result))
+    assert "3 discoveries for “y”" in page["verdict"] and "cstg validate" in page["next"]
+    assert re.search(r"differs between contexts for x[12], x[12]\.", page["differences"])
+    assert "x1 per unit site=a −" in page["effect-table"]
+    marks = {tree.row.features: tree.marks for tree in forest(result.summary).trees}
+    assert [marks[name][0].value for name in ("x0", "x1", "x2")] == pytest.approx([1, -1, 1], abs=0.15)
+
+
+def test_the_forest_plot_does_not_depend_on_a_feature_s_unit(audits):
+    effect = audits("plain").summary.inference.effects[0]
+    for measure, values, drawn in [
+        ("difference", (0.02, 0.01, 0.03, 2), [2, 1, 3]),
+        ("odds_ratio", (4**0.01, 2**0.01, 8**0.01, 4), [4, 2, 8]),
+    ]:
+        fields = dict(zip(("estimate", "low", "high", "per_sd"), values, strict=True))
+        mark = _standardised(effect.replace(measure=measure, **fields))
+        assert [mark.value, *mark.ends] == pytest.approx(drawn)
+    assert mark.text.startswith("1.0140 (1.0070 to 1.0210)")
+
+
+def test_a_curve_gets_a_picture_and_near_copies_get_a_row_together(audits, parse):
+    result = audits("shapes")
+    page = parse(pages.render(result))
+    [bent] = [tree for tree in forest(result.summary).trees if tree.row.features == "x0"]
+    heights = [point.y for point in bent.curve.lines[0]]
+    assert not bent.marks and min(heights[0], heights[-1]) > min(heights) + 2
+    assert "x0 per unit" not in page["effect-table"] and "kind q against p" in page["effect-table"]
+    assert "Near copies, with their correlations: x2 (1.00)" in page["feature-1"]
+    assert "any of these 100 100" in page["feature-1"] and "x2 in a discovered group" in page["features"]
+    assert {"x1 or x2", "x2 or x1"} & set(frequency_map(result).rows)
+
+
+def test_screened_out_is_not_never_selected(audits):
+    statuses = Counter(row.status for row in FeatureTable(audits("screened")).rows)
+    assert statuses["screened out"] >= 40 - 4 * 6 and statuses["never selected"] > 0
+    assert "screened out" not in {row.status for row in FeatureTable(audits("noise")).rows}
+
+
+def test_a_first_release_run_lists_its_features_with_their_contexts_and_directions(audits, parse):
+    html = pages.render(without_discoveries(audits("plain")))
     page = parse(html)
     assert "3 features are selected again and again" in page["verdict"]
     assert "higher x0 goes with higher y" in page["everywhere"] and "x1" not in page["everywhere"]
@@ -50,7 +115,7 @@ def test_a_pass_lists_the_planted_features_with_their_contexts_and_directions(au
 
 
 def test_stable_in_some_contexts_is_not_called_a_difference(audits, parse, edited):
-    plain = audits("plain")
+    plain = without_discoveries(audits("plain"))
     page = parse(pages.render(edited(plain, features=plain.summary.features.replace(context_dependent=[]))))
     assert "x1 (no difference between contexts shown)" in page["somewhere"]
     assert "differs by context" not in page[None]
@@ -86,7 +151,7 @@ def test_a_warning_about_something_else_is_shown_and_leaves_the_lists_standing(a
     ],
 )
 def test_a_miss_says_why_and_what_to_do(audits, parse, name, headline, step):
-    page = parse(pages.render(audits(name)))
+    page = parse(pages.render(without_discoveries(audits(name))))
     assert headline in page["verdict"] and step in page["next"]
 
 
@@ -119,7 +184,7 @@ def test_names_stay_text(audits, parse, odd_names):
     result = audits("odd")
     for html in pages.render(result), pages.notebook_view(result), render_history([result.summary]):
         page = parse(html)
-        assert not page.tags & {"script", "i", "u"}
+        assert page.scripts <= 1 and not page.tags & {"i", "u"}
         assert all(name in page[None] for name in [*odd_names[:7], "<u>$y$"])
 
 
@@ -148,6 +213,7 @@ def test_no_name_changes_the_structure_of_a_page(audits, parse, name):
 def test_a_wide_table_says_what_it_leaves_out(audits, parse):
     page = parse(pages.render(audits("wide")))
     assert "30 of 20,000 features" in page[None] and "The other 19,702 are in summary.json" in page[None]
+    assert all(f" x{j} " in page["features"] for j in (0, 777, 19_999))
     assert all(f"site=s{k}" in page[None] for k in range(24))
 
 

@@ -25,7 +25,8 @@ def labels(figure):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("odd", kind) for kind in KINDS if kind != "path"]
+    [("odd", kind) for kind in KINDS if kind not in ("path", "curves")]
+    + [("shapes", "curves"), ("shapes", "forest"), ("classes", "forest")]
     + [("tuned", "path"), ("map", "profile"), ("line", "profile"), ("noise", "effects")]
     + [("one feature", "frequency"), ("nothing", "stability"), ("nothing", "selections")],
 )

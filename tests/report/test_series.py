@@ -17,7 +17,7 @@ def test_a_comparison_without_drift_lists_no_change(result, parse):
     page = parse(render_comparison(compare_audits(result, result)))
     assert page["verdict"].startswith("No drift") and "What changed" not in page[None]
     assert ("not confirmed" in page["verdict"]) == (result.summary.verdict != "pass")
-    assert "script" not in page.tags
+    assert page.scripts == 1
 
 
 def test_a_history_follows_features_through_dated_audits(audits, parse, edited):

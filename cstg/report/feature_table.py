@@ -1,0 +1,218 @@
+"""Every feature in one table, the discoveries' effects in another, and what opening a feature shows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cstg.report import effect_charts, story
+from cstg.report.charts import Cell, Grid, Panels, Ranges
+from cstg.report.feature_charts import share_cells
+from cstg.report.text import amount, context_names, percent, places, score, short, some
+from cstg.results.audit import Audit
+from cstg.results.discoveries import OVERALL
+from cstg.results.summary import ListedDiscovery, Summary
+
+_MOST_CARDS = 60
+_MOST_COPIES = 5  # rows of a card's grid
+_CURVE_POINTS = 5  # in the table of effects
+
+# What became of a feature, in the table's order.
+STATUSES = {
+    "discovery": "It matters, given all the other columns.",
+    "in a discovered group": "At least one of its group matters. The rows cannot tell which.",
+    "stable": "It is selected again and again.",
+    "stable, not discovered": "It is selected again and again, but is not shown to matter given the others.",
+    "selected at times": "Some resamples selected it, too few to make it stable.",
+    "never selected": "It was offered to the fits, and none selected it.",
+    "screened out": "No resample kept it for training, so no fit could select it.",
+}
+
+
+@dataclass(frozen=True)
+class FeatureRow:
+    """`selected` and `gate` are the highest of any context, and `gates` has the mean gate in each."""
+
+    index: int
+    name: str
+    status: str
+    q: str
+    selected: str
+    gate: str
+    stable_in: str
+    copies: str
+    gates: str
+
+
+@dataclass(frozen=True)
+class Card:
+    """One feature, opened. `discovery` is the one that names it."""
+
+    index: int
+    name: str
+    discovery: ListedDiscovery | None
+    sentences: list[str]
+    shapes: list[Panels | Ranges]
+    grid: Grid
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTable:
+    result: Audit
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.result.features)}
+
+    @cached_property
+    def discovered(self) -> dict[str, ListedDiscovery]:
+        """The strongest discovery that names each feature, in their order."""
+        found: dict[str, ListedDiscovery] = {}
+        for discovery in self.result.summary.discoveries or ():
+            for name in discovery.features:
+                found.setdefault(name, discovery)
+        return found
+
+    @cached_property
+    def copies(self) -> dict[int, dict[int, float]]:
+        """For each feature, its near copies and their correlations with it. Format 1 has none."""
+        evidence, copies = self.result.selection.evidence, dict[int, dict[int, float]]()
+        if "copy_pairs" in evidence:
+            for (one, other), r in zip(evidence["copy_pairs"].tolist(), evidence["copy_correlations"], strict=True):
+                copies.setdefault(one, {})[other] = copies.setdefault(other, {})[one] = float(r)
+        return {j: dict(sorted(own.items(), key=lambda pair: -abs(pair[1]))) for j, own in copies.items()}
+
+    @cached_property
+    def rows(self) -> list[FeatureRow]:
+        """The discoveries first, and then the features that were selected most."""
+        result, summary = self.result, self.result.summary
+        reliable = [k for k, context in enumerate(summary.contexts) if context.reliable]
+        frequency, gates = result.Z.mean(0), result.selection.gates.mean(0)
+        peak, widest = (values[reliable or slice(None)].max(0) for values in (frequency, gates))
+        stable_in = dict.fromkeys(summary.features.everywhere, "everywhere")
+        stable_in |= {name: places(summary, labels) for name, labels in summary.features.somewhere.items()}
+        # A fit gives a weight to every feature that it was offered, also to one that it shuts out.
+        offered = result.selection.weights.any((0, 1)) | (summary.screened is None)
+        selected, opened = frequency.any(0), gates.max(0) >= 0.005
+        ranked = np.lexsort((~offered, -widest, -frequency.mean(0), -peak)).tolist()
+        rows = []
+        for j in dict.fromkeys([*map(self.index.__getitem__, self.discovered), *ranked]):
+            name = result.features[j]
+            row = FeatureRow(
+                index=j,
+                name=name,
+                status=self._status(name, name in stable_in, selected[j], offered[j]),
+                q=story.q_value(self.discovered[name].q) if name in self.discovered else "",
+                selected=percent(peak[j]),
+                gate=score(widest[j]),
+                stable_in=stable_in.get(name, ""),
+                copies=self._copies_text(j),
+                gates=" ".join(f"{gate:.2f}" for gate in gates[:, j].tolist()) if opened[j] else "",
+            )
+            rows.append(row)
+        return rows
+
+    @cached_property
+    def cards(self) -> dict[int, Card]:
+        """By feature index. A group's first feature stands for it, so those come first."""
+        firsts = {discovery.features[0] for discovery in self.discovered.values()}
+        rows = sorted(self.rows[: 10 * _MOST_CARDS], key=lambda row: row.name not in firsts)
+        return {row.index: self._card(row) for row in rows[:_MOST_CARDS]}
+
+    def _status(self, name: str, stable: bool, selected: bool, offered: bool) -> str:
+        if discovery := self.discovered.get(name):
+            return "discovery" if len(discovery.features) == 1 else "in a discovered group"
+        if stable:
+            return "stable" if self.result.summary.discoveries is None else "stable, not discovered"
+        if selected:
+            return "selected at times"
+        return "never selected" if offered else "screened out"
+
+    def _copies_text(self, j: int) -> str:
+        if j not in self.copies:
+            return ""
+        names = [f"{short(self.result.features[other])} ({score(r)})" for other, r in self.copies[j].items()]
+        return some(names, 3)
+
+    def _card(self, row: FeatureRow) -> Card:
+        summary, discovery = self.result.summary, self.discovered.get(row.name)
+        sentences = [STATUSES[row.status]]
+        if discovery:
+            sentences = list(_claim(summary, discovery))
+        elif summary.verdict != "fail":
+            sentences += _direction(summary, row.name)
+        if row.copies:
+            sentences.append(f"Near copies, with their correlations: {row.copies}.")
+        shapes = effect_charts.shapes(summary, row.name)
+        return Card(row.index, row.name, discovery, sentences, shapes, self._grid(row.index, discovery))
+
+    def _grid(self, j: int, discovery: ListedDiscovery | None) -> Grid:
+        """How often the feature and those like it are selected in each context, and its gates."""
+        result, summary = self.result, self.result.summary
+        group = [self.index[name] for name in discovery.features] if discovery else []
+        for turns in summary.interchangeable or ():
+            if result.features[j] in turns.features:
+                group += [self.index[name] for name in turns.features]
+        alike = list(dict.fromkeys([j, *group, *self.copies.get(j, ())]))
+        shown = alike[: _MOST_COPIES + 1]
+        names = [result.features[one] for one in shown]
+        cells = [share_cells(result, [one]) for one in shown]
+        if len(alike) > 1:
+            names.append("any of these" if alike == shown else f"any of all {len(alike)}")
+            cells.append(share_cells(result, alike))
+        if result.config.selector is None:
+            names.append(f"mean gate of {short(result.features[j], 24)}")
+            gates = result.selection.gates[:, :, j].mean(0).tolist()
+            cells.append([Cell(score(gate), gate, unsigned=True) for gate in gates])
+        return Grid("Selected in % of resamples", names, context_names(summary), cells)
+
+
+def _claim(summary: Summary, discovery: ListedDiscovery) -> Iterator[str]:
+    """What a discovery says, and what it does not."""
+    subject = "It" if len(discovery.features) == 1 else f"At least one of {some(discovery.features, 12)}"
+    partial = len(discovery.contexts) < len(summary.contexts)
+    where = f", in {places(summary, discovery.contexts, 24)}" if partial else ""
+    q = f"q = {story.q_value(discovery.q)}".replace("= ≤", "≤ ")
+    yield f"{subject} matters, given all the other columns{where} ({q})."
+    if story.discoveries_in_doubt(summary):
+        yield "This is unconfirmed: see the warnings at the top."
+    if len(discovery.features) > 1:
+        yield "The rows cannot tell which, so an effect holds only if that feature is the one that acts."
+    if discovery.partners:
+        yield f"Its effect depends on {some(discovery.partners)}."
+    if discovery.differs_p is not None and len(summary.contexts) > 1:
+        p = "p < 0.001" if discovery.differs_p < 0.001 else f"p = {discovery.differs_p:.3f}"
+        if discovery.differs:
+            yield f"The effect differs between contexts (adjusted {p})."
+        else:
+            unclaimed = ", so it may act in the others too" * partial
+            yield f"The effect was not shown to differ between contexts (adjusted {p}){unclaimed}."
+
+
+def _direction(summary: Summary, name: str) -> list[str]:
+    """The fits' own slope, where the contexts agree on it."""
+    details = {context.effects[name].detail for context in summary.contexts if name in context.effects}
+    if len(details) != 1:
+        return []
+    return [f"In the fits that selected it, {short(details.pop(), 200)}."]
+
+
+def effect_rows(summary: Summary) -> Iterator[Sequence[str]]:
+    """Feature, comparison, context, estimate, low, high and q: the overall effects, then those by context."""
+    rows = []
+    for discovery in summary.discoveries or ():
+        q = story.q_value(discovery.q)
+        for name in discovery.features:
+            for effect in effect_charts.effects_of(summary, name):
+                words = effect_charts.comparison(effect)
+                rows.append([name, words, effect.context, *story.effect_figures(effect), q * effect.claimed])
+            for curve in effect_charts.curves_of(summary, name):
+                claimed = curve.context in (OVERALL, *discovery.contexts)
+                for at in np.unique(np.linspace(0, len(curve.x) - 1, _CURVE_POINTS).round().astype(int)):
+                    if curve.low[at] < curve.high[at]:
+                        step = f"{curve.x[at]:.4g} against {curve.reference:.4g}"
+                        words = ", ".join([step, *effect_charts.classes(curve)])
+                        figures = [amount(side[at], 3) for side in (curve.estimate, curve.low, curve.high)]
+                        rows.append([name, words, curve.context, *figures, q * claimed])
+    yield from sorted(rows, key=lambda row: row[2] != OVERALL)
