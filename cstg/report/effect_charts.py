@@ -130,7 +130,10 @@ def shapes(summary: Summary, feature: str) -> list[Panels | Ranges]:
         charts += [_ranges(f"The effect of {name} ({interval})", shared, comparison)] if shared else []
     for words, own in list(comparisons.items())[:_MOST_COMPARISONS]:
         title = f"The effect of {name}, {short(words, 120)} ({interval})"
-        if len(own) > _MOST_ROWS + 1 and len(summary.data.context) == len(summary.data.continuous_context) == 1:
+        if (
+            len(own) > _MOST_ROWS + 1
+            and len(summary.data.context) == len(summary.data.continuous_context) == 1
+        ):
             charts.append(_along_the_context(summary, title, own))
         elif len(own) > 1 or not several:
             charts.append(_ranges(title, own, lambda effect: effect.context))
@@ -159,7 +162,9 @@ def _ranges(title: str, effects: Sequence[Effect], label: Callable[[Effect], str
     rows = []
     for effect in effects:
         text = "{} ({} to {})".format(*story.effect_figures(effect))
-        rows.append(Range(label(effect), effect.estimate, (effect.low, effect.high), text, not effect.claimed))
+        rows.append(
+            Range(label(effect), effect.estimate, (effect.low, effect.high), text, not effect.claimed)
+        )
     measure = measure_name(effects[0])
     axis = _axis(measure, [end for effect in effects for end in (effect.low, effect.high)], measure)
     return Ranges(title, axis, rows, float(axis.log))
@@ -176,7 +181,11 @@ def _along_the_context(summary: Summary, title: str, effects: Sequence[Effect]) 
     points.sort(key=lambda point: point.x)
     measure = measure_name(effects[0])
     y = _axis(measure, [end for point in points for end in point.band or ()], measure)
-    overall = ["overall {} ({} to {})".format(*story.effect_figures(one)) for one in effects if one.context == OVERALL]
+    overall = [
+        "overall {} ({} to {})".format(*story.effect_figures(one))
+        for one in effects
+        if one.context == OVERALL
+    ]
     panel = Panel("".join(overall), Axis.over(column, list(place.values())), y, [points], float(y.log))
     return Panels(title, [panel])
 

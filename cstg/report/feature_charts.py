@@ -28,7 +28,11 @@ def leading(result: Audit, most: int = MOST_FEATURES) -> list[int]:
     rest = np.lexsort((-frequency.mean(0), -frequency.max(0)))[: 2 * most].tolist()
     order = list(dict.fromkeys(listed + rest))[:most]
     # In a narrow table it is worth seeing what was never selected. In a wide one those rows are arbitrary.
-    return order if len(place) <= _FEW else [j for j in order if j in listed or frequency[:, j].any()] or order[:_FEW]
+    return (
+        order
+        if len(place) <= _FEW
+        else [j for j in order if j in listed or frequency[:, j].any()] or order[:_FEW]
+    )
 
 
 def _share_grid(result: Audit, title: str, values: np.ndarray, as_percent: bool) -> Grid:

@@ -79,7 +79,9 @@ class FeatureTable:
         """For each feature, its near copies and their correlations with it. Format 1 has none."""
         evidence, copies = self.result.selection.evidence, dict[int, dict[int, float]]()
         if "copy_pairs" in evidence:
-            for (one, other), r in zip(evidence["copy_pairs"].tolist(), evidence["copy_correlations"], strict=True):
+            for (one, other), r in zip(
+                evidence["copy_pairs"].tolist(), evidence["copy_correlations"], strict=True
+            ):
                 copies.setdefault(one, {})[other] = copies.setdefault(other, {})[one] = float(r)
         return {j: dict(sorted(own.items(), key=lambda pair: -abs(pair[1]))) for j, own in copies.items()}
 

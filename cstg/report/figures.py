@@ -121,7 +121,9 @@ def _along(axes: Axes, axis: Axis, letter: Fonts, upright: bool = False) -> None
     line = axes.yaxis if upright else axes.xaxis
     line.set_ticks([at for at, _ in axis.ticks], [text for _, text in axis.ticks])
     line.minorticks_off()
-    axes.set(**{f"{side}lim": (axis.low, axis.high), f"{side}label": letter(axis.label, 36 if upright else 90)})
+    axes.set(
+        **{f"{side}lim": (axis.low, axis.high), f"{side}label": letter(axis.label, 36 if upright else 90)}
+    )
 
 
 def _ranges(axes: Axes, chart: Ranges, letter: Fonts) -> tuple[float, float]:

@@ -59,4 +59,6 @@ def render(result: Audit) -> str:
 
 def notebook_view(result: Audit) -> str:
     summary = result.summary
-    return fill_in("notebook.html", summary=summary, story=story, answer=answer(summary), listings=listings(summary))
+    return fill_in(
+        "notebook.html", summary=summary, story=story, answer=answer(summary), listings=listings(summary)
+    )

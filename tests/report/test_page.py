@@ -55,7 +55,9 @@ def test_the_page_tells_the_story_that_the_terminal_tells(result, parse):
         assert "discover" not in page[None].lower()
         return
     told = [story.heading(summary), *story.sentences(summary)]
-    told += [part for row in story.rows(summary)[:60] for part in (row.features, row.effect, row.q, row.stability)]
+    told += [
+        part for row in story.rows(summary)[:60] for part in (row.features, row.effect, row.q, row.stability)
+    ]
     assert [one for one in told if one not in page["discoveries"]] == []
     differing = any(one.differs for one in summary.discoveries)
     assert ("differs by context" in page[None]) == differing
