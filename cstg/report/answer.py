@@ -10,7 +10,7 @@ from cstg.results.summary import Summary
 from cstg.results.verdict import Judged
 
 _LEAKS = {"target_leak", "target_proxy"}
-_VALIDATE = "These are associations in one table. Test them on new data with `cstg validate RUN DATA`."
+_VALIDATE = "These are associations in one table. Test them on new data with `cstg validate RUN NEW_DATA`."
 
 
 @dataclass(frozen=True)

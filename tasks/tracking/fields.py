@@ -7,15 +7,19 @@ compared, and MLflow refuses most characters in a key.
 import json
 from typing import Any
 
-from cstg.report import text
+from cstg.config import AuditConfig
+from cstg.config.table import TableSettings
+from cstg.messages.phrases import first_few
+from cstg.report import story, text
 from cstg.report.exports import escaped, markdown
 from cstg.results.audit import Audit
 from cstg.results.summary import Summary
+from cstg.store.identity import numeric_settings
 from cstg.store.write import stored_settings
 
 AUDIT_ID = "cstg.id"
-# These would push the settings that people vary out of the first screen of a comparison.
-_CLUTTER = ("max_", "memory_mb", "experiment", "extend_contexts", "baseline")
+_IN_THE_NAME = ("target", "context", "selector")
+_LASSO_SETTINGS = ("model.penalty", "model.folds", "model.tune")
 _LONGEST_PARAMETER, _LONGEST_TAG = 6000, 5000
 
 
@@ -29,11 +33,17 @@ def metrics(summary: Summary) -> dict[str, float]:
         "stability_worst_context": min((value for value in by_context if value is not None), default=None),
         "score_held_out": prediction.held_out,
         "score_baseline": prediction.baseline,
+        "skill": prediction.skill,
         "features_stable_anywhere": len(set.union(*stable)),
         "features_stable_everywhere": len(summary.features.everywhere),
         "resamples_failed": summary.resamples.failed,
         "passed": summary.verdict == "pass",
     }
+    if summary.discoveries is not None:
+        values["discoveries"] = len(summary.discoveries)
+        values["discoveries_differing"] = sum(one.differs for one in summary.discoveries)
+    if summary.panel:
+        values["score_panel"] = summary.panel.score.held_out if summary.panel.score else None
     intervals = {
         "": stability.interval,
         "_conformal": stability.conformal,
@@ -45,31 +55,60 @@ def metrics(summary: Summary) -> dict[str, float]:
     return {name: float(value) for name, value in values.items() if value is not None}
 
 
+def run_name(result: Audit) -> str:
+    """Such as "heart: disease by age, sex · seed=1, penalty=0.05 · pass #3f9a"."""
+    summary = result.summary
+    parts = [summary.run.name, changed_settings(result.config), summary.verdict]
+    return f"{' · '.join(filter(None, parts))} #{summary.run.id[:4]}"
+
+
+def changed_settings(config: AuditConfig) -> str:
+    """The settings that can change a result and are not at their defaults, the statistical ones first."""
+    given, usual = (_flat(numeric_settings(one)) for one in (config, AuditConfig(target=config.target)))
+    changed = [name for name, value in given.items() if value != usual.get(name) and name not in _IN_THE_NAME]
+    changed.sort(key=lambda name: name in TableSettings.model_fields)
+    words = [f"{name.rpartition('.')[2]}={text.short(_shown(given[name]), 30)}" for name in changed]
+    return text.some(words, 8)
+
+
 def parameters(result: Audit) -> dict[str, str]:
-    settings = stored_settings(result.config)
-    data, tuning = result.summary.data, result.summary.tuning.as_dict()
-    settings |= {"rows": data.rows, "features": len(data.features), "task": data.task}
-    settings = {name: value for name, value in settings.items() if not name.startswith(_CLUTTER)}
-    model = settings.pop("model")
-    if selector := settings.get("selector"):
-        settings["selector_settings"] = selector if isinstance(selector, dict) else {}
-    else:
-        settings |= {f"model.{name}": value for name, value in model.items()}
-        settings |= {f"tuned.{name}": value for name, value in tuning.items() if name in model}
-    settings["selector"] = result.config.selector_name
+    """Every setting that had an effect, with the value that it had, and what tuning chose."""
+    summary, config = result.summary, result.config
+    settings = _flat(stored_settings(config))
+    settings |= {"rows": summary.data.rows, "features": len(summary.data.features), "task": summary.data.task}
+    settings |= {"selector": config.selector_name, "min_stability": summary.criteria.min_stability}
+    settings |= {f"tuned.{name}": value for name, value in summary.tuning.as_dict().items() if name != "path"}
+    if config.selector is not None:
+        used = _LASSO_SETTINGS if config.selector_name == "lasso" else ()
+        settings = {name: value for name, value in settings.items() if name[:6] != "model." or name in used}
+        written = stored_settings(config)["selector"]
+        settings["selector_settings"] = written if isinstance(written, dict) else None
     return {
         name: _shown(value)[:_LONGEST_PARAMETER]
         for name, value in settings.items()
-        if value not in ([], {}, None)
+        if value is not None and (value != [] or "." in name) and not name.startswith("selector.")
     }
 
 
-def tags(summary: Summary, folder: str) -> dict[str, str]:
+def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+    """With the model's settings as "model.NAME", and a selector's as "selector.NAME"."""
+    flat = {name: value for name, value in settings.items() if name != "model"}
+    flat |= {f"model.{name}": value for name, value in settings["model"].items()}
+    if isinstance(selector := settings.get("selector"), dict):
+        flat |= {f"selector.{name}": value for name, value in selector.get("params", {}).items()}
+    return flat
+
+
+def tags(result: Audit) -> dict[str, str]:
+    summary, folder = result.summary, str(result.folder)
     run, drift = summary.run, summary.drift
     stable = dict.fromkeys(name for context in summary.contexts for name in context.selected)
     values = {
         AUDIT_ID: run.id,
         "verdict": summary.verdict,
+        # MLflow's own view of the runs has no tags, and it returns to that view. It does have this column.
+        "mlflow.source.name": f"cstg: {summary.verdict}",
+        "changed_settings": changed_settings(result.config) or "none",
         "score_metric": summary.prediction.metric,
         "stable_features": text.some(list(stable), 30) or "none",
         "data_digest": summary.data.digest,
@@ -77,6 +116,9 @@ def tags(summary: Summary, folder: str) -> dict[str, str]:
         "cstg.engine": run.engine,
         **{f"version.{name}": version for name, version in run.versions.items()},
     }
+    if summary.discoveries is not None:
+        rows = [f"{row.features} (q {row.q}, {row.stability})" for row in story.rows(summary)]
+        values["discovered"] = first_few(rows, 30) or "none"
     if drift:
         values |= {"drifted": str(drift.drifted).lower(), "cstg.baseline": drift.baseline}
     footer = f"\nThe full report is report.html under Artifacts. The run folder is {escaped(folder)}."
@@ -91,5 +133,5 @@ def tags(summary: Summary, folder: str) -> dict[str, str]:
 
 def _shown(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return ", ".join(value)
+        return ", ".join(value) or "[]"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

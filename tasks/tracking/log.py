@@ -66,9 +66,7 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: Audit) -> str
     assert result.folder is not None
     summary, now = result.summary, int(time.time() * 1000)
     started = int(datetime.fromisoformat(summary.run.started).timestamp() * 1000)
-    tags = fields.tags(summary, str(result.folder))
-    name = f"{summary.run.name} #{summary.run.id[:4]}"
-    run = client.create_run(experiment, started, tags, name).info
+    run = client.create_run(experiment, started, fields.tags(result), fields.run_name(result)).info
     run_id = run.run_id
     client.log_batch(
         run_id,

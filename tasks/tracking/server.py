@@ -20,8 +20,8 @@ _SQLITE = "sqlite:///"
 # MLflow's table starts with no metric in it, and with a green tick for every run that finished.
 _VIEW_TAG = "mlflow.sharedViewState.cstg"
 _COLUMNS = {
-    "metrics": ["stability", "stability_low", "score_held_out"],
-    "tags": ["verdict", "drifted", "stable_features"],
+    "metrics": ["discoveries", "stability", "stability_low", "score_held_out"],
+    "tags": ["verdict", "changed_settings", "discovered", "drifted"],
 }
 _VIEW = {"selectedColumns": [f"{kind}.`{name}`" for kind, names in _COLUMNS.items() for name in names]}
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development", _VIEW_TAG: json.dumps(_VIEW)}
