@@ -63,7 +63,7 @@ def _headline_of_discoveries(summary: Summary) -> str:
     if summary.verdict == "pass":
         return f"{lead}, and the selection repeats and predicts."
     if summary.verdict == "inconclusive":
-        return f"{lead}, but it is not settled whether the selection repeats and predicts."
+        return f"{lead}, but the checks of the selection are not settled."
     if summary.nothing_selected:
         return f"{lead}, but the resampled fits selected nothing."
     if summary.checks.skill == "fail":

@@ -1,7 +1,9 @@
 """What a picture shows, apart from how it is drawn: pages draw these in HTML, and notebooks in matplotlib."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from matplotlib import colormaps
@@ -60,7 +62,7 @@ class Axis:
     def place(self, value: float) -> float:
         """How far along the axis `value` lies, in percent."""
         ends = [min(max(value, self.low), self.high), self.low, self.high]
-        at, low, high = np.log(ends) if self.log else ends
+        at, low, high = map(math.log, ends) if self.log else ends
         return round(float(100 * (at - low) / (high - low)), 2)
 
 
@@ -145,6 +147,7 @@ class Strips:
 Chart = Panels | Grid | Ranges | Strips
 
 
+@lru_cache(4096)
 def fill(shade: float | None, unsigned: bool = False) -> str:
     if shade is None:
         return "#ffffff"
@@ -152,6 +155,7 @@ def fill(shade: float | None, unsigned: bool = False) -> str:
     return to_hex(colormaps[name](darkest * min(abs(shade), 1.0)))
 
 
+@lru_cache(4096)
 def ink(shade: float | None, unsigned: bool = False) -> str:
     """The colour of text on that `fill`."""
     luminance = np.power(to_rgb(fill(shade, unsigned)), 2.2) @ (0.2126, 0.7152, 0.0722)

@@ -14,7 +14,6 @@ from cstg.results.summary import ListedDiscovery, Summary
 
 _MOST_DISCOVERIES = 60
 _MOST_CURVES = 12
-_MOST_MARKS = 3  # of one discovery in the forest plot
 _MOST_COMPARISONS = 6  # of one feature, drawn by context
 _MOST_ROWS = 8  # more contexts than this, along one column, are drawn as a line
 
@@ -75,10 +74,10 @@ def forest(summary: Summary) -> Forest | None:
         name = discovery.features[0]
         curve = next((_curve_panel(one, "", [one]) for one in curves_of(summary, name)), None)
         quoted = list(story.leading_effect(summary, discovery)[1])
-        if discovery.shape == "interaction":
+        if discovery.partners and not quoted and curve is None:
             quoted = [one for one in effects_of(summary, name) if one.partner and one.context == OVERALL][:2]
-        marks = [_standardised(effect) for effect in quoted[:_MOST_MARKS]]
-        trees.append(Tree(discovery, row, marks, curve if discovery.shape == "curve" else None))
+        marks = [_standardised(effect) for effect in quoted]
+        trees.append(Tree(discovery, row, marks, None if marks else curve))
     measured: list[Effect | Curve] = [*summary.inference.effects, *summary.inference.curves]
     measure = measure_name(measured[0]) if measured else "difference"
     ends = [end for tree in trees for mark in tree.marks for end in mark.ends or ()]
@@ -128,7 +127,8 @@ def shapes(summary: Summary, feature: str) -> list[Panels | Ranges]:
     if several:
         shared = [one for own in comparisons.values() for one in own if one.context == OVERALL]
         charts += [_ranges(f"The effect of {name} ({interval})", shared, comparison)] if shared else []
-    for words, own in list(comparisons.items())[:_MOST_COMPARISONS]:
+    on_average = {words: own for words, own in comparisons.items() if own[0].partner is None}
+    for words, own in list((on_average or comparisons).items())[:_MOST_COMPARISONS]:
         title = f"The effect of {name}, {short(words, 120)} ({interval})"
         if (
             len(own) > _MOST_ROWS + 1

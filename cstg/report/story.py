@@ -103,16 +103,22 @@ def leading_effect(summary: "Summary", discovery: "ListedDiscovery") -> "tuple[s
     claimed = [
         each for each in summary.inference.effects if each.feature == discovery.features[0] and each.claimed
     ]
+    # An effect at one value of a partner would be misread here, where that value is not named.
+    claimed = [each for each in claimed if each.partner is None]
     overall = [each for each in claimed if each.context == "overall"]
     local = [each for each in claimed if each.context != "overall"]
     if local and (discovery.differs or len(discovery.contexts) < len(summary.contexts)):
-        low, high = min(local, key=lambda each: each.estimate), max(local, key=lambda each: each.estimate)
-        if discovery.differs and low.context != high.context and low.level == high.level:
+        clearest = max(local, key=_signal_to_noise)
+        alike = [
+            one for one in local if (one.level, one.target_class) == (clearest.level, clearest.target_class)
+        ]
+        low, high = min(alike, key=lambda each: each.estimate), max(alike, key=lambda each: each.estimate)
+        if discovery.differs and low.context != high.context:
             ends = [f"{effect_text(each)} at {short(each.context)}" for each in (low, high)]
             return f"differs: from {ends[0]} to {ends[1]}", (low, high)
         overall = local
     if not overall:
-        return "", ()
+        return f"depends on {some(discovery.partners, 3)}" if discovery.partners else "", ()
     clearest = max(overall, key=_signal_to_noise)
     at = f" at {short(clearest.context)}" if clearest in local and len(discovery.contexts) > 1 else ""
     of = f"{short(clearest.feature)}: " if len(discovery.features) > 1 else ""
