@@ -1,5 +1,6 @@
 """Small real audits, one for each shape that a report has to take."""
 
+import shutil
 from dataclasses import replace
 from functools import cache
 from html.parser import HTMLParser
@@ -15,6 +16,14 @@ from cstg.pipeline.summary import rethreshold
 from cstg.store.read import read_run
 
 ODD_NAMES = ["<b>", "$x$", "[red]", "=1+1", "血压", "$\\frac{$", "</svg><script>alert(1)</script>", "n" * 300]
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 QUICK = {"penalty": 0.03, "hidden": [], "steps": 600, "pooled": False}
 
 
@@ -67,6 +76,12 @@ AUDITS = {
     "reread": lambda: rethreshold(audited("plain"), 0.3),
     "format 1": lambda: read_run(Path(__file__).parents[1] / "released" / "format_1" / "series" / "0001"),
     "shapes": _shapes,
+    "long labels": lambda: lasso(
+        table().assign(
+            site=lambda frame: "The university hospital's ward number " + frame.site + ", in the old town"
+        ),
+        resamples=4,
+    ),
     "screened": lambda: audit(table(features=40), resamples=4, model=QUICK | {"screen": 6}),
     "noise": lambda: audit(
         table(rows=60, features=100).assign(y=_uniform(3, 60)),
@@ -127,6 +142,22 @@ def odd_names():
 @pytest.fixture(scope="session")
 def edited():
     return lambda result, **changes: replace(result, summary=result.summary.replace(**changes))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        pytest.skip("no Chromium or Chrome on the PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page(viewport={"width": 1280, "height": 800}) as page:
+        yield page
 
 
 class Page(HTMLParser):
