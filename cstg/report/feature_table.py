@@ -95,8 +95,8 @@ class FeatureTable:
         stable_in = dict.fromkeys(summary.features.everywhere, "everywhere")
         stable_in |= {name: places(summary, labels) for name, labels in summary.features.somewhere.items()}
         # A fit gives a weight to every feature that it was offered, also to one that it shuts out.
-        offered = result.selection.weights.any((0, 1)) | (summary.screened is None)
-        selected, opened = frequency.any(0), gates.max(0) >= 0.005
+        offered = np.asarray(result.selection.weights.any((0, 1))) | (summary.screened is None)
+        selected, opened = frequency.max(0) > 0, gates.max(0) >= 0.005
         ranked = np.lexsort((~offered, -widest, -frequency.mean(0), -peak)).tolist()
         rows = []
         for j in dict.fromkeys([*map(self.index.__getitem__, self.discovered), *ranked]):
