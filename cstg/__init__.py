@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from cstg.moved import MovedModules
 
 if TYPE_CHECKING:
-    from cstg.api import AuditResult, audit, compare, load, load_model, load_panel
+    from cstg.api import AuditResult, audit, compare, load, load_model, load_panel, validate
     from cstg.errors import CstgError, InputError
     from cstg.estimators import CSTGClassifier, CSTGRegressor, StabilitySelector
     from cstg.stats import measure, stability
@@ -30,6 +30,7 @@ __all__ = [
     "load_panel",
     "measure",
     "stability",
+    "validate",
 ]
 
 # Names load on first use, so that `import cstg` pulls in no heavy library.
@@ -47,6 +48,7 @@ _HOMES = {
     "load_panel": "api",
     "measure": "stats",
     "stability": "stats",
+    "validate": "api",
 }
 
 

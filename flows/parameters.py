@@ -17,10 +17,15 @@ def read_parameters(config: str | None, settings: dict[str, Any] | None) -> tupl
     A worker runs a flow in a temporary folder, so paths start at the settings file, or else at ~.
     """
     base = (Path(config).expanduser().parent if config else Path.home()).absolute()
+    return configure(config, with_secrets_shown(settings), base), home(base)
+
+
+def with_secrets_shown(settings: dict[str, Any] | None) -> dict[str, Any]:
+    """The settings that `with_secrets_hidden` was given."""
     given = {}
     for name, value in (settings or {}).items():
         given[name] = value.get_secret_value() if isinstance(value, Secret) else value
-    return configure(config, given, base), home(base)
+    return given
 
 
 def with_secrets_hidden(settings: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ P = ParamSpec("P")
 
 SKIPPED, WAITING = "Skipped", "Waiting"
 _BAD_INPUT = "BadInput"
-_MISSED = {"stability": "Unstable", "drift": "Drifted"}
+_MISSED = {"stability": "Unstable", "drift": "Drifted", "validation": "NotValidated"}
 
 
 def audited(checks: Sequence[Check], folder: Path | None, data: object = None) -> State:

@@ -6,16 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from cstg.api.panel import Panel
+from cstg.api.panel import Panel, ValidationResult
 from cstg.api.results import AuditResult, Comparison
 from cstg.config.file import configure
 from cstg.drift.comparison import compare_audits
 from cstg.errors import InputError
 from cstg.io.frames import is_sparse
+from cstg.pipeline import validation
 from cstg.pipeline.direct import run_audit
 from cstg.pipeline.loading import load_inputs
 from cstg.results.audit import Audit
 from cstg.results.model import FittedModel
+from cstg.store.home import home
 from cstg.store.read import read_model, read_panel, read_run
 
 PathLike = str | os.PathLike[str]
@@ -126,6 +128,47 @@ def compare(before: AuditResult | PathLike, after: AuditResult | PathLike) -> Co
     Comparison
     """
     return Comparison(compare_audits(_audit_of(before), _audit_of(after)))
+
+
+def validate(
+    run: AuditResult | PathLike,
+    data: pd.DataFrame | PathLike | Sequence[PathLike],
+    *,
+    out: PathLike | None = None,
+    **settings: Any,
+) -> ValidationResult:
+    """Test an audit's frozen panel on a second cohort. Nothing is selected or fitted again.
+
+    Parameters
+    ----------
+    run : AuditResult or path
+        The audit, or its run folder.
+    data : DataFrame, path, URL or a list of them
+        The cohort. It needs only the panel's `columns` and the target.
+    out : path, optional
+        A folder or an .html file for the page. Without it, nothing is written.
+    **settings
+        `target`, `group`, `id`, `positive`, `missing` and the options for reading files, for a cohort that
+        names or spells things differently.
+
+    Returns
+    -------
+    ValidationResult
+
+    Raises
+    ------
+    InputError
+        If the cohort lacks a column, or its target cannot be coded as the audit's was.
+
+    Examples
+    --------
+    >>> cstg.validate(result, "second_hospital.csv").verdict
+    'pass'
+    """
+    audited, is_path = _audit_of(run), isinstance(data, str | os.PathLike | list | tuple)
+    options = validation.cohort_settings(audited, settings | {"data": data if is_path else []})
+    result = validation.evaluate(audited, validation.read_cohort(audited, options, None if is_path else data))
+    return ValidationResult(validation.store(result, out, home()) if out else result)
 
 
 def _audit_of(run: AuditResult | PathLike) -> Audit:

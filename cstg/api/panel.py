@@ -1,11 +1,13 @@
-"""The panel as users meet it."""
+"""The panel and its validation, as users meet them."""
 
 from typing import Any
 
 import numpy as np
 
 from cstg.errors import InputError
+from cstg.report import validation_text
 from cstg.results.panel import FrozenPanel
+from cstg.results.validation import Validation
 
 
 class Panel:
@@ -65,3 +67,22 @@ class Panel:
         return (
             f"<Panel of {schema.target!r}: features {list(schema.features)}, context {list(schema.context)}>"
         )
+
+
+class ValidationResult:
+    """What a second cohort says of a panel, from `cstg.validate`.
+
+    Attributes
+    ----------
+    verdict : {"pass", "fail", "inconclusive"}
+    summary : dict
+        What `cstg validate --json` prints.
+    """
+
+    def __init__(self, validation: Validation) -> None:
+        self._validation = validation
+        self.verdict: str = validation.summary.verdict
+        self.summary: dict[str, Any] = validation.summary.as_dict()
+
+    def __repr__(self) -> str:
+        return "\n".join(validation_text.lines(self._validation.summary))

@@ -107,7 +107,12 @@ def _refuse_bad_input(config: AuditConfig) -> None:
     """Read small local files while the server loads, so that a slip costs no wait and leaves no flow run."""
     from cstg.pipeline.loading import load_inputs
 
+    if is_quick_to_read(config):
+        load_inputs(config)
+
+
+def is_quick_to_read(config: AuditConfig) -> bool:
+    """Whether the table lies in small local files."""
     paths = [path for source in config.data for path in (source, *glob.glob(source)) if os.path.exists(path)]
     local = all(map(os.path.isfile, paths)) and not any("://" in source for source in config.data)
-    if local and sum(map(os.path.getsize, set(paths))) <= _QUICK_TO_READ:
-        load_inputs(config)
+    return local and sum(map(os.path.getsize, set(paths))) <= _QUICK_TO_READ

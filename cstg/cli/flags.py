@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from cstg.config import AuditConfig, ModelSettings, RunSettings, TableSettings
-from cstg.config.table import FileSettings
+from cstg.config.table import COHORT_SETTINGS, FileSettings
 from cstg.errors import InputError
 
 _ROLES = ("target", "context", "group", "id", "drop")
@@ -24,6 +24,7 @@ _WITHOUT_FLAG = ("data", "model", "reference_contexts", "extend_contexts")
 _PREFIX = "setting:"
 
 FILE = [name for name in FileSettings.model_fields if name != "id"]
+COHORT = [name for name in COHORT_SETTINGS if name not in FILE]
 SCHEDULE = ["settle_seconds", "newest"]
 
 
@@ -79,7 +80,7 @@ def settings(options: argparse.Namespace) -> dict[str, Any]:
             values["model"][name.removeprefix("model.")] = value
         else:
             values[name] = value
-    if _PREFIX + "transpose" in options and not (options.config or options.set):
+    if _PREFIX + "transpose" in options and not (getattr(options, "config", None) or assignments):
         # In `--transpose genes.tsv samples.csv`, the flag has taken one of the files.
         names = set(map(os.path.basename, options.data))
         files = [name for name in values["transpose"] if isinstance(name, str) and os.path.isfile(name)]

@@ -127,6 +127,20 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     parser.add_argument("--out", metavar="FILE.html", help="Where the page goes. [in CSTG_HOME/comparisons]")
     _add_json(parser)
 
+    parser = command(
+        "validate", "validate", "RUN DATA...", "Test an audit's frozen panel on a second cohort."
+    )
+    parser.epilog = "Exit codes: 0 the panel holds; 1 it does not, or the cohort cannot tell; 2 bad input."
+    parser.add_argument("run", metavar="RUN", help="A run folder.")
+    parser.add_argument(
+        "data", nargs="+", metavar="DATA", help="Files, folders or URLs. Several join on --id."
+    )
+    parser.add_argument("--out", metavar="FILE.html", help="Where the page goes. [in CSTG_HOME/validations]")
+    _add_direct(parser)
+    _add_json(parser)
+    flags.add(parser, "the cohort (as in the audit unless given)", flags.COHORT)
+    flags.add(parser, "reading files (guessed unless given)", flags.FILE)
+
     parser = command("report", "runs", "RUN", "Rebuild a run's report, or a series' history.")
     parser.add_argument("run", metavar="RUN", help="A run folder, or the folder of a scheduled series.")
     parser.add_argument("--threshold", type=float, metavar="X", help="Select by another gate threshold.")

@@ -13,6 +13,7 @@ from cstg.pipeline.summary import rethreshold
 from cstg.store.atomic import write_text
 from cstg.store.home import home
 from cstg.store.identity import digest, slug
+from cstg.store.pages import page_path
 from cstg.store.read import read_run, read_summary
 from cstg.store.write import OTHER_THRESHOLD, REPORT
 
@@ -24,7 +25,7 @@ def compare(options: Namespace) -> int:
     comparison = compare_audits(before, after)
     names = "-vs-".join(slug(run.folder.name) for run in (before, after) if run.folder)
     mark = digest([run.summary.run.id for run in (before, after)])[:6]
-    page = _destination(options, home() / "comparisons" / f"{names}-{mark}.html")
+    page = page_path(options.out, home() / "comparisons" / f"{names}-{mark}.html")
     if options.json:
         console.show_json(comparison.as_dict())
     else:
@@ -41,7 +42,7 @@ def report(options: Namespace) -> int:
     if runs := series.runs():
         if options.threshold is not None:
             raise InputError(f"--threshold is for one run, such as {runs[-1]}, and not for a series.")
-        page, summaries = _destination(options, series.path / HISTORY), [read_summary(run) for run in runs]
+        page, summaries = page_path(options.out, series.path / HISTORY), [read_summary(run) for run in runs]
         if options.json:
             console.show_json([each.as_dict() for each in summaries])
         _write_page(options, page, render_history(summaries))
@@ -56,7 +57,7 @@ def report(options: Namespace) -> int:
         # The run stays as it was audited, so this view of it gets a page of its own.
         usual = result.folder / OTHER_THRESHOLD.format(f"{options.threshold:g}")
         result = rethreshold(result, options.threshold)
-    page = _destination(options, usual)
+    page = page_path(options.out, usual)
     if options.json:
         console.show_json(result.summary.as_dict())
     else:
@@ -77,15 +78,6 @@ def log(options: Namespace) -> int:
             logged = log_audit(result, home(), options.experiment or result.config.experiment)
         console.show(f"{run} is MLflow run {logged.run_id}: {logged.url or 'see `cstg ui`'}")
     return PASSED
-
-
-def _destination(options: Namespace, usual: Path) -> Path:
-    path = Path(options.out).expanduser().absolute() if options.out else usual
-    if path.suffix.lower() in (".html", ".htm"):
-        return path
-    if path.is_file() or (path.suffix and not path.is_dir()):
-        raise InputError(f"--out is {options.out}, but it must name a folder or an .html file.")
-    return path / usual.name
 
 
 def _write_page(options: Namespace, page: Path, html: str) -> None:

@@ -21,11 +21,7 @@ _COLOURS = {"pass": "bold green", "fail": "bold red"}
 
 def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None) -> None:
     data = summary.data
-    console.show()
-    verdict = summary.qualified_verdict
-    console.show(f"Verdict: {verdict}", _COLOURS.get(verdict, "bold yellow"))
-    for reason in summary.reasons:
-        console.show(f"  - {reason}")
+    show_verdict(summary.qualified_verdict, summary.reasons)
     _show_discoveries(summary)
     console.show_pairs(
         [
@@ -42,6 +38,13 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
     if drift := summary.drift:
         show_drift(drift.drifted, drift.sentences)
     console.show_list("Warnings", text.warnings_of(summary), "bold yellow")
+
+
+def show_verdict(verdict: str, reasons: list[str]) -> None:
+    console.show()
+    console.show(f"Verdict: {verdict}", _COLOURS.get(verdict, "bold yellow"))
+    for reason in reasons:
+        console.show(f"  - {reason}")
 
 
 def _show_discoveries(summary: "Summary") -> None:

@@ -179,6 +179,10 @@ class TableSettings(FileSettings):
         return [name for name in (self.id, self.group) if name]
 
 
+# What may differ in a second cohort. All else is as the audit had it.
+COHORT_SETTINGS = ("target", "group", "positive", "missing", "not_missing", *FileSettings.model_fields)
+
+
 def _plain(name: Any, value: Any) -> str | float:
     value = value.item() if hasattr(value, "item") else value
     if isinstance(value, str) or (isinstance(value, int | float) and math.isfinite(value)):

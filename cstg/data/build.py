@@ -76,6 +76,11 @@ def build_dataset(frame: Any, settings: TableSettings, *, trusted: bool = False)
     -------
     The dataset.
     """
+    return _Builder(frame_table(frame, settings), settings, trusted).build()
+
+
+def frame_table(frame: Any, settings: TableSettings) -> Table:
+    """A data frame or a sparse matrix as a table, the right way round and within the limits of `settings`."""
     if is_sparse(frame):
         check_size("The matrix", frame.shape[0], frame.shape[1], settings)
     elif (
@@ -84,7 +89,7 @@ def build_dataset(frame: Any, settings: TableSettings, *, trusted: bool = False)
         frame = frame.reset_index(allow_duplicates=True)  # The index names the features.
     [table] = orient([from_frame(frame, settings.named_columns)], settings)
     check_size("The data frame", table.rows, len(table.names), settings)
-    return _Builder(table, settings, trusted).build()
+    return table
 
 
 class _Builder:

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,6 +100,19 @@ def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bo
         )
         findings.append(Finding("task_guessed", "info", message))
     return Target(levels.codes.astype(np.int64), "multiclass", tuple(levels.names), tuple(findings))
+
+
+def read_rule(positive: Sequence[str]) -> Callable[[np.ndarray], np.ndarray] | None:
+    """If the setting `positive` is a rule such as ">0", the function that says which values meet it."""
+    rule = _RULE.fullmatch(positive[0]) if len(positive) == 1 else None
+    bound = readings(rule[2]).value(None) if rule else None
+    return None if rule is None or bound is None else lambda values: _COMPARE[rule[1]](values, bound)
+
+
+def meaning(key: str) -> int:
+    """1 for a level's key that means yes, as "1" and "1:deceased" do, -1 for one that means no, and else 0."""
+    coded = _CODED.fullmatch(key)
+    return {"1": 1, "0": -1, "-1": -1}.get(key) or _polarity(coded[2] if coded else key)
 
 
 def _constant(name: str, value: str) -> InputError:

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-Replication = Literal["replicated", "not replicated", "too few rows to tell"]
+Replication = Literal["replicated", "not replicated", "too few rows to tell", "not tested"]
 
 _NEGLIGIBLE = 0.25  # of the first estimate
 

@@ -1,0 +1,182 @@
+"""Read a second cohort as the audit read its own table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cstg.config import AuditConfig
+from cstg.config.file import configure
+from cstg.config.table import COHORT_SETTINGS
+from cstg.data.build import frame_table
+from cstg.data.groups import read_groups
+from cstg.data.roles import Roles
+from cstg.data.schema import Encoder, Schema
+from cstg.errors import InputError
+from cstg.io import Table, read_table
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, listing, quote
+from cstg.pipeline.panel.fitting import Sample
+from cstg.pipeline.validation.checks import changed_columns, shared_with_audit, unseen_levels
+from cstg.pipeline.validation.target import read_known_target
+from cstg.results.audit import Audit
+from cstg.results.panel import NO_PANEL, FrozenPanel, Rows
+
+_FEWEST_ROWS = 4
+_INHERITED = ("target", "group", "id", "not_missing")
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The rows of `data` that have a target, in the panel's encoding. `groups` counts them, if there are any."""
+
+    sample: Sample
+    groups: int | None
+    data: list[str]
+    findings: list[Finding]
+
+
+def cohort_settings(audit: Audit, given: Mapping[str, Any], base: Path | None = None) -> AuditConfig:
+    """How to read a cohort: with the audit's roles and missing codes unless `given`, and its layout guessed.
+
+    Paths start at `base`. It is an InputError if the audit has no panel, or `given` holds another setting.
+    """
+    if audit.panel is None:
+        raise InputError(NO_PANEL)
+    if foreign := [name for name in given if name not in COHORT_SETTINGS]:
+        raise InputError(
+            f"A validation does not take {listing(foreign)}: the panel is frozen. "
+            f"It takes {', '.join(COHORT_SETTINGS)}."
+        )
+    if given.get("positive") and audit.panel.schema.task in ("regression", "multiclass"):
+        raise InputError(
+            f"--positive is for two classes, but this audit is {audit.summary.data.outcome.description}."
+        )
+    settings = {name: getattr(audit.config, name) for name in _INHERITED}
+    return configure(None, settings | dict(given), base)
+
+
+def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohort:
+    """Read and check a cohort.
+
+    Parameters
+    ----------
+    audit
+        With a panel.
+    settings
+        From `cohort_settings`.
+    frame
+        A DataFrame, in place of the files that the setting `data` names.
+
+    Raises
+    ------
+    InputError
+        If it lacks a column of the panel or the target, or the target cannot be coded as the audit's was.
+    """
+    panel = audit.panel
+    assert panel is not None
+    if frame is None and not settings.data:
+        raise InputError("No cohort was given. Name its file after the run folder.")
+    settings = settings.model_copy(update={"context": list(panel.schema.context)})
+    table = read_table(settings) if frame is None else frame_table(frame, settings)
+    _require_columns(table, panel, settings)
+    findings = [finding for finding in table.findings if finding.severity != "info"]
+    roles = Roles(table, _for_table(table, audit, settings, findings))
+
+    y, used = read_known_target(roles, panel, settings, findings)
+    if len(used) < _FEWEST_ROWS:
+        raise InputError(
+            f"{table.label} has a usable {quote(settings.target)} in only {count(len(used), 'row')}, "
+            f"and a validation needs at least {_FEWEST_ROWS}."
+        )
+    units, groups = np.arange(len(used)), None
+    if roles.group is not None:
+        name, column = table.names[roles.group], table.columns[roles.group].take(used)
+        units, remarks = read_groups(name, column, roles.rules(roles.group).missing, False)
+        groups = int(units.max()) + 1
+        findings += [remark for remark in remarks if remark.code != "group_all_different"]
+
+    schema = _for_reading(panel.schema, roles)
+    sample = Sample(panel.outcome, _encoded(panel, schema, table).take(used), y, units)
+    findings += unseen_levels(schema, table, used)
+    findings += changed_columns(panel, sample)
+    findings += shared_with_audit(panel, _with_witnesses(panel, sample, roles, used), used)
+    findings.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
+    return Cohort(sample, groups, settings.data, findings)
+
+
+def _require_columns(table: Table, panel: FrozenPanel, settings: AuditConfig) -> None:
+    """Name all that is lacking at once."""
+    schema = panel.schema
+    names = (*schema.features, *schema.context)
+    lacking = [schema.source_of(name) for name in names if table.match(name) is None]
+    lacking = [name for name in dict.fromkeys(lacking) if table.match(name) is None]
+    if lacking:
+        raise InputError(
+            f"{table.label} lacks {len(lacking)} of the panel's {count(len(panel.columns), 'column')}: "
+            f"{listing(lacking, 20)}. Add or rename them; a frozen panel cannot do without any. "
+            f"Its columns are {listing(table.names, 8)}."
+        )
+    if table.match(settings.target) is None:
+        raise InputError(
+            f"The target {quote(settings.target)} is not in {table.label}. If it has another name there, "
+            f"give that as --target. Its columns are {listing(table.names, 15)}."
+        )
+
+
+def _for_table(table: Table, audit: Audit, settings: AuditConfig, findings: list[Finding]) -> AuditConfig:
+    """The settings, less whatever the audit's own say about columns that this table lacks."""
+    target = table.names[table.match(settings.target) or 0]
+    inherited = []
+    for code in audit.config.missing:
+        name, _, value = code.rpartition("=")
+        if not (name.strip("<>= ") and value):
+            inherited.append(code)
+        elif name.strip().casefold() == audit.config.target.casefold():
+            inherited.append(f"{target}={value}")
+    update: dict[str, Any] = {"target": target, "context": [], "id": None}
+    update["missing"] = [*inherited, *settings.missing]
+    if settings.group and settings.group == audit.config.group:
+        place = table.match(settings.group)
+        update["group"] = None if place is None else table.names[place]
+        if place is None:
+            message = (
+                f"The audit's rows were grouped by {quote(settings.group)}, which {table.label} lacks. Its rows "
+                "count as independent, so if a subject has several, the intervals are too narrow: give --group."
+            )
+            findings.append(Finding("cohort_not_grouped", "warning", message))
+    return settings.model_copy(update=update)
+
+
+def _for_reading(schema: Schema, roles: Roles) -> Schema:
+    """`schema`, with this table's decimal mark and missing codes."""
+
+    def adapted(encoder: Encoder) -> Encoder:
+        place = roles.table.match(encoder.name)
+        rules = roles.shared if place is None else roles.rules(place)
+        return replace(encoder, missing=encoder.missing + rules.missing)
+
+    return replace(
+        schema,
+        feature_encoders=tuple(map(adapted, schema.feature_encoders)),
+        context_encoders=tuple(map(adapted, schema.context_encoders)),
+        decimal=roles.shared.decimal or schema.decimal,
+    )
+
+
+def _encoded(panel: FrozenPanel, schema: Schema, table: Table) -> Rows:
+    """The table's rows as the panel would encode them, if its schema were `schema`."""
+    reader = FrozenPanel(panel.record.replace(encoding=schema.to_dict()))
+    return reader.rows_of(table if reader.columns else range(table.rows))
+
+
+def _with_witnesses(panel: FrozenPanel, sample: Sample, roles: Roles, used: np.ndarray) -> Sample:
+    """`sample` with the further columns by which audited rows are known, if the table has them in that form."""
+    witnesses = tuple(map(Encoder.from_dict, panel.record.witnesses))
+    schema = replace(panel.schema, feature_encoders=panel.schema.feature_encoders + witnesses)
+    try:
+        return replace(sample, rows=_encoded(panel, _for_reading(schema, roles), roles.table).take(used))
+    except InputError:
+        return sample

@@ -1,0 +1,32 @@
+"""The flow that tests an audit's frozen panel on a second cohort."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+
+from cstg.flows import states
+from cstg.flows.parameters import with_secrets_shown
+from cstg.store.home import home
+from cstg.tasks import validate as tasks
+
+
+@flow(name="cstg-validate", persist_result=False)
+@states.ending_cleanly
+def validate(
+    run: str,
+    data: str | list[str] | None = None,
+    settings: dict[str, Any] | None = None,
+    out: str | None = None,
+) -> State:
+    """Validate the panel of the run folder `run` on `data`, read with `settings`. The page goes to `out`."""
+    base = Path.home()  # since a worker runs a flow in a temporary folder
+    given = with_secrets_shown(settings) | ({"data": data} if data else {})
+    audit = tasks.load_panel(base / Path(run).expanduser())
+    cohort = tasks.load_cohort(audit, given, base)
+    result = tasks.evaluate(audit, cohort)
+    result = tasks.store(result, out and base / Path(out).expanduser(), home(base))
+    logged = tasks.log(result, home(base), audit.config.experiment)
+    tasks.announce(result.summary)
+    return states.audited([result.summary.check], result.page, data=(result, logged))
