@@ -9,7 +9,13 @@ from cstg.moved import MovedModules
 if TYPE_CHECKING:
     from cstg.api import AuditResult, audit, compare, load, load_model, load_panel, validate
     from cstg.errors import CstgError, InputError
-    from cstg.estimators import CSTGClassifier, CSTGRegressor, StabilitySelector
+    from cstg.estimators import (
+        CSTGClassifier,
+        CSTGCountRegressor,
+        CSTGRegressor,
+        CSTGSurvival,
+        StabilitySelector,
+    )
     from cstg.stats import measure, stability
 
 __version__ = "0.1.0"
@@ -19,7 +25,9 @@ sys.meta_path.append(MovedModules())
 __all__ = [
     "AuditResult",
     "CSTGClassifier",
+    "CSTGCountRegressor",
     "CSTGRegressor",
+    "CSTGSurvival",
     "CstgError",
     "InputError",
     "StabilitySelector",
@@ -37,7 +45,9 @@ __all__ = [
 _HOMES = {
     "AuditResult": "api",
     "CSTGClassifier": "estimators",
+    "CSTGCountRegressor": "estimators",
     "CSTGRegressor": "estimators",
+    "CSTGSurvival": "estimators",
     "CstgError": "errors",
     "InputError": "errors",
     "StabilitySelector": "estimators",

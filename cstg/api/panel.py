@@ -6,13 +6,15 @@ import numpy as np
 
 from cstg.errors import InputError
 from cstg.report import validation_text
+from cstg.results.adjustment import checked_times
 from cstg.results.panel import FrozenPanel
 from cstg.results.validation import Validation
 
 
 class Panel:
-    """A small frozen model of exactly the discoveries and the contexts, from `cstg.load_panel` or `result.panel`.
+    """A small frozen model of exactly the discoveries, the contexts and the covariates.
 
+    It comes from `cstg.load_panel` or `result.panel`.
     It has all the features of a group that the audit could not tell apart. Without a discovery, it
     predicts from the context alone.
 
@@ -40,9 +42,28 @@ class Panel:
         Returns
         -------
         ndarray of shape (rows,)
-            Values or classes. Classes that are all numbers come back as numbers.
+            Values, classes or expected counts. Classes that are all numbers come back as numbers. For survival
+            it is a risk score: the log of the hazard against an average row's.
         """
-        return self._panel.outcome.decode(self._panel.prediction(self._panel.rows_of(frame)))
+        prediction = self._panel.prediction(self._panel.rows_of(frame))
+        return self._panel.outcome.decode(prediction * self._panel.schema.encode_exposure(frame))
+
+    def predict_survival(self, frame: Any, times: Any) -> np.ndarray:
+        """Predict the chance of being without the event.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            As for `predict`.
+        times : list of numbers
+            In the unit of the target.
+
+        Returns
+        -------
+        ndarray of shape (rows, times)
+            NaN for a time past the longest follow-up in the row's context.
+        """
+        return self._panel.survival(self._panel.rows_of(frame), checked_times(times))
 
     def predict_proba(self, frame: Any) -> np.ndarray:
         """Predict each class's probability.
@@ -59,7 +80,8 @@ class Panel:
         """
         if not self.classes:
             target = self._panel.schema.target
-            raise InputError(f'"{target}" has no classes, so it has no probabilities. Use predict().')
+            instead = "predict_survival(frame, times)" if self._panel.schema.design.event else "predict()"
+            raise InputError(f'"{target}" has no classes, so it has no probabilities. Use {instead}.')
         return self._panel.prediction(self._panel.rows_of(frame))
 
     def __repr__(self) -> str:

@@ -54,6 +54,7 @@ def _overview(data: TableSummary) -> list[tuple[str, str]]:
         ),
         ("Features", f"{len(data.features):,}"),
         ("Target", f"{data.target}, {data.task}"),
+        *text.design_pairs(data),
         *([("Classes", text.some(classes, 12) + positive)] if classes else []),
         ("Digest", data.digest[:16]),
     ]

@@ -28,6 +28,7 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
             *stability_pairs(summary.stability),
             ("Held out", text.held_out(summary.prediction)),
             ("Data", f"{data.rows:,} rows, {len(data.features):,} features, {data.task}"),
+            *text.design_pairs(data),
             ("Resamples", text.resamples_used(summary.resamples)),
         ]
     )

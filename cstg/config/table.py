@@ -106,7 +106,7 @@ class FileSettings(Settings):
 
     @property
     def study_columns(self) -> list[str]:
-        """The target and then the contexts, where there are any."""
+        """The target, and then the contexts and the other columns of the design, where there are any."""
         return []
 
     @property
@@ -128,6 +128,15 @@ class TableSettings(FileSettings):
     target: Text = Field(description="Column to predict.")
     context: Texts = Field([], description="Columns that say for whom a feature matters.")
     group: Text | None = Field(None, description="Column that names the subject, if subjects have many rows.")
+    adjust: Texts = Field(
+        [],
+        exclude_if=lambda names: not names,
+        description="Covariates, such as age or batch. Every result is then beyond these.",
+    )
+    event: Text | None = Field(
+        None, description="For survival: the target is a time, and this column says if it ended in the event."
+    )
+    exposure: Text | None = Field(None, description="For a count: the time or size over which it was made.")
     drop: Texts = Field([], description="Columns to leave out.")
     keep: Texts = Field([], description="Columns to use although they look like an index, ID, date or text.")
     numeric: Texts = Field([], description="Columns to read as numbers. Words in them count as missing.")
@@ -135,10 +144,12 @@ class TableSettings(FileSettings):
     case_sensitive: Texts = Field([], description='Columns in which "a" and "A" are different categories.')
     missing: Texts = Field([], description="Further codes for a missing value: -200, or COLUMN=0 for one.")
     not_missing: Texts = Field([], description='Words that are real categories, such as "NA" or "null".')
-    task: Literal["regression", "binary", "multiclass"] | None = Field(
+    task: Literal["regression", "binary", "multiclass", "count", "survival"] | None = Field(
         None, description="Kind of prediction. By default it follows from the target's values."
     )
-    positive: Texts = Field([], description='Target values that form the positive class, or a rule: ">0".')
+    positive: Texts = Field(
+        [], description='Values that form the positive class or mean the event, or a rule: ">0".'
+    )
     reference_contexts: list[dict[str, Any]] = Field(
         [], description="Contexts to report on, each with a value for every context column."
     )
@@ -159,17 +170,30 @@ class TableSettings(FileSettings):
 
     @model_validator(mode="after")
     def _positive_is_binary(self) -> Self:
-        if self.positive and self.task not in (None, "binary"):
+        if self.positive and self.event is None and self.task not in (None, "binary"):
             raise ValueError(f'"positive" makes the task binary, but "task" is "{self.task}". Leave one out.')
+        return self
+
+    @model_validator(mode="after")
+    def _design_fits_task(self) -> Self:
+        if self.event is not None and self.task not in (None, "survival"):
+            raise ValueError(f'"event" makes the task survival, but "task" is "{self.task}". Leave one out.')
+        if self.event is None and self.task == "survival":
+            raise ValueError(
+                'Survival needs "event": the column that says whether a time ended in the event.'
+            )
+        if self.exposure is not None and self.task != "count":
+            raise ValueError('"exposure" is for counts. Set "task" to "count", or leave it out.')
         return self
 
     @property
     def study_columns(self) -> list[str]:
-        return [self.target, *self.context]
+        return [self.target, *self.context, *filter(None, (self.event, self.exposure)), *self.adjust]
 
     @property
     def amount_columns(self) -> list[str]:
-        return [*self.numeric, *([self.target] if self.task == "regression" else [])]
+        is_amount = self.task in ("regression", "count") or self.event is not None
+        return [*self.numeric, *[self.target] * is_amount, *filter(None, [self.exposure])]
 
     def missing_codes(self, column: str) -> list[str]:
         return [code.casefold().removeprefix(f"{column.casefold()}=") for code in self.missing]

@@ -20,7 +20,7 @@ from cstg.data.nonfeatures import emptiness, guess_role, names_id, names_subject
 from cstg.data.profile import Profile
 from cstg.data.roles import Roles
 from cstg.data.schema import CONTEXT_BOUND, Encoder, Schema, side_by_side
-from cstg.data.target import read_target
+from cstg.data.study import complete_study, read_outcome
 from cstg.errors import InputError
 from cstg.io import Table, from_frame, read_table
 from cstg.io.frames import is_sparse
@@ -112,22 +112,30 @@ class _Builder:
         self.profile = Profile(self.roles)
         self.findings: list[Finding] = []
         # A row is used only if it has all of these.
-        self.required = {index: self._read(index) for index in (self.roles.target, *self.roles.context)}
+        self.required = {
+            index: self._read(index) for columns in self.roles.required.values() for index in columns
+        }
         self.rows = self._usable_rows()
         self.n = table.rows if self.rows is None else len(self.rows)
 
     def build(self) -> Dataset:
         """Encode the target, the contexts, the groups and the features, and check the whole."""
         name, cells = self.table.names[self.roles.target], self.required[self.roles.target]
-        target = read_target(name, cells.take(self.rows), self.settings, trusted=self.trusted)
-        self.profile.add_target(cells, bool(target.classes))
+        in_use = {index: column.take(self.rows) for index, column in self.required.items()}
+        outcome = read_outcome(self.roles, in_use, self.settings, trusted=self.trusted)
         context_encoders, z, contexts = self._contexts()
         groups = self._groups()
+        target, design, covariates, w = complete_study(
+            self.roles, in_use, outcome, (context_encoders, z), groups
+        )
+        self.profile.add_target(cells, bool(target.classes))
+        self.profile.add_design(self.required, covariates)
         encoders, x = self._features()
         schema = Schema(
             name, target.task, target.classes, encoders, context_encoders, self.roles.shared.decimal
         )
         schema = replace(schema, lab_values=True, pressures=tuple(self.pressures), forms=self.forms)
+        schema = replace(schema, covariate_encoders=covariates, design=design)
         dataset = Dataset(
             x=x,
             feature_of=np.repeat(np.arange(len(encoders), dtype=np.int32), [e.width for e in encoders]),
@@ -140,7 +148,8 @@ class _Builder:
             groups=groups,
             contexts=contexts,
             schema=schema,
-            digest=digest(schema, x, z, target.y, groups),
+            digest=digest(schema, x, z, target.y, groups, w),
+            w=w,
             profile=self.profile.as_dict(),
         )
         if self.trusted:
@@ -156,7 +165,7 @@ class _Builder:
         return cells if self.trusted else self.roles.read_ticks(index, cells)
 
     def _usable_rows(self) -> np.ndarray | None:
-        """The rows that have a target and a context, or None if all have."""
+        """The rows that have a target, a context and the covariates, or None if all have."""
         usable = np.flatnonzero(~np.logical_or.reduce([cells.absent for cells in self.required.values()]))
         fewest = 2 if self.trusted else MIN_ROWS
         if len(usable) < fewest:
@@ -167,9 +176,11 @@ class _Builder:
             fix = f"{' and '.join(gaps)}. Check those columns and --missing." if gaps else "Add more rows."
             problem = f"{len(usable)} can be used, and an audit needs at least {fewest}"
             raise InputError(f"There are too few rows in {self.table.label}: {problem}. {fix}")
-        without_target = int(self.required[self.roles.target].absent.sum())
-        without_context = self.table.rows - len(usable) - without_target
-        self.profile.dropped_rows = {"target": without_target, "context": without_context}
+        dropped = np.zeros(self.table.rows, bool)
+        for lacking, columns in self.roles.required.items():
+            before = int(dropped.sum())
+            dropped |= np.any([self.required[index].absent for index in columns], axis=0)
+            self.profile.dropped_rows[lacking] = int(dropped.sum()) - before
         return usable if len(usable) < self.table.rows else None
 
     def _contexts(self) -> tuple[tuple[Encoder, ...], np.ndarray, ReferenceContexts]:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,13 +30,26 @@ def check(dataset: Dataset) -> Iterator[Finding]:
     ------
     A finding for each kind of trouble that it has.
     """
-    yield from leak_findings(dataset)
-    yield from _context_decides(dataset)
+    plain = _plain_targets(dataset)
+    for one in plain:
+        yield from leak_findings(one)
+    yield from _context_decides(plain[0])
     yield from _duplicate_columns(dataset)
     if dataset.groups is None:
         yield from _duplicate_rows(dataset)
         yield from _hidden_subjects(dataset)
     yield from _too_few(dataset)
+
+
+def _plain_targets(dataset: Dataset) -> list[Dataset]:
+    """The dataset with each of its target's columns alone: a count or a time as an amount, an event as a class."""
+    if dataset.y.ndim == 1:
+        return [dataset]
+    plain = [replace(dataset, y=dataset.y[:, 0], task="regression")]
+    if event := dataset.schema.design.event:
+        y, schema = dataset.y[:, 1].astype(int), replace(dataset.schema, target=event)
+        plain.append(replace(dataset, y=y, task="binary", classes=("censored", "event"), schema=schema))
+    return plain
 
 
 def _context_decides(dataset: Dataset) -> Iterator[Finding]:

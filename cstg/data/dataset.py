@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ class Dataset:
         (n, q) float32, finite and of about unit scale.
     y
         (n,) float64 for regression, else int64 codes into `classes`; 1 is a binary task's positive class.
+        For a count it is (n, 2) with the exposure, and for survival (n, 3): time, event and stratum.
+    w
+        (n, r) float32, the covariates as z has the contexts.
     groups
         (n,) int64 codes, or None.
     profile
@@ -47,6 +51,7 @@ class Dataset:
     contexts: ReferenceContexts
     schema: Schema
     digest: str
+    w: np.ndarray
     findings: tuple[Finding, ...] = ()
     profile: dict[str, Any] = field(default_factory=dict, repr=False)
 
@@ -55,15 +60,25 @@ class Dataset:
         """(d + 1,) feature j has the columns from starts[j] up to starts[j + 1]."""
         return np.searchsorted(self.feature_of, np.arange(len(self.features) + 1))
 
+    @cached_property
+    def covariates(self) -> np.ndarray:
+        """(n, c) float32 columns whose sums can follow the covariates' effect, also where it is not a line."""
+        return self.schema.design.basis(self.w, self.z)
+
     def describe(self) -> dict[str, Any]:
         """The `data` object of summary.json, in strict JSON."""
-        contexts = self.contexts
+        contexts, design = self.contexts, self.schema.design
         return {
             "rows": len(self.y),
             "features": list(self.features),
             "context": list(self.schema.context),
             "target": self.schema.target,
             "task": self.task,
+            "adjust": list(self.schema.adjust),
+            "exposure": design.exposure,
+            "event": design.event,
+            "events": None if design.event is None else int(self.y[:, 1].sum()),
+            "event_values": list(design.event_values) or None,
             "digest": self.digest,
             "classes": list(self.classes),
             "class_rows": np.bincount(self.y, minlength=len(self.classes)).tolist() if self.classes else [],
@@ -80,19 +95,25 @@ class Dataset:
         }
 
 
-def digest(schema: Schema, x: np.ndarray, z: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> str:
+def digest(
+    schema: Schema, x: np.ndarray, z: np.ndarray, y: np.ndarray, groups: np.ndarray | None, w: np.ndarray
+) -> str:
     """A hash of the values in use and their roles, to the precision at which the model sees them.
 
     Column names are no part of it, so a table saved without its header keeps its digest.
     """
     outline: list[Any] = [schema.task, x.shape, z.shape, groups is not None]
     outline += [list(map(_outline, schema.feature_encoders)), list(map(_outline, schema.context_encoders))]
-    if not schema.classes:
+    if schema.adjust:
+        outline.append(list(map(_outline, schema.covariate_encoders)))
+    if y.ndim > 1:
+        y = y.astype(np.float32)
+    elif not schema.classes:
         encoder = feature_encoder("", Numbers(y), 1)
         outline.append(_outline(encoder))
         y = encoder.encode(Numbers(y))
     hashed = hashlib.sha256(json.dumps(outline).encode())
-    for array in (x, z, y, groups):
+    for array in (x, z, y, groups, w):
         if array is not None and array.size:
             hashed.update(np.ascontiguousarray(array).data)
     return hashed.hexdigest()

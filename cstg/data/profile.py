@@ -1,7 +1,7 @@
 """The data profile: how each column was read, and the findings that come from it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,18 @@ class Profile:
         """Record the target, with all its rows."""
         self._add(self._roles.target, "target", cells, type="categorical" if has_classes else "numeric")
         self._inspect(self._roles.target, cells)
+
+    def add_design(self, columns: Mapping[int, Cells], covariates: Sequence[Encoder]) -> None:
+        """Record the event, the exposure and the covariates, which `columns` has with all their rows."""
+        roles = self._roles
+        for index, encoder in zip(roles.adjust, covariates, strict=True):
+            levels = {"levels": list(encoder.levels)} if encoder.levels else {}
+            self._add(index, "covariate", columns[index], type=encoder.kind, **levels)
+            self._inspect(index, columns[index])
+        for role, column in (("event", roles.event), ("exposure", roles.exposure)):
+            if column is not None:
+                self._add(column, role, columns[column])
+                self._inspect(column, columns[column])
 
     def add_context(self, index: int, every_row: Cells, cells: Cells, encoder: Encoder) -> None:
         """Record a context, with all its rows and those in use."""

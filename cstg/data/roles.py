@@ -13,7 +13,10 @@ from cstg.io.text import fold
 from cstg.messages.phrases import listing, quote
 
 _OPTIONS = ("target", "context", "group", "id", "drop", "keep", "numeric", "categorical", "case_sensitive")
-_CLASHES = [("target", other) for other in ("context", "group", "id", "drop")]
+_DESIGN = ("event", "exposure", "adjust")
+_CLASHES = [("target", other) for other in ("context", "group", "id", "drop", *_DESIGN)]
+_CLASHES += [(one, other) for one in _DESIGN for other in ("context", "id", "drop")]
+_CLASHES += [("event", "adjust"), ("event", "group"), ("exposure", "categorical")]
 _CLASHES += [("context", "drop"), ("context", "id"), ("keep", "drop"), ("numeric", "categorical")]
 
 
@@ -30,11 +33,14 @@ class Roles:
 
     def __init__(self, table: Table, settings: TableSettings) -> None:
         self.table = table
-        named = {option: _positions(table, getattr(settings, option)) for option in _OPTIONS}
+        named = {option: _positions(table, getattr(settings, option)) for option in _OPTIONS + _DESIGN}
         _check_unambiguous(table, named)
         self.target, self.context = named["target"][0], named["context"]
         self.group = next(iter(named["group"]), None)
         self.id = next(iter(named["id"]), None)
+        self.event = next(iter(named["event"]), None)
+        self.exposure = next(iter(named["exposure"]), None)
+        self.adjust = named["adjust"]
         self.drop = set(named["drop"])
         self.keep = {*named["keep"], *named["numeric"], *named["categorical"]}
         self.case_sensitive = set(named["case_sensitive"])
@@ -42,8 +48,10 @@ class Roles:
         declared = [index for index, name in enumerate(table.names) if name in table.categorical]
         self.kinds: dict[int, Kind] = dict.fromkeys(declared + named["categorical"], "categorical")
         self.kinds |= dict.fromkeys(named["numeric"], "numeric")
-        if settings.task == "regression":
-            self.kinds[self.target] = "numeric"
+        self.kinds |= dict.fromkeys(_positions(table, settings.amount_columns), "numeric")
+        self._numeric_by = {self.target: "--event" if settings.event else f"--task {settings.task}"}
+        self._numeric_by |= dict.fromkeys(named["exposure"], "--exposure")
+        self._numeric_by |= dict.fromkeys(named["numeric"], "--numeric")
 
         # The codes for one column are under its position, and those for all under None.
         self._missing: dict[int | None, tuple[str, ...]] = {None: ()}
@@ -57,6 +65,14 @@ class Roles:
             decimal=settings.decimal_mark or table.decimal,
             strict=settings.decimal_mark is not None,
             point_in_doubt=table.point_in_doubt,
+        )
+
+    @property
+    def required(self) -> dict[str, list[int]]:
+        """The columns without which a row cannot be used, by what such a row is said to lack."""
+        outcome = [index for index in (self.target, self.event, self.exposure) if index is not None]
+        return {"target": outcome, "context": self.context} | (
+            {"covariate": self.adjust} if self.adjust else {}
         )
 
     def rules(self, index: int) -> Rules:
@@ -78,7 +94,7 @@ class Roles:
         words = cells.strays if isinstance(cells, Numbers) else cells.names
         has_numbers = isinstance(cells, Numbers) and (len(cells.present) > 0 or not words)
         if self.kinds.get(index) == "numeric" and not has_numbers:
-            option = "--task regression" if index == self.target else "--numeric"
+            option = self._numeric_by[index]
             raise InputError(
                 f"Column {quote(name)} holds no numbers, only {listing(words, 4)}. Leave out {option}."
             )
@@ -108,7 +124,8 @@ def _check_unambiguous(table: Table, named: dict[str, list[int]]) -> None:
         for index in set(named[one]) & set(named[other]):
             name = quote(table.names[index])
             raise InputError(f"Column {name} is given as both --{one} and --{other}. Leave one out.")
-    with_role = {table.names[index] for index in named["target"] + named["context"] + named["group"]}
+    roles = "target", "context", "group", *_DESIGN
+    with_role = {table.names[index] for role in roles for index in named[role]}
     for later, name in table.repeated.items():
         if name in with_role and table.match(later) not in named["drop"]:
             raise InputError(

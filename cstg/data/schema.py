@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells, read_labels
+from cstg.data.design import Design
 from cstg.data.forms import Forms, copy_to_rows
 from cstg.data.lab import PRESSURE_PARTS, lab_value, split_pressures
 from cstg.data.spelling import level_key
@@ -17,7 +18,7 @@ from cstg.io.numerals import readings
 from cstg.io.text import fold, number_text, tidy
 from cstg.messages.phrases import listing, quote
 
-Task = Literal["regression", "binary", "multiclass"]
+Task = Literal["regression", "binary", "multiclass", "count", "survival"]
 OTHER = "(other)"
 FEATURE_BOUND = 1e18
 CONTEXT_BOUND = 5.0
@@ -142,6 +143,8 @@ class Schema:
     lab_values: bool = False
     pressures: tuple[str, ...] = ()
     forms: Forms | None = None
+    covariate_encoders: tuple[Encoder, ...] = ()
+    design: Design = Design()
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -150,6 +153,10 @@ class Schema:
     @property
     def context(self) -> tuple[str, ...]:
         return tuple(encoder.name for encoder in self.context_encoders)
+
+    @property
+    def adjust(self) -> tuple[str, ...]:
+        return tuple(encoder.name for encoder in self.covariate_encoders)
 
     @property
     def context_kinds(self) -> dict[str, Kind]:
@@ -181,6 +188,22 @@ class Schema:
         table = self._table(frame, self.context)
         return self._context(table) if self.context else np.zeros((len(frame), 0), np.float32)
 
+    def encode_covariates(self, frame: Any, rows: int) -> np.ndarray:
+        """w (rows, r), as in a Dataset. Gaps are filled as a context's are."""
+        if not self.adjust:
+            return np.zeros((rows, 0), np.float32)
+        return self._filled(self._table(frame, self.adjust), self.covariate_encoders, FEATURE_BOUND)
+
+    def encode_exposure(self, frame: Any) -> np.ndarray | float:
+        """(n, 1) the exposure of new rows, NaN where it is missing, or 1 if the design has none."""
+        if self.design.exposure is None:
+            return 1.0
+        table, encoder = self._table(frame, (self.design.exposure,)), Encoder(self.design.exposure, "numeric")
+        exposure = self._blocks(table, [encoder], FEATURE_BOUND)[0].T
+        if (exposure < 0).any():
+            raise InputError(f"The exposure {quote(encoder.name)} is negative in some of the new rows.")
+        return exposure.astype(float)
+
     def _table(self, frame: Any, names: tuple[str, ...]) -> Table:
         """New rows, with their forms merged and their pressures split as those of training were."""
         table = frame if isinstance(frame, Table) else from_frame(frame, names)
@@ -190,8 +213,12 @@ class Schema:
 
     def _context(self, table: Table) -> np.ndarray:
         """z (n, q), without gaps."""
-        blocks = self._blocks(table, self.context_encoders, CONTEXT_BOUND)
-        for encoder, block in zip(self.context_encoders, blocks, strict=True):
+        return self._filled(table, self.context_encoders, CONTEXT_BOUND)
+
+    def _filled(self, table: Table, encoders: Sequence[Encoder], bound: float) -> np.ndarray:
+        """The encoders' columns side by side, with an average value in each gap."""
+        blocks = self._blocks(table, encoders, bound)
+        for encoder, block in zip(encoders, blocks, strict=True):
             block[np.isnan(block)] = 0 if encoder.kind == "numeric" else 1 / encoder.width
         return side_by_side(blocks, table.rows)
 
@@ -216,6 +243,8 @@ class Schema:
             "lab_values": self.lab_values,
             "pressures": list(self.pressures),
             "forms": self.forms and {"subject": self.forms.subject, "columns": list(self.forms.columns)},
+            "covariates": [encoder.to_dict() for encoder in self.covariate_encoders],
+            "design": self.design.to_dict(),
         }
 
     @classmethod
@@ -234,6 +263,8 @@ class Schema:
             lab_values=stored.get("lab_values", False),
             pressures=tuple(stored.get("pressures", ())),
             forms=Forms(forms["subject"], tuple(forms["columns"])) if forms else None,
+            covariate_encoders=tuple(map(Encoder.from_dict, stored.get("covariates", ()))),
+            design=Design.from_dict(stored["design"]) if "design" in stored else Design(),
         )
 
 

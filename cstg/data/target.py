@@ -31,7 +31,7 @@ _NEGATIVE = FALSE_WORDS | vocabulary(
 _NEGATED = re.compile(r"(?:no|not|non|never|without)[ _-]+(.+)|(.+?)[ _-]?free")
 _NEGATION = re.compile(r"no|not|non|never|without|un|in|im|dis|a|free")
 _TEST_RESULT = re.compile(r".+[ _-](pos|positive|neg|negative|present|absent)|.+([+-])")
-_CODED = re.compile(r"(\d+) ?[:=.)_-] ?(\D.*)")
+CODED = re.compile(r"(\d+) ?[:=.)_-] ?(\D.*)")
 _RULE = re.compile(r"\s*(>=|<=|>|<)(.+)")
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
@@ -111,8 +111,8 @@ def read_rule(positive: Sequence[str]) -> Callable[[np.ndarray], np.ndarray] | N
 
 def meaning(key: str) -> int:
     """1 for a level's key that means yes, as "1" and "1:deceased" do, -1 for one that means no, and else 0."""
-    coded = _CODED.fullmatch(key)
-    return {"1": 1, "0": -1, "-1": -1}.get(key) or _polarity(coded[2] if coded else key)
+    coded = CODED.fullmatch(key)
+    return {"1": 1, "0": -1, "-1": -1}.get(key) or polarity(coded[2] if coded else key)
 
 
 def _constant(name: str, value: str) -> InputError:
@@ -141,16 +141,16 @@ def _positive(levels: Levels) -> int:
     """
     if levels.numbered or levels.ticks:
         return 1
-    coded = [_CODED.fullmatch(key) for key in levels.keys]
+    coded = [CODED.fullmatch(key) for key in levels.keys]
     words = [match[2] if match else key for match, key in zip(coded, levels.keys, strict=True)]
     merits = []
     for level, (word, match) in enumerate(zip(words, coded, strict=True)):
         code = int(match[1][:9]) if match and all(coded) else 0
-        merits.append((_polarity(word), _negates(words[1 - level], word), code, -levels.counts[level]))
+        merits.append((polarity(word), _negates(words[1 - level], word), code, -levels.counts[level]))
     return int(merits[1] >= merits[0])
 
 
-def _polarity(word: str) -> int:
+def polarity(word: str) -> int:
     """1 for a word that means yes, -1 for one that means no, and otherwise 0. "Not healthy" means yes."""
     if negated := _NEGATED.fullmatch(word):
         return 1 if (negated[1] or negated[2]) in _NEGATIVE else -1

@@ -12,17 +12,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from cstg.config import ModelSettings
 from cstg.errors import CstgError, InputError
-from cstg.estimators.inputs import checked_target, dataset_of, named_frame
+from cstg.estimators.inputs import Columns, checked_target, dataset_of, named_frame
 from cstg.pipeline.fitting import fit_batch, tune_table
 from cstg.pipeline.jobs import Job
 from cstg.results.model import FittedModel
 
 
-class _CSTG(BaseEstimator):
+class CSTGBase(BaseEstimator):
+    """The parameters, the fit and the gates that all kinds of target share."""
+
+    adjust: Columns = None  # for estimators that the first release pickled
+
     def __init__(
         self,
-        context: Sequence[str | int] | str | int | None = None,
+        context: Columns = None,
         *,
+        adjust: Columns = None,
         penalty: float | str = "auto",
         weighted: bool = True,
         context_intercept: bool = True,
@@ -43,6 +48,7 @@ class _CSTG(BaseEstimator):
         random_state: Any = 0,
     ) -> None:
         self.context = context
+        self.adjust = adjust
         self.penalty = penalty
         self.weighted = weighted
         self.context_intercept = context_intercept
@@ -67,11 +73,11 @@ class _CSTG(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _fit(self, frame: pd.DataFrame, y: np.ndarray, groups: Any, task: str) -> Self:
+    def _fit(self, frame: pd.DataFrame, y: np.ndarray, groups: Any, task: str, **design: Any) -> Self:
         model = {
             name: value for name, value in self.get_params().items() if name in ModelSettings.model_fields
         }
-        dataset, config = dataset_of(self, frame, y, groups, {"task": task, "model": model})
+        dataset, config = dataset_of(self, frame, y, groups, {"task": task, "model": model}, **design)
         tuning = tune_table(dataset, config, "whole")
         (fit,) = fit_batch(dataset, config, tuning, [Job("final", 0)])
         if fit.failure:
@@ -110,13 +116,13 @@ class _CSTG(BaseEstimator):
         return self.model_.weights(contexts)
 
 
-class CSTGRegressor(RegressorMixin, _CSTG):
+class CSTGRegressor(RegressorMixin, CSTGBase):
     """Regression whose features are selected for each context.
 
     Parameters
     ----------
-    context : str, int or a sequence of them, optional
-        The context columns of X, by name or position.
+    context, adjust : str, int or a sequence of them, optional
+        The context columns and the covariates of X, by name or position.
     penalty : float or "auto"
         λ, the price of an open gate. This and the other parameters that are left on "auto" are tuned by
         cross-validation in each `fit`, or follow from the table's size.
@@ -177,7 +183,7 @@ class CSTGRegressor(RegressorMixin, _CSTG):
         return self.model_.predict(frame)
 
 
-class CSTGClassifier(ClassifierMixin, _CSTG):
+class CSTGClassifier(ClassifierMixin, CSTGBase):
     """Classification whose features are selected for each context. The parameters are CSTGRegressor's."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:

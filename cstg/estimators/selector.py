@@ -1,6 +1,5 @@
 """An audit as a scikit-learn feature selector."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,20 +10,27 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cstg.api import AuditResult
-from cstg.estimators.inputs import checked_target, dataset_of, named_frame
+from cstg.estimators.inputs import (
+    Columns,
+    checked_target,
+    dataset_of,
+    is_survival,
+    named_frame,
+    survival_target,
+)
 from cstg.pipeline.direct import run_audit
 from cstg.pipeline.loading import Inputs, check_trainable
 
 
 class StabilitySelector(SelectorMixin, BaseEstimator):
-    """Keeps the context columns, and the features that are stable in at least one context.
+    """Keeps the contexts, the covariates, and the features that are stable in at least one context.
 
     Parameters
     ----------
     selector : "lasso" or a scikit-learn selector, optional
         What selects in each resample; c-STG by default.
-    context : str, int or a sequence of them, optional
-        The context columns of X, by name or position.
+    context, adjust : str, int or a sequence of them, optional
+        The context columns and the covariates of X, by name or position.
     resamples : int, default 100
     stable_frequency : float, default 0.8
         A feature that this share of the resamples selects is stable.
@@ -46,11 +52,14 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         The audit, whose verdict says whether to believe the selection.
     """
 
+    adjust: Columns = None  # for selectors that the first release pickled
+
     def __init__(
         self,
         selector: Any = None,
         *,
-        context: Sequence[str | int] | str | int | None = None,
+        context: Columns = None,
+        adjust: Columns = None,
         resamples: int = 100,
         stable_frequency: float = 0.8,
         scheme: str = "bootstrap",
@@ -62,6 +71,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
     ) -> None:
         self.selector = selector
         self.context = context
+        self.adjust = adjust
         self.resamples = resamples
         self.stable_frequency = stable_frequency
         self.scheme = scheme
@@ -78,7 +88,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, exposure: Any = None) -> Self:
         """Audit X.
 
         Parameters
@@ -86,25 +96,33 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         X : DataFrame or array of shape (rows, columns)
             The features and the context. Missing values are allowed, and in a DataFrame categories.
         y : array of shape (rows,)
+            For survival, as CSTGSurvival takes it.
         groups : array of shape (rows,), optional
             Each row's subject. A subject's rows stay together in the resamples.
+        exposure : array of shape (rows,), optional
+            For the task "count".
 
         Returns
         -------
         self
         """
-        frame, y = named_frame(self, X, fitting=True), checked_target(self, y)
+        frame, event = named_frame(self, X, fitting=True), None
+        if self.task == "survival" or is_survival(y):
+            event, y = survival_target(y)
+        y = checked_target(self, y)
         settings = {
             name: getattr(self, name)
             for name in ("selector", "resamples", "stable_frequency", "scheme", "task")
         }
-        dataset, config = dataset_of(self, frame, y, groups, settings | {"model": self.model or {}})
+        dataset, config = dataset_of(
+            self, frame, y, groups, settings | {"model": self.model or {}}, event=event, exposure=exposure
+        )
         check_trainable(dataset, config)
         audit = run_audit(Inputs(config, dataset))
         self.result_, self.stability_ = AuditResult(audit), audit.summary.stability.estimate
         self.frequencies_ = pd.DataFrame(audit.Z.mean(0), audit.contexts, audit.features)
         stable = set(audit.summary.features.stable)
-        self.support_ = frame.columns.isin(config.context)
+        self.support_ = frame.columns.isin(config.context + config.adjust)
         self.support_[~self.support_] = [name in stable for name in dataset.features]
         return self
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cstg.model import native
 from cstg.model.engine import BETA1, BETA2, Stage, State, noise_ring
-from cstg.model.layout import SIGMA, Architecture
+from cstg.model.layout import LOSSES, SIGMA, Architecture
 from cstg.model.records import CLIP, Member, TrainingData
 
 
@@ -19,16 +19,16 @@ def _fields(pointers: str, integers: str, floats: str) -> list[tuple[str, type]]
 class _Shared(Structure):
     _fields_ = _fields(
         "layers x y contexts noise context_of",
-        "layer_count trunk_layers weighted intercept graded classes table_columns context_count noise_mask",
+        "layer_count trunk_layers weighted intercept graded classes table_columns context_count noise_mask loss",
         "sigma clip beta1 beta2",
     )
 
 
 class _Member(Structure):
     _fields_ = _fields(
-        "params first second train validation columns gate_of centre scale prices",
+        "params first second train validation columns gate_of centre scale prices offset",
         "train_count validation_count",
-        "y_centre y_scale penalty",
+        "y_centre y_scale penalty dispersion",
     )
 
 
@@ -48,6 +48,7 @@ class FusedEngine:
             *self._addresses(np.int32, table.context_of),
             *(len(layers), len(architecture.context_hidden), architecture.weighted, architecture.intercept),
             *(architecture.graded, architecture.classes, table.x.shape[1], len(table.contexts), mask),
+            LOSSES.index(architecture.loss),
             *(SIGMA, CLIP, BETA1, BETA2),
         )
         self._members = [
@@ -57,7 +58,8 @@ class FusedEngine:
                 *self._addresses(
                     np.float32, m.inputs.centre, m.inputs.scale, m.gate_prices(architecture.gates)
                 ),
-                *(len(m.train), len(m.validation), m.y_centre, m.y_scale, m.penalty),
+                None if m.offset is None else self._addresses(np.float32, m.offset)[0],
+                *(len(m.train), len(m.validation), m.y_centre, m.y_scale, m.penalty, m.dispersion),
             )
             for i, m in enumerate(members)
         ]

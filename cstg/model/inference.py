@@ -45,28 +45,35 @@ class Model:
             block = x[start : start + _BLOCK].take(self.inputs.columns, axis=1)
             yield standardise(torch.from_numpy(block), centre, scale).double(), z[start : start + _BLOCK]
 
-    def _output(self, x: Tensor, z: np.ndarray) -> Tensor:
-        """Standardised x (n, p) -> the target's values (n, 1) or the classes' probabilities (n, classes)."""
+    def _predictor(self, x: Tensor, z: np.ndarray) -> Tensor:
+        """Standardised x (n, p) -> values, logits, log rates or log hazards (n, outputs)."""
         mu, weight, intercept = self._hyper(z)
         factor = weight * (self._network.hardened(mu) if self.hard else mu)
         gate_of = torch.tensor(self.inputs.gate_of).long()[None]
         output = self._network.predict(x[None], factor, gate_of, intercept)[0]
+        return output / self.y_scale + self.y_centre
+
+    def _linked(self, output: Tensor) -> Tensor:
+        """That predictor -> values, rates or log hazards (n, 1), or the classes' probabilities (n, classes)."""
         if self.architecture.classes == 0:
-            return output / self.y_scale + self.y_centre
+            return output.exp() if self.architecture.loss == "count" else output
         if self.architecture.classes == 2:
             return torch.cat([-output, output], dim=1).sigmoid()
         return output.softmax(1)
 
-    def predict(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
-        """The table's x (n, P) float32 and z (n, q) -> values (n, 1) or probabilities (n, classes)."""
-        return np.concatenate([self._output(*block).numpy() for block in self._blocks(x, z)])
+    def predict(self, x: np.ndarray, z: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
+        """The table's x (n, P) float32, z (n, q) and any offset (n, outputs) -> values (n, 1) or probabilities."""
+        predictor = torch.cat([self._predictor(*block) for block in self._blocks(x, z)])
+        return self._linked(predictor if offset is None else predictor + torch.tensor(offset)).numpy()
 
     def slopes(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         """(n, outputs, p): how the value or probability moves with each standardised column."""
         parts = []
         with torch.enable_grad():
             for block, contexts in self._blocks(x, z):
-                outputs = self._output(block.requires_grad_(), contexts).sum(0)[-self.architecture.outputs :]
+                outputs = self._linked(self._predictor(block.requires_grad_(), contexts)).sum(0)[
+                    -self.architecture.outputs :
+                ]
                 slopes = [torch.autograd.grad(output, block, retain_graph=True)[0] for output in outputs]
                 parts.append(torch.stack(slopes, dim=1).float().numpy())
         return np.concatenate(parts)

@@ -10,6 +10,10 @@ SIGMA = 0.5  # of the gate noise
 LANES = 16  # rows are padded with zeros to whole vector registers
 
 Role = Literal["trunk", "gate", "weight", "intercept", "hidden", "output"]
+# "plain" is squared error or, with classes, cross-entropy. "count" is twice the negative binomial's negative log
+# likelihood, and "cox" twice that of the partial likelihood among the rows of one minibatch.
+Loss = Literal["plain", "count", "cox"]
+LOSSES: tuple[Loss, ...] = ("plain", "count", "cox")
 
 
 def padded(width: int) -> int:
@@ -59,6 +63,7 @@ class Architecture:
     weighted: bool
     intercept: bool
     graded: bool = False
+    loss: Loss = "plain"
 
     @property
     def outputs(self) -> int:

@@ -7,6 +7,8 @@ from torch import Tensor
 from cstg.model.layout import SIGMA, Architecture, Role
 from cstg.model.records import CLIP
 
+WIDEST_LOG_RISK = 60.0  # as in step.c
+
 
 class Network:
     """A view of `params` (M, size) as layers."""
@@ -56,6 +58,24 @@ class Network:
         if self.architecture.classes == 2:
             return F.binary_cross_entropy_with_logits(output[..., 0], y, reduction="none")
         return -output.log_softmax(2).gather(2, y.long()[..., None])[..., 0]
+
+
+def count_loss(log_rate: Tensor, y: Tensor, dispersion: Tensor) -> Tensor:
+    """log_rate (M, B), counts and exposures y (M, B, 2), dispersion (M, 1) -> each row's loss, less a constant."""
+    log_odds = log_rate + (dispersion * y[..., 1]).log()
+    return 2 * (y[..., 0] * F.softplus(-log_odds) + F.softplus(log_odds) / dispersion)
+
+
+def cox_loss(log_hazard: Tensor, y: Tensor) -> Tensor:
+    """log_hazard (M, B) and times, events and strata y (M, B, 3) -> each row's loss among its member's B rows.
+
+    Another event at the same time is at risk by half, which is close to Efron's rule.
+    """
+    time, event, stratum = y.unbind(2)
+    at_risk = (1 + (time[:, None] - time[..., None]).sign()) / 2 * (stratum[:, None] == stratum[..., None])
+    log_risk = (log_hazard - log_hazard.detach().amax(1, keepdim=True)).clamp(min=-WIDEST_LOG_RISK)
+    risk = log_risk.exp()
+    return 2 * event * (((at_risk * risk[:, None]).sum(2) + risk / 2).log() - log_risk)
 
 
 def standardise(x: Tensor, centre: Tensor, scale: Tensor) -> Tensor:

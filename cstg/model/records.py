@@ -13,7 +13,8 @@ CLIP = 8.0  # standardised inputs are cut here, so that one wild value cannot st
 class TrainingData:
     """The one copy of the data that all members read.
 
-    x: (n, P) float32, NaN where missing. y: (n,) float32 values or class codes.
+    x: (n, P) float32, NaN where missing. y: (n,) float32 values or class codes; (n, 2) a count and its
+    exposure; or (n, 3) a time, its event and its stratum, where no censored time equals that of an event.
     contexts: (U, q) float32, the distinct contexts. context_of: (n,) int32, an index into them.
     """
 
@@ -66,10 +67,10 @@ class Member:
     inputs: InputColumns
     y_centre: float = 0.0
     y_scale: float = 1.0
-    prices: float | np.ndarray = (
-        1.0  # the share of the penalty that an open gate pays: one for all, or (gates,)
-    )
+    prices: float | np.ndarray = 1.0  # the share of the penalty that an open gate pays: one, or (gates,)
     head_start: float | np.ndarray = 0.0  # the log odds at which a gate starts, likewise
+    dispersion: float = 0.0  # of a count
+    offset: np.ndarray | None = None  # (n, outputs) float32, a fixed part of the linear predictor
 
     def gate_prices(self, gates: int) -> np.ndarray:
         """`prices` as a float32 array of shape (gates,)."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cstg.model.inference import Model
-from cstg.model.layout import Architecture
+from cstg.model.layout import LOSSES, Architecture
 from cstg.model.records import InputColumns
 
 
@@ -19,6 +19,8 @@ def model_arrays(model: Model) -> dict[str, np.ndarray]:
     arrays = {f"inputs.{name}": part for name, part in model.inputs._asdict().items()}
     for name, (matrix, bias) in zip(_names(shape), shape.unpack(model.params), strict=True):
         arrays |= {f"{name}.matrix": matrix.copy(), f"{name}.bias": bias.copy()}
+    if shape.loss != "plain":
+        arrays["target.loss"] = np.array([LOSSES.index(shape.loss)], np.int64)
     return arrays | {
         "target.centre_and_scale": np.array([model.y_centre, model.y_scale], float),
         "target.classes": np.array([shape.classes], np.int64),
@@ -43,6 +45,7 @@ def model_from(arrays: Mapping[str, np.ndarray]) -> Model:
         weighted=bool(widths("weight")),
         intercept=bool(widths("intercept")),
         graded=graded,
+        loss=LOSSES[int(arrays.get("target.loss", [0])[0])],
     )
     params = np.zeros(shape.size, np.float32)
     for name, (matrix, bias) in zip(_names(shape), shape.unpack(params), strict=True):

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from cstg.model.engine import BETA1, BETA2, Stage, State, noise_ring
 from cstg.model.layout import Architecture
-from cstg.model.network import Network, expected_cost, standardise
+from cstg.model.network import Network, count_loss, cox_loss, expected_cost, standardise
 from cstg.model.records import Member, TrainingData
 
 _VALIDATION_BLOCK = 256
+_COX_BLOCK = 64  # as in step.c, since these rows make the risk sets
 
 
 class StackedEngine:
@@ -64,6 +65,9 @@ class _Stack:
         scalars = np.array([(m.y_centre, m.y_scale, m.penalty) for m in members], np.float32)
         self.y_centre, self.y_scale, self.penalty = self._put(scalars).split(1, dim=1)
         self.prices = self._put(np.stack([m.gate_prices(architecture.gates) for m in members]))[:, None]
+        self.dispersion = self._put(np.array([[m.dispersion] for m in members], np.float32))
+        offsets = [m.offset for m in members if m.offset is not None]
+        self.offsets = self._put(np.stack(offsets)) if offsets else None
         self.train, self.train_count = self._ragged([m.train for m in members])
         self.validation, self.validation_count = self._ragged([m.validation for m in members])
         self.state = [torch.zeros(len(members), architecture.size, device=device) for _ in range(3)]
@@ -81,8 +85,13 @@ class _Stack:
         filled = np.stack([np.pad(rows, (0, counts.max() - len(rows))) for rows in lists])
         return self._put(filled), self._put(counts)
 
-    def _losses(self, params: Tensor, rows: Tensor, windows: Tensor, share: Tensor | None) -> Tensor:
-        """rows and noise windows (M, B) -> each row's objective (M, B). No penalty share means hard gates."""
+    def _losses(
+        self, params: Tensor, rows: Tensor, windows: Tensor, share: Tensor | None, real: Tensor | None = None
+    ) -> Tensor:
+        """rows and noise windows (M, B) -> each row's objective (M, B). No penalty share means hard gates.
+
+        Rows outside the mask `real` (M, B) are padding, which no other row may be compared with.
+        """
         network = Network(self.architecture, params)
         context = self.context_of[rows]
         distinct = len(self.contexts) < rows.shape[1]
@@ -99,8 +108,19 @@ class _Stack:
         output = network.predict(
             standardise(x, self.centre, self.scale), gate * weight, self.gate_of, intercept
         )
-        loss = network.loss(output, (self.y[rows] - self.y_centre) * self.y_scale)
+        loss = self._data_loss(network, output, rows, real)
         return loss if share is None else loss + share * self.penalty * cost[..., 0]
+
+    def _data_loss(self, network: Network, output: Tensor, rows: Tensor, real: Tensor | None) -> Tensor:
+        y = self.y[rows]
+        if self.offsets is not None:
+            offset = self.offsets.gather(1, rows[..., None].expand_as(output))
+            output = output + self.y_scale[..., None] * offset
+        if self.architecture.loss == "count":
+            return count_loss(output[..., 0] / self.y_scale + self.y_centre, y, self.dispersion)
+        if self.architecture.loss == "cox":
+            return cox_loss(output[..., 0], y if real is None else torch.where(real[..., None], y, -1))
+        return network.loss(output, (y - self.y_centre) * self.y_scale)
 
     def _step(self, hard: bool) -> None:
         params, first, second = self.state
@@ -165,8 +185,9 @@ class _Stack:
     def objective(self, params: Tensor, hard: bool) -> np.ndarray:
         total = torch.zeros(len(params), device=self.device)
         share = None if hard else torch.ones((), device=self.device)
-        for places in torch.arange(self.validation.shape[1], device=self.device).split(_VALIDATION_BLOCK):
-            rows = self.validation[:, places].long()
-            losses = self._losses(params, rows, (61 * places).expand_as(rows), share)
-            total += torch.where(places < self.validation_count, losses, 0).sum(1)
+        block = _COX_BLOCK if self.architecture.loss == "cox" else _VALIDATION_BLOCK
+        for places in torch.arange(self.validation.shape[1], device=self.device).split(block):
+            rows, real = self.validation[:, places].long(), places < self.validation_count
+            losses = self._losses(params, rows, (61 * places).expand_as(rows), share, real)
+            total += torch.where(real, losses, 0).sum(1)
         return (total / self.validation_count[:, 0]).cpu().numpy()

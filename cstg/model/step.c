@@ -29,22 +29,24 @@ typedef int64_t idx;
 typedef float vec __attribute__((vector_size(V * 4), aligned(4), may_alias));
 typedef int32_t mask __attribute__((vector_size(V * 4)));
 
+enum { PLAIN, COUNT, COX }; /* the losses of layout.py */
+
 typedef struct { idx inputs, outputs, start, bias_start, end, narrow; } Layer;
 
 typedef struct {
     const Layer *layers;
     const float *x, *y, *contexts, *noise;
     const int32_t *context_of;
-    idx layer_count, trunk_layers, weighted, intercept, graded, classes, table_columns, context_count, noise_mask;
+    idx layer_count, trunk_layers, weighted, intercept, graded, classes, table_columns, context_count, noise_mask, loss;
     float sigma, clip, beta1, beta2;
 } Shared;
 
 typedef struct {
     float *params, *first, *second;
     const int32_t *train, *validation, *columns, *gate_of;
-    const float *centre, *scale, *prices;
+    const float *centre, *scale, *prices, *offset; /* the offset may be NULL */
     idx train_count, validation_count;
-    float y_centre, y_scale, penalty;
+    float y_centre, y_scale, penalty, dispersion;
 } Member;
 
 /* ---- Vectors ---- */
@@ -183,6 +185,7 @@ typedef struct {
     int hard, all_columns;
     float *out[MAX_LAYERS], *d_out[MAX_LAYERS], *turned[MAX_LAYERS];
     float *z, *x, *gated, *d_gated, *factor, *d_factor, *centre, *scale, *real, *prices, *gradient;
+    float *time, *stratum, *risk, *expected;
     int32_t *row, *window, *slot, *slot_of, *slot_context;
     void *memory;
 } Work;
@@ -201,6 +204,7 @@ static idx carve(Work *w, idx rows, float *base) {
     TAKE(w->factor, rows * wd), TAKE(w->d_factor, rows * wd);
     TAKE(w->centre, wp), TAKE(w->scale, wp), TAKE(w->real, wd), TAKE(w->prices, wd);
     TAKE(w->gradient, s->layers[w->last].end);
+    TAKE(w->time, rows), TAKE(w->stratum, rows), TAKE(w->risk, rows), TAKE(w->expected, rows);
     TAKE(w->row, rows), TAKE(w->window, rows), TAKE(w->slot, rows), TAKE(w->slot_context, rows);
     TAKE(w->slot_of, s->context_count <= FEW_CONTEXTS ? s->context_count : 0);
     return used;
@@ -286,11 +290,64 @@ static void predict(Work *w) {
     const idx outputs = s->layers[w->last].outputs, wo = PAD(outputs);
     for (idx o = 0; s->intercept && o < outputs; o++)
         for (idx r = 0; r < w->rows; r++) w->out[w->last][r * wo + o] += w->out[w->intercept][w->slot[r] * wo + o];
+    const float *offset = w->member->offset;
+    for (idx o = 0; offset && o < outputs; o++)
+        for (idx r = 0; r < w->rows; r++) w->out[w->last][r * wo + o] += w->member->y_scale * offset[w->row[r] * outputs + o];
+}
+
+INLINE float softplus(float a) { return fmaxf(a, 0) + log1pf(expf(-fabsf(a))); }
+
+/* As compare, for the negative binomial. */
+static double compare_counts(Work *w, int scored) {
+    const Member *m = w->member;
+    double sum = 0;
+    for (idx r = 0; r < w->rows; r++) {
+        const float *y = w->shared->y + 2 * (idx)w->row[r];
+        const float log_odds = w->out[w->last][r * PAD(1)] / m->y_scale + m->y_centre + logf(m->dispersion * y[1]);
+        const float odds = expf(log_odds > 60 ? 60 : log_odds);
+        w->d_out[w->last][r * PAD(1)] = 2 * (odds / m->dispersion - y[0]) / (1 + odds) / (m->y_scale * w->rows);
+        if (scored) sum += 2 * (y[0] * softplus(-log_odds) + softplus(log_odds) / m->dispersion);
+    }
+    return sum;
+}
+
+/* How far the rows from j on are at risk at the event of row r: 1 if they outlast it, and a half if they tie. */
+INLINE vec at_risk(const Work *w, idx r, idx j) {
+    const vec time = AT(w->time + j), half = splat(0.5f);
+    return only(AT(w->stratum + j) == w->stratum[r], only(time > w->time[r], half) + only(time >= w->time[r], half));
+}
+
+/* As compare, for the partial likelihood among the batch's rows. */
+static double compare_times(Work *w, int scored) {
+    const float *out = w->out[w->last], *y = w->shared->y;
+    const idx width = PAD(w->rows);
+    float top = out[0];
+    for (idx r = 1; r < w->rows; r++) top = out[r * PAD(1)] > top ? out[r * PAD(1)] : top;
+    for (idx r = 0; r < width; r++) {
+        const int real = r < w->rows;
+        w->time[r] = real ? y[3 * (idx)w->row[r]] : -1, w->stratum[r] = real ? y[3 * (idx)w->row[r] + 2] : -1;
+        w->risk[r] = real ? out[r * PAD(1)] - top : 0, w->expected[r] = 0;
+    }
+    for (idx j = 0; j < width; j += V) AT(w->risk + j) = expv(AT(w->risk + j));
+    double sum = 0;
+    for (idx r = 0; r < w->rows; r++) {
+        if (!y[3 * (idx)w->row[r] + 1]) continue;
+        vec others = splat(0);
+        for (idx j = 0; j < width; j += V) others += at_risk(w, r, j) * AT(w->risk + j);
+        const float hazard = 1 / (total(others) + w->risk[r] / 2);
+        for (idx j = 0; j < width; j += V) AT(w->expected + j) += at_risk(w, r, j) * hazard;
+        w->expected[r] += hazard / 2;
+        if (scored) sum -= 2 * logf(hazard * w->risk[r]);
+    }
+    for (idx r = 0; r < w->rows; r++)
+        w->d_out[w->last][r * PAD(1)] = 2 * (w->risk[r] * w->expected[r] - y[3 * (idx)w->row[r] + 1]) / w->rows;
+    return sum;
 }
 
 /* Writes the gradient of the mean loss at the output. If `scored`, returns the sum of the losses. */
 static double compare(Work *w, int scored) {
     const Shared *s = w->shared;
+    if (s->loss != PLAIN) return s->loss == COUNT ? compare_counts(w, scored) : compare_times(w, scored);
     const idx wo = PAD(s->layers[w->last].outputs);
     const float share = 1.f / w->rows;
     double sum = 0;

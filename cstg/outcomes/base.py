@@ -1,10 +1,14 @@
 """What every kind of target has to say about itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+
+from cstg.errors import InputError
+from cstg.model.layout import Loss
 
 
 class TrainingTarget(NamedTuple):
@@ -39,7 +43,7 @@ class Outcome(ABC):
     """The target `name` of one table: its coding, loss, baseline, score and wording.
 
     Throughout, `y` (n,) holds values or class codes, and a prediction is (n, 1) values or (n, classes)
-    probabilities.
+    probabilities. A count and a survival time have further columns in `y`, which only their own files read.
     """
 
     name: str
@@ -51,6 +55,7 @@ class Outcome(ABC):
     metric: ClassVar[str]
     lasso_name: ClassVar[str]
     has_units: ClassVar[bool] = False  # otherwise the target's variance follows from how common it is
+    network_loss: ClassVar[Loss] = "plain"
     loss_name: ClassVar[str] = "squared error"
 
     @property
@@ -66,6 +71,14 @@ class Outcome(ABC):
     def standardisation(self, y: np.ndarray) -> tuple[float, float]:
         """The centre and the multiplier with which a network sees `y`."""
         return 0.0, 1.0
+
+    def dispersion(self, y: np.ndarray) -> float:
+        """What a network's loss needs to know of the noise in `y`."""
+        return 0.0
+
+    def informative_rows(self, y: np.ndarray) -> int:
+        """About how many rows of a continuous target `y` is worth."""
+        return len(y)
 
     def strata(self, y: np.ndarray) -> np.ndarray | None:
         """(n,) codes whose shares every resample keeps."""
@@ -84,6 +97,14 @@ class Outcome(ABC):
     def losses(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         """(n,) squared errors. For classes that is the Brier score, which no single row can dominate."""
         return np.square(prediction - self.targets(y)).sum(1)
+
+    def constant_loss(self, y: np.ndarray) -> float:
+        """The mean loss of the best prediction that is the same for all rows."""
+        return float(self.targets(y).var(0).sum())
+
+    def residuals(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """(n, outputs) what `prediction` leaves unexplained."""
+        return (self.targets(y) - prediction)[:, -self.outputs :]
 
     def baseline(self, fitted: np.ndarray) -> np.ndarray:
         """A least-squares fit of `targets` on the context, as a prediction."""
@@ -163,19 +184,51 @@ class Outcome(ABC):
         """
         return self.targets(y).T, np.ones(len(y))
 
+    # Reweighted least squares, for the fits beyond covariates
+
+    unit_noise: ClassVar[bool] = False  # whether a residual's variance is its weight
+
+    def start(self, y: np.ndarray) -> np.ndarray:
+        """(outputs,) a constant predictor from which a fit may set out."""
+        return np.zeros(self.outputs)
+
+    def residuals_and_weights(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Minus the derivative of `likelihood`, and weights that bound its curvature. Both are (n, outputs)."""
+        return y[:, None] - predictor, np.ones_like(predictor)
+
+    def levels(
+        self, y: np.ndarray, train: np.ndarray, predictor: Callable[[], np.ndarray]
+    ) -> np.ndarray | None:
+        """(n, outputs) to add to a fit whose loss left its level open, given its `predictor` of the rows `train`."""
+        return None
+
     # scikit-learn selectors
 
-    @abstractmethod
     def lasso(self, penalty: float, rows: int, spread: float, seed: int) -> Any:
         """The L1-penalised model for `rows` rows of a target whose standard deviation is `spread`."""
+        from sklearn.linear_model import Lasso
 
-    @abstractmethod
+        return Lasso(alpha=penalty * spread)
+
     def linear_model(self) -> Any:
         """The plain model that scores a selector which cannot predict."""
+        from sklearn.linear_model import Ridge
 
-    @abstractmethod
+        return Ridge()
+
     def check_selector(self, selector: Any) -> None:
         """Raise InputError for a scikit-learn selector that is meant for another kind of target."""
+        from sklearn.base import is_classifier
+
+        name = type(selector).__name__
+        if is_classifier(selector):
+            raise InputError(
+                f"{name} is a classifier, but the target is continuous. Use a regressor, or set task."
+            )
+        if any(getattr(value, "__name__", "") == "f_classif" for value in selector.get_params().values()):
+            raise InputError(
+                f"{name} scores with f_classif, but the target is continuous. Give it f_regression."
+            )
 
     lasso_scale: ClassVar[float] = 1.0  # of the penalties that tuning tries
     predict_method: ClassVar[str] = "predict"

@@ -17,6 +17,7 @@ class Multiclass(Outcome):
     lasso_name = "L1-penalised logistic regression"
     loss_name = "Brier score"
     lasso_scale = 0.5
+    unit_noise = True
     predict_method = "predict_proba"
     link = "softmax"
     measure = "odds_ratio"
@@ -27,6 +28,9 @@ class Multiclass(Outcome):
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y.astype(int)
+
+    def informative_rows(self, y: np.ndarray) -> int:
+        return min(len(y), 2 * int(len(y) - np.bincount(y.astype(int)).max()))
 
     def targets(self, y: np.ndarray) -> np.ndarray:
         return (y[:, None] == np.arange(len(self.classes))).astype(float)
@@ -48,6 +52,15 @@ class Multiclass(Outcome):
     def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
         logarithms, targets = self._log_probabilities(predictor), self.targets(y)
         return -float((logarithms * targets).sum()), (np.exp(logarithms) - targets)[:, -self.outputs :]
+
+    def start(self, y: np.ndarray) -> np.ndarray:
+        logarithms = np.log(self.targets(y).sum(0) + 0.5)
+        return (logarithms - logarithms[0])[-self.outputs :]
+
+    def residuals_and_weights(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chances = self.inverse_link(predictor)
+        weights = chances if self.outputs > 1 else chances.prod(1, keepdims=True)
+        return self.residuals(y, chances), weights
 
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
         return np.exp(self._log_probabilities(predictor))

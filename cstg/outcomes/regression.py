@@ -1,10 +1,7 @@
 """A continuous target: squared error, scored by R²."""
 
-from typing import Any
-
 import numpy as np
 
-from cstg.errors import InputError
 from cstg.model.records import CLIP
 from cstg.outcomes.base import LinearTarget, Outcome, Picture, TrainingTarget
 from cstg.stats.moments import robust_moments
@@ -82,26 +79,3 @@ class Regression(Outcome):
             limit = max(3.7 * np.median(np.abs(residual)), np.sqrt(np.square(residual).mean()))
             response = fitted + residual.clip(-limit, limit) / np.mean(np.abs(residual) <= limit)
         return response[None], np.ones(len(y))
-
-    def lasso(self, penalty: float, rows: int, spread: float, seed: int) -> Any:
-        from sklearn.linear_model import Lasso
-
-        return Lasso(alpha=penalty * spread)
-
-    def linear_model(self) -> Any:
-        from sklearn.linear_model import Ridge
-
-        return Ridge()
-
-    def check_selector(self, selector: Any) -> None:
-        from sklearn.base import is_classifier
-
-        name = type(selector).__name__
-        if is_classifier(selector):
-            raise InputError(
-                f"{name} is a classifier, but the target is continuous. Use a regressor, or set task."
-            )
-        if any(getattr(value, "__name__", "") == "f_classif" for value in selector.get_params().values()):
-            raise InputError(
-                f"{name} scores with f_classif, but the target is continuous. Give it f_regression."
-            )

@@ -27,6 +27,11 @@ class Baseline:
         # The large factor all but frees the linear terms from the ridge, which then tames the bumps.
         return np.hstack([5 * z, np.exp(-0.5 * np.square(cdist(z, self._centres) / self._widths))])
 
+    def columns(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, q) the columns of that regression, scaled to share one ridge."""
+        asked, place = np.unique(self._context_of[rows], return_inverse=True)
+        return self._basis(asked)[place]
+
     def predict(self, train: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Learn `targets` (train, C), with the ridge chosen by generalised cross-validation; return (rows, C)."""
         seen, place, counts = np.unique(self._context_of[train], return_inverse=True, return_counts=True)

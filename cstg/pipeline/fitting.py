@@ -7,7 +7,6 @@ import numpy as np
 
 from cstg.config import AuditConfig
 from cstg.data import Dataset
-from cstg.data.resample import shuffled_within
 from cstg.pipeline.jobs import Fit, Job, widened
 from cstg.pipeline.learner import Learned, Learner, Recipe
 from cstg.pipeline.problem import Problem, Resample, problem_of
@@ -113,6 +112,7 @@ def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str,
             "columns": fit.columns[moving].astype(np.int32),
             "slopes": effects.slopes[:, :, moving],
             "held_out": rows,
+            "predictions": predictions[0][:, -1].astype(np.float32),
             "losses": np.array([problem.losses(rows, one) for one in predictions]),
             "score_sums": np.array(
                 [problem.outcome.score_sums(problem.table.y[rows], one) for one in predictions]
@@ -122,7 +122,8 @@ def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str,
             raw = [problem.outcome.losses(problem.unclipped[rows], one) for one in predictions]
             arrays["raw_losses"] = np.array(raw)
     model_loss, baseline_loss = arrays["losses"].sum(1)
-    wild = model_loss > 1e3 * max(baseline_loss, len(rows) * problem.targets(problem.scored).var())
+    constant_loss = problem.outcome.constant_loss(problem.table.y[problem.scored])
+    wild = model_loss > 1e3 * max(baseline_loss, len(rows) * constant_loss)
     if wild or not all(np.isfinite(array).all() for array in arrays.values()):
         return {}, "The predictions diverged. Lower model.learning_rate."
     return arrays, None
@@ -132,7 +133,7 @@ def _fit_null(problem: Problem, learner: Learner, config: AuditConfig, recipe: R
     """The true target gets the same small audit as the shuffled ones, so that their results are exchangeable."""
     if job.index:
         rng = np.random.default_rng((config.seed, job.index, _SHUFFLE))
-        problem = problem.with_target(shuffled_within(problem.table.y, problem.blocks, problem.units, rng))
+        problem = problem.shuffled(rng)
         if config.model.tune == "each":
             recipe = choose(
                 problem, learner, config.model.folds, config.scheme, (config.seed, 0, _TUNING)

@@ -73,9 +73,16 @@ def check_trainable(dataset: Dataset, config: AuditConfig) -> None:
         SelectorLearner(config).check(problem)
 
 
-def question(config: AuditConfig) -> tuple[str, list[str]]:
-    """The target and the context columns, whatever their order or letter case."""
-    return fold(config.target), sorted(map(fold, config.context))
+def question(config: AuditConfig) -> list[tuple[str, str]]:
+    """The columns of the target, the context and the design, whatever their order or letter case."""
+    return sorted((role, fold(name)) for role, name in _roles(config))
+
+
+def _roles(config: AuditConfig) -> list[tuple[str, str]]:
+    """Each column that is part of the question, after its setting."""
+    single = [(role, getattr(config, role)) for role in ("target", "event", "exposure")]
+    several = [(role, name) for role in ("context", "adjust") for name in getattr(config, role)]
+    return [(role, name) for role, name in single + several if name is not None]
 
 
 def _aligned(config: AuditConfig, baseline: Audit) -> AuditConfig:
@@ -83,10 +90,11 @@ def _aligned(config: AuditConfig, baseline: Audit) -> AuditConfig:
     if baseline.folder and config.out and baseline.folder.resolve() == Path(config.out).resolve():
         raise InputError("--out is the baseline's own folder. Choose another, so that the baseline is kept.")
     if question(baseline.config) != question(config):
-        flags = "".join(f' --context "{name}"' for name in baseline.config.context)
+        flags = " ".join(f'--{role} "{name}"' for role, name in _roles(baseline.config))
+        unused = {role for role, _ in _roles(config)} - {role for role, _ in _roles(baseline.config)}
+        flags += "".join(f" and no --{role}" for role in sorted(unused))
         raise InputError(
-            f'The baseline {baseline.folder} was audited with --target "{baseline.config.target}"'
-            f"{flags or ' and no --context'}. Use the same, or choose another baseline."
+            f"The baseline {baseline.folder} was audited with {flags}. Use the same, or choose another baseline."
         )
     if config.reference_contexts or not config.context:
         return config

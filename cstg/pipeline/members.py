@@ -101,10 +101,15 @@ def make_member(
         aside = problem.units.folds(rng, _VALIDATION_FOLDS, counts > 0) == 0
         validation = thinned(problem.units.rows(counts * aside), 2048)
         counts = counts * ~aside
+        if problem.outcome.network_loss == "cox":  # Neighbours make the risk sets, and a table may be sorted.
+            validation = rng.permutation(validation)
     rows = problem.units.rows(counts)
-    centre, scale = problem.outcome.standardisation(problem.table.y[thinned(rows)].astype(float))
+    y = problem.table.y[thinned(rows)].astype(float)
+    centre, scale = problem.outcome.standardisation(y)
     penalty = recipe.penalty or 0.0
     member = Member(resample.seed, penalty, rows, validation, screened.inputs, centre, scale)
+    offset = problem.null_model.offset(problem.distinct_rows(resample))
+    member = replace(member, dispersion=problem.outcome.dispersion(y), offset=offset)
     if screened.uneven is None:
         return member
     doubt = screened.uneven**2 * (problem.z.shape[1] > 0)

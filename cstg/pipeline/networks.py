@@ -12,6 +12,7 @@ from cstg.config import ModelSettings, RunSettings
 from cstg.errors import InputError
 from cstg.model.inference import Model
 from cstg.model.layout import Architecture
+from cstg.model.records import Member
 from cstg.model.saving import model_arrays
 from cstg.model.schedule import Schedule
 from cstg.model.train import Trained, stack_size, train
@@ -19,6 +20,7 @@ from cstg.pipeline import recipes
 from cstg.pipeline.learner import Effects, Learned, Recipe, T, effect_sizes
 from cstg.pipeline.members import Screen, Screened, make_member
 from cstg.pipeline.problem import Problem, Resample
+from cstg.pipeline.saving import design_arrays
 from cstg.pipeline.scaling import standardised, thinned
 from cstg.workers.threads import spread, usable_cores
 
@@ -78,7 +80,8 @@ class NetworkLearner:
             results, hard = {}, schedule.refit > 0
             for place, member, one in zip(places, members, trained, strict=True):
                 model = Model(shape, one.params, member.inputs, member.y_centre, member.y_scale, hard)
-                results[place] = read(LearnedNetwork(problem, screened[place], model, one), trials[place][1])
+                fit = LearnedNetwork(problem, screened[place], member, model, one)
+                results[place] = read(fit, trials[place][1])
             return results
 
         results: dict[int, T] = {}
@@ -115,9 +118,11 @@ class NetworkLearner:
 class LearnedNetwork:
     """One trained network, as the Learned that tuning and fitting read."""
 
-    def __init__(self, problem: Problem, screened: Screened, model: Model, trained: Trained) -> None:
+    def __init__(
+        self, problem: Problem, screened: Screened, member: Member, model: Model, trained: Trained
+    ) -> None:
         self.problem, self.features, self.model, self.trained = problem, screened.features, model, trained
-        self.kept = screened.kept
+        self.kept, self.member = screened.kept, member
         self.columns = model.inputs.columns
         gates, weights = model.gates(problem.reference)
         # A filler, or a feature that is constant in this resample, cannot have been chosen for anything.
@@ -127,12 +132,16 @@ class LearnedNetwork:
         self.failure = None if finite else "The training diverged. Lower model.learning_rate."
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        return self._predict(self.model, rows)
+        prediction, train = self._predict(self.model, rows), thinned(self.member.train, 2048)
+        y = self.problem.table.y
+        levels = self.problem.outcome.levels(y, train, lambda: self._predict(self.model, train))
+        return prediction if levels is None else prediction + levels[rows]
 
     def _predict(self, model: Model, rows: np.ndarray) -> np.ndarray:
-        x, z = self.problem.table.x, self.problem.z
+        x, z, offset = self.problem.table.x, self.problem.z, self.member.offset
+        parts = np.array_split(rows, 1 + len(rows) // 2048)
         return np.concatenate(
-            [model.predict(x[part], z[part]) for part in np.array_split(rows, 1 + len(rows) // 2048)]
+            [model.predict(x[part], z[part], None if offset is None else offset[part]) for part in parts]
         )
 
     def effects(self) -> Effects:
@@ -169,4 +178,5 @@ class LearnedNetwork:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         model = replace(self.model, y_centre=self.model.y_centre + self.problem.y_offset)
-        return model_arrays(model) | {"features": self.features.astype(np.int32)}
+        design = design_arrays(self.problem, self.columns, lambda rows: self._predict(model, rows))
+        return model_arrays(model) | design | {"features": self.features.astype(np.int32)}

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cstg.data import Dataset
-from cstg.data.resample import Units
+from cstg.data.resample import Units, shuffled_within
 from cstg.model.records import TrainingData
 from cstg.outcomes import Outcome, outcome_of
+from cstg.pipeline.adjustment import NullModel, Partialled, partial_out
 from cstg.pipeline.baseline import Baseline
 from cstg.pipeline.scaling import thinned
 
@@ -27,7 +28,10 @@ class Resample(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """Arrays as in Dataset. `clipped` counts wild targets that were pulled in."""
+    """Arrays as in Dataset. `clipped` counts wild targets that were pulled in.
+
+    The table's x has the covariates `partialled` out, and its y is the `observed` one as the outcome trains on it.
+    """
 
     table: TrainingData
     z: np.ndarray
@@ -39,6 +43,8 @@ class Problem:
     weights: np.ndarray
     y_offset: float
     clipped: int
+    observed: np.ndarray
+    partialled: Partialled
     unclipped: np.ndarray | None = None  # (n,) the target less its offset, if any of it was pulled in
 
     @property
@@ -67,10 +73,29 @@ class Problem:
     def _baseline(self) -> Baseline:
         return Baseline(self.table.contexts, self.table.context_of)
 
-    def with_target(self, y: np.ndarray) -> "Problem":
+    @property
+    def is_plain(self) -> bool:
+        """Whether the target is one column and there are no covariates, so that no fit needs the null model."""
+        return self.table.y.ndim == 1 and not len(self.partialled.centre)
+
+    @cached_property
+    def null_model(self) -> NullModel:
+        return NullModel(self.outcome, self.table.y, self._baseline, self.partialled.covariates)
+
+    def shuffled(self, rng: np.random.Generator) -> "Problem":
+        """The problem whose target has lost its link to the features, and takes its covariates with it."""
+        together = np.column_stack([self.table.y, self.partialled.covariates])
+        _, first, codes = np.unique(together, axis=0, return_index=True, return_inverse=True)
+        source = first[shuffled_within(codes.ravel(), self.blocks, self.units, rng)]
+        y, partialled = (
+            self.table.y[source],
+            self.partialled._replace(covariates=self.partialled.covariates[source]),
+        )
         groups = self.units.of_row if len(self.units) < len(y) else None
         units = Units.of(self.outcome.strata(y), groups, len(y))
-        return replace(self, table=replace(self.table, y=y), units=units, unclipped=None)
+        return replace(
+            self, table=replace(self.table, y=y), units=units, partialled=partialled, unclipped=None
+        )
 
     def resample(
         self, counts: np.ndarray, seed: tuple[int, ...], held_out: np.ndarray | None = None
@@ -91,12 +116,14 @@ class Problem:
 
     def baseline(self, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The prediction for `rows` of a model that learns from the distinct rows `train` and sees no feature."""
+        if not self.is_plain:
+            return self.outcome.inverse_link(self.null_model.predictor(train, rows))
         train = thinned(train)
         return self.outcome.baseline(self._baseline.predict(train, self.targets(train), rows))
 
     def residuals(self, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(rows, outputs) what that baseline leaves unexplained."""
-        return (self.targets(rows) - self.baseline(train, rows))[:, -self.outcome.outputs :]
+        return self.outcome.residuals(self.table.y[rows], self.baseline(train, rows))
 
 
 _known: dict[int, Problem] = {}
@@ -113,8 +140,10 @@ def problem_of(dataset: Dataset) -> Problem:
 def _build(dataset: Dataset) -> Problem:
     outcome = outcome_of(dataset.task, dataset.schema.target, dataset.classes)
     target, contexts = outcome.training_target(dataset.y), dataset.contexts
+    table = TrainingData.of(dataset.x, dataset.z, target.y)
+    partialled = partial_out(table.x, dataset.covariates, Baseline(table.contexts, table.context_of))
     return Problem(
-        table=TrainingData.of(dataset.x, dataset.z, target.y),
+        table=replace(table, x=partialled.x),
         z=dataset.z,
         feature_of=dataset.feature_of,
         outcome=outcome,
@@ -124,5 +153,7 @@ def _build(dataset: Dataset) -> Problem:
         weights=np.asarray(contexts.weights, float),
         y_offset=target.offset,
         clipped=target.clipped,
+        observed=dataset.y,
+        partialled=partialled,
         unclipped=dataset.y - target.offset if target.clipped else None,
     )

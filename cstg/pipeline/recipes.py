@@ -110,6 +110,7 @@ def architecture(
         weighted=settings.weighted and has_context,
         intercept=settings.context_intercept and has_context,
         graded=not settings.weighted and has_context,
+        loss=problem.outcome.network_loss,
     )
 
 

@@ -13,7 +13,9 @@ from sklearn.pipeline import Pipeline
 from cstg.config import AuditConfig
 from cstg.config.selector import build
 from cstg.errors import InputError
+from cstg.pipeline.adjustment import fit_linear
 from cstg.pipeline.learner import Effects, Learned, Recipe, T, effect_sizes
+from cstg.pipeline.offset_lasso import OffsetLasso
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.scaling import learn_scaling, standardised, thinned
 from cstg.workers.threads import serial_libraries
@@ -46,10 +48,8 @@ class SelectorLearner:
     ) -> list[T]:
         # One at a time: liblinear and many selectors draw from a global generator.
         with serial_libraries(), warnings.catch_warnings(action="ignore"):
-            return [
-                read(LearnedSelector(problem, resample, self, recipe), resample)
-                for recipe, resample in trials
-            ]
+            kind = LearnedSelector if problem.is_plain else OffsetSelector
+            return [read(kind(problem, resample, self, recipe), resample) for recipe, resample in trials]
 
     def check(self, problem: Problem) -> None:
         """Raise InputError for a selector that cannot work on this table, before anything is trained."""
@@ -75,6 +75,8 @@ class SelectorLearner:
     def estimator(self, problem: Problem, recipe: Recipe, rows: np.ndarray, rng: np.random.Generator) -> Any:
         """A fresh, seeded copy of the selector, to be fitted on `rows`."""
         seed = int(rng.integers(2**31))
+        if self.is_lasso and not problem.is_plain:
+            return OffsetLasso(problem, recipe.penalty or 0.0)
         if self.is_lasso:
             spread = problem.table.y[problem.scored].std()
             return problem.outcome.lasso(max(recipe.penalty or 0.0, 1e-6), len(rows), spread, seed)
@@ -102,7 +104,8 @@ def _has_default_folds(selector: Any, name: str) -> bool:
 
 
 def _target(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    return problem.outcome.fit_target(problem.table.y[rows])
+    y = problem.table.y[rows]
+    return problem.outcome.fit_target(y if y.ndim == 1 else problem.targets(rows)[:, 0])
 
 
 def _support(fitted: Any, columns: int) -> np.ndarray:
@@ -153,7 +156,7 @@ class LearnedSelector:
             if len(np.unique(own)) < _FEWEST_ROWS or len(np.unique(y)) < 2:
                 continue
             try:
-                self._fit_context(k, learner.estimator(problem, recipe, own, rng), self._x(own), y)
+                self._fit_context(k, own, learner.estimator(problem, recipe, own, rng))
             except InputError:
                 raise
             except (ValueError, ArithmeticError, RuntimeError) as error:
@@ -163,7 +166,8 @@ class LearnedSelector:
     def _x(self, rows: np.ndarray) -> np.ndarray:
         return standardised(self.problem.table.x[rows], *self._scaling)
 
-    def _fit_context(self, k: int, selector: Any, x: np.ndarray, y: np.ndarray) -> None:
+    def _fit_context(self, k: int, rows: np.ndarray, selector: Any) -> None:
+        x, y = self._x(rows), _target(self.problem, rows)
         used = _support(selector.fit(x, y), x.shape[1])
         self.gates[k, self.problem.feature_of[used]] = 1
         if not used.any():
@@ -206,3 +210,45 @@ class LearnedSelector:
 
     def checks(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         return {}
+
+
+class OffsetSelector(LearnedSelector):
+    """A selector beyond the null model, for covariates and for targets that scikit-learn does not know.
+
+    A selector other than the lasso sees the null model's residuals, or else the classes, and is scored by a ridge
+    fit of the columns that it chose.
+    """
+
+    def _offset(self, rows: np.ndarray) -> np.ndarray:
+        return self.problem.null_model.predictor(self._distinct, rows)
+
+    def _fit_context(self, k: int, rows: np.ndarray, selector: Any) -> None:
+        outcome, y = self.problem.outcome, self.problem.table.y[rows]
+        x, offset = self._x(rows), self._offset(rows)
+        if isinstance(selector, OffsetLasso):
+            model = selector.fit(x, y, offset)
+            used, columns = np.count_nonzero(model.coefficients, axis=1) > 0, self.columns
+        else:
+            target = (
+                outcome.fit_target(y)
+                if outcome.classes
+                else outcome.residuals_and_weights(y, offset)[0][:, 0]
+            )
+            used = _support(selector.fit(x, target), x.shape[1])
+            model, columns = fit_linear(outcome, y, x[:, used], offset), np.flatnonzero(used)
+        self.gates[k, self.problem.feature_of[used]] = 1
+        if used.any():
+            self._predictors[k] = (model, offset.mean(0)), columns, used
+
+    def _predict(self, k: int, x: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
+        (model, usual), columns, _ = self._predictors[k]
+        predictor = model.predictor(x[:, columns]) + (usual if offset is None else offset)
+        return self.problem.outcome.inverse_link(predictor)
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        offset = self._offset(rows)
+        prediction = self.problem.outcome.inverse_link(offset.copy())
+        for k in self._predictors:
+            if (own := self.problem.assignment[rows] == k).any():
+                prediction[own] = self._predict(k, self._x(rows[own]), offset[own])
+        return prediction

@@ -75,7 +75,9 @@ class Series:
 
         last = read_run(runs[-1]) if runs else None
         if last and question(last.config) != question(config):
-            progress.note("The target or the context has changed, so there is nothing to compare with.")
+            progress.note(
+                "The target, the context or the design has changed, so there is nothing to compare with."
+            )
             last = None
         out = self.path / f"{int(runs[-1].name) + 1 if runs else 1:04d}"
         baseline = config.baseline or (last and str(last.folder))

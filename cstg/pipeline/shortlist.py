@@ -91,7 +91,7 @@ def _search_table(problem: Problem, rows: np.ndarray, columns: np.ndarray, row_w
     centre, scale = learn_scaling(values, np.arange(len(columns)))
     scale[(levels > 1) & (centre * len(rows) < FEWEST_ROWS - 0.5)] = 0
     regions = context_regions(problem.z[rows], problem.assignment[rows])
-    baseline = problem.baseline(rows, rows).T
+    baseline = (problem.baseline if problem.is_plain else problem.null_model.predictor)(rows, rows).T
     return SearchTable(
         x=np.ascontiguousarray(standardised(values, centre, scale).T),
         prior=1 / (problem.features * levels),

@@ -17,6 +17,7 @@ from cstg.pipeline.run import Run
 from cstg.pipeline.scoring import held_out
 from cstg.pipeline.selection import usable_fits
 from cstg.pipeline.stability import SelectionMatrix
+from cstg.pipeline.survival import risk_groups
 from cstg.pipeline.tuning import Tuning
 from cstg.pipeline.verdict import with_verdict
 from cstg.results.audit import Audit, Selection
@@ -65,6 +66,7 @@ def judge(
         panel=PanelSummary(columns=panel.columns, score=panel.record.held_out),
         selector=config.selector_name,
         prediction=held_out(problem, usable, config.alpha),
+        survival=risk_groups(dataset, usable, config.alpha),
         permutation=_permutation_test(fits),
         instability=_instability(fits, selection, problem.weights, config.threshold),
         tuning=TuningSummary(**tuning.as_dict()),

@@ -74,8 +74,8 @@ def choose(
         splits = _splits(problem, folds, scheme, seed, among)
         rows = np.concatenate([split.held_out for split in splits])
         guesses = [problem.baseline(problem.distinct_rows(split), split.held_out) for split in splits]
-        baseline = problem.losses(rows, np.concatenate(guesses))
-        unexplained = baseline.mean() / (problem.targets(rows).var(0).sum() or 1)
+        baseline = np.concatenate(list(map(problem.losses, (split.held_out for split in splits), guesses)))
+        unexplained = baseline.mean() / (problem.outcome.constant_loss(problem.table.y[rows]) or 1)
         recipes = learner.candidates(problem, float(np.clip(unexplained, 0.01, 1)))
         if len(recipes) == 1:
             return Tuning(recipes[0])

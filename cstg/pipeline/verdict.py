@@ -32,7 +32,7 @@ def _skill(summary: Summary) -> Judgement:
     prediction = summary.prediction
     if prediction.skill_interval is None or prediction.held_out is None or prediction.baseline is None:
         return "inconclusive", "Too few rows were held out to tell whether the features predict the target."
-    rival = "the context alone" if summary.data.context else "guessing the average"
+    rival = summary.data.baseline_name or "guessing the average"
     score = f"held-out {prediction.metric_name} {prediction.held_out:z.2f} against {prediction.baseline:z.2f}"
     low, high = prediction.skill_interval
     clipped = summary.has_finding("target_clipped")

@@ -35,7 +35,16 @@ def _table(summary: Summary) -> Iterator[str]:
         f"{short(data.target, 80)} ({task}) in {count(data.rows, 'row')}{groups}."
     )
     if dropped := sum(data.dropped_rows.values()):
-        yield f"We excluded {count(dropped, 'other row')} with a missing target or context."
+        yield f"We excluded {count(dropped, 'other row')} with a missing {' or '.join(data.dropped_rows)}."
+    if data.event:
+        yield (
+            f"There were {count(data.events or 0, 'event')}, and the other times were right-censored. Models assumed "
+            f"proportional hazards{', with a baseline hazard for each large categorical context' * bool(data.context)}."
+        )
+    if data.exposure:
+        yield f"Counts were modelled per unit of {short(data.exposure, 80)}, allowing for overdispersion."
+    if data.adjust:
+        yield f"All models were adjusted for {', '.join(map(short, data.adjust))}, with splines for amounts."
     if summary.has_finding("target_clipped"):
         yield "Extreme target values were clipped for training and for the test of skill."
     if data.context:

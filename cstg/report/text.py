@@ -66,13 +66,28 @@ def amount(value: float, digits: int = 2) -> str:
 
 def rival(data: "TableSummary") -> str:
     """What the features have to beat."""
-    return "the context alone" if data.context else "a guess without features"
+    return data.baseline_name or "a guess without features"
 
 
 def context_names(summary: "Summary") -> list[str]:
     if not summary.data.context:
         return ["all rows"]
     return [one.label + ("" if one.reliable else " †") for one in summary.contexts]
+
+
+def design_pairs(data: "TableSummary") -> list[tuple[str, str]]:
+    """A heading and a line for each of the event, the exposure and the covariates that the study has."""
+    pairs = []
+    if data.event:
+        values = " or ".join(map(short, data.event_values or []))
+        pairs.append(
+            ("Events", f"{data.events:,}, where {short(data.event)} is {values}; other rows are censored")
+        )
+    if data.exposure:
+        pairs.append(("Exposure", short(data.exposure)))
+    if data.adjust:
+        pairs.append(("Adjusted for", some(data.adjust, 12)))
+    return pairs
 
 
 def held_out(prediction: "Prediction") -> str:

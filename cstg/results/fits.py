@@ -2,7 +2,7 @@
 
 from cstg.results.record import Interval, Record, optional
 
-_METRIC_NAMES = {"r2": "R²", "roc_auc": "AUC"}
+_METRIC_NAMES = {"r2": "R²", "roc_auc": "AUC", "c_index": "C-index", "d2": "D²"}
 
 
 class Hyperparameters(Record):

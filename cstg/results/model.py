@@ -13,11 +13,12 @@ from safetensors.numpy import load, save
 from cstg.data import Schema
 from cstg.errors import InputError
 from cstg.outcomes import outcome_of
+from cstg.results.adjustment import Adjustment, checked_times, hazard_from
 
 if TYPE_CHECKING:
     from cstg.model.inference import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a model that the first release could also predict with is written as 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +49,47 @@ class FittedModel:
         Parameters
         ----------
         frame : DataFrame
-            Raw rows with the feature and context columns. Missing values and unseen levels are allowed.
+            Raw rows with the features, the contexts, and any covariates and exposure. Missing values and unseen
+            levels are allowed.
 
         Returns
         -------
         ndarray of shape (rows,)
-            Values or classes. Classes that are all numbers come back as numbers.
+            Values, classes or expected counts. Classes that are all numbers come back as numbers. For survival
+            it is a risk score: the log of the hazard against an average row's.
         """
         outcome = outcome_of(self.schema.task, self.schema.target, self.classes)
-        return outcome.decode(self._model.predict(*self.schema.encode(frame)))
+        return outcome.decode(self._prediction(frame) * self.schema.encode_exposure(frame))
+
+    def _prediction(self, frame: Any) -> np.ndarray:
+        (x, z), offset = self.schema.encode(frame), None
+        if self.schema.adjust:
+            covariates = self.schema.design.basis(self.schema.encode_covariates(frame, len(z)), z)
+            x, offset = Adjustment.from_arrays(self._arrays).applied(x, covariates)
+        prediction = self._model.predict(x, z, offset)
+        if self.schema.design.event:
+            prediction += self._arrays["hazard.levels"][self.schema.design.stratum_of(z), None]
+        return prediction
+
+    def predict_survival(self, frame: Any, times: Any) -> np.ndarray:
+        """Predict the chance of being without the event.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            As for `predict`.
+        times : list of numbers
+            In the unit of the target.
+
+        Returns
+        -------
+        ndarray of shape (rows, times)
+            NaN for a time past the longest follow-up in the row's context.
+        """
+        if not self.schema.design.event:
+            raise InputError(f'"{self.schema.target}" was not audited as a survival time. Use predict().')
+        strata = self.schema.design.stratum_of(self.schema.encode_context(frame))
+        return hazard_from(self._arrays).survival(self.predict(frame), strata, checked_times(times))
 
     def predict_proba(self, frame: Any) -> np.ndarray:
         """Predict each class's probability.
@@ -71,11 +104,15 @@ class FittedModel:
         ndarray of shape (rows, classes)
             In the order of `classes`.
         """
+        if self.schema.design.event:
+            raise InputError(
+                "The chance of survival depends on the time. Use predict_survival(frame, times)."
+            )
         if not self.classes:
             raise InputError(
                 f'"{self.schema.target}" is continuous, so it has no probabilities. Use predict().'
             )
-        return self._model.predict(*self.schema.encode(frame))
+        return self._prediction(frame)
 
     def gates(self, contexts: Any = None) -> pd.DataFrame:
         """Read the gates μ(z). One above 0.5 selects its feature.
@@ -128,7 +165,8 @@ class FittedModel:
         return frame.set_axis(names, axis=1) if list(frame) == list(range(len(names))) else frame
 
     def to_files(self) -> dict[str, bytes]:
-        described = {"format_version": FORMAT_VERSION, "schema": self.schema.to_dict()}
+        is_plain = not self.schema.adjust and "target.loss" not in self._arrays
+        described = {"format_version": 1 if is_plain else FORMAT_VERSION, "schema": self.schema.to_dict()}
         return {
             "model.json": json.dumps(described, indent=1, allow_nan=False).encode(),
             "model.safetensors": save(self._arrays),

@@ -16,8 +16,9 @@ from cstg.errors import InputError
 from cstg.outcomes import Outcome, outcome_of
 from cstg.results.discoveries import Term
 from cstg.results.fits import Score
-from cstg.results.record import Interval, Record
+from cstg.results.record import Interval, Record, optional
 from cstg.results.terms import blocks, term_columns
+from cstg.stats.hazards import BaselineHazard
 
 FORMAT_VERSION = 1
 PANEL, PANEL_ROWS = "panel.json", "panel-rows.safetensors"
@@ -34,17 +35,18 @@ _ABOUT = (
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Features `x` (n, p) and contexts `z` (n, q), as `schema` encodes them."""
+    """Features `x` (n, p), contexts `z` (n, q) and covariates `w` (n, r), as `schema` encodes them."""
 
     schema: Schema
     x: np.ndarray
     z: np.ndarray
+    w: np.ndarray
 
     def __len__(self) -> int:
         return len(self.x)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        return replace(self, x=self.x[rows], z=self.z[rows])
+        return replace(self, x=self.x[rows], z=self.z[rows], w=self.w[rows])
 
     def narrowed(self, names: Collection[str]) -> "Rows":
         """With only the features `names`."""
@@ -55,7 +57,9 @@ class Rows:
         return replace(self, schema=schema, x=self.x[:, columns])
 
     def block(self, name: str) -> tuple[Encoder, np.ndarray]:
-        """A feature's or a context's encoder, and its (n, width) columns."""
+        """The encoder of a feature, a context or a covariate, and its (n, width) columns."""
+        if name in self.schema.adjust:
+            return blocks(self.schema.covariate_encoders, self.w)[name]
         if name in self.schema.context:
             return blocks(self.schema.context_encoders, self.z)[name]
         return blocks(self.schema.feature_encoders, self.x)[name]
@@ -70,8 +74,11 @@ class Rows:
     def means(self, groups: Sequence[Sequence[Term]]) -> np.ndarray:
         """(n, len(groups)) the mean of each group of terms."""
         columns = np.zeros((len(self), len(groups)))
+        # To a term, a covariate is one more column of context.
+        encoders = self.schema.context_encoders + self.schema.covariate_encoders
+        schema, z = replace(self.schema, context_encoders=encoders), np.hstack([self.z, self.w])
         for place, terms in enumerate(groups):
-            columns[:, place] = term_columns(terms, self.schema, self.x, self.z).mean(1)
+            columns[:, place] = term_columns(terms, schema, self.x, z).mean(1)
         return columns
 
 
@@ -79,7 +86,7 @@ class Summand(Record):
     """The mean of `terms`, times one of `coefficients` for each linear predictor.
 
     There are several terms where features are nearly the same: one for each, on a common scale.
-    A term without features belongs to the context's own effect.
+    A term without features belongs to the own effect of the context or a covariate.
     """
 
     name: str
@@ -173,6 +180,7 @@ class PanelRecord(Record):
     spreads: tuple[Spread, ...]
     witnesses: tuple[dict[str, Any], ...]
     row_keys: tuple[RowKey, ...]
+    hazard: dict[str, tuple[float, ...]] | None = optional()  # the arrays of a BaselineHazard
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -192,15 +200,23 @@ class FrozenPanel:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.schema.features, *self.schema.context]
+        schema = self.schema
+        return [*schema.features, *schema.context, *schema.adjust, *filter(None, [schema.design.exposure])]
 
     def rows_of(self, frame: Any) -> Rows:
         """Encode raw rows."""
         x, z = self.schema.encode(frame) if self.columns else np.zeros((2, len(frame), 0))
-        return Rows(self.schema, x, z)
+        return Rows(self.schema, x, z, self.schema.encode_covariates(frame, len(x)))
 
     def prediction(self, rows: Rows) -> np.ndarray:
         return self.outcome.inverse_link(self.record.model.predictor(rows))
+
+    def survival(self, rows: Rows, times: np.ndarray) -> np.ndarray:
+        """(n, len(times)) the chance of being without the event."""
+        if self.record.hazard is None:
+            raise InputError(f'"{self.schema.target}" was not audited as a survival time. Use predict().')
+        hazard = BaselineHazard(**{name: np.array(values) for name, values in self.record.hazard.items()})
+        return hazard.survival(self.prediction(rows)[:, 0], self.schema.design.stratum_of(rows.z), times)
 
     def to_files(self) -> dict[str, bytes]:
         hashes = {str(place): array for place, array in enumerate(self.row_hashes)}

@@ -7,6 +7,7 @@ from cstg.results.discoveries import Discovery, Inference
 from cstg.results.fits import Instability, PermutationTest, Prediction, Score, TuningSummary
 from cstg.results.record import Record, optional
 from cstg.results.stability import StabilityAnalysis
+from cstg.results.survival import Survival
 from cstg.results.table import TableSummary
 from cstg.results.verdict import Checks, Judged
 
@@ -60,6 +61,7 @@ class Summary(Judged, StabilityAnalysis):
     panel: PanelSummary | None = optional()
     selector: str
     prediction: Prediction
+    survival: Survival | None = optional()
     permutation: PermutationTest | None
     instability: Instability | None
     tuning: TuningSummary

@@ -40,6 +40,11 @@ class TableSummary(Record):
     context: list[str]
     target: str
     task: str
+    adjust: list[str] | None = optional()  # None in a run of the first release
+    exposure: str | None = optional()
+    event: str | None = optional()
+    events: int | None = optional()
+    event_values: list[str] | None = optional()
     digest: str
     classes: list[str]
     class_rows: list[int]
@@ -57,6 +62,12 @@ class TableSummary(Record):
     @property
     def outcome(self) -> Outcome:
         return outcome_of(self.task, self.target, self.classes)
+
+    @property
+    def baseline_name(self) -> str | None:
+        """What predicts the target without the features, if anything does."""
+        parts = ["context"] * bool(self.context) + ["covariates"] * bool(self.adjust)
+        return f"the {' and '.join(parts)} alone" if parts else None
 
     @property
     def continuous_context(self) -> list[str]:

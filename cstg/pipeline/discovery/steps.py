@@ -7,6 +7,7 @@ from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.messages.findings import Finding
 from cstg.pipeline.discovery.effects import Reporter, measured
+from cstg.pipeline.discovery.proportionality import proportionality_findings
 from cstg.pipeline.discovery.study import Study, study_of
 from cstg.pipeline.discovery.wording import discovery_of, members
 from cstg.results.discoveries import Curve, Detectable, Discoveries, Discovery, Effect
@@ -42,6 +43,7 @@ def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None
         )
         model = chosen.model.for_effects(study.target if study.logged else None)
         record = _with_discoveries(record, study, chosen, model)
+        record = record.replace(findings=(*record.findings, *proportionality_findings(study, chosen)))
         return _with_remainder(record, study, chosen, model)
 
 

@@ -13,6 +13,7 @@ from cstg.stats.discovery.dependence import dependence_of
 from cstg.stats.discovery.families import Family, Gaussian, Logistic, Multinomial
 from cstg.stats.discovery.noise import multiplies
 from cstg.stats.discovery.profiles import Context, baseline_of, profiles_of
+from cstg.stats.discovery.rates import Cox, OverdispersedPoisson
 from cstg.stats.discovery.regression import Target
 from cstg.stats.discovery.terms import Dictionary
 
@@ -26,7 +27,7 @@ OTHER_CLASSES = "(other classes)"
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The rows in use of `dataset`. `classes` names the linear predictors, if there are several.
+    """The rows of `dataset` that are `used`. `classes` names the linear predictors, if there are several.
 
     `logged` is the target's logarithm, if that is what the features add up to.
     """
@@ -38,6 +39,7 @@ class Study:
     measure: Measure
     classes: tuple[str, ...]
     findings: tuple[Finding, ...]
+    used: np.ndarray
     logged: Target | None = None
 
     @property
@@ -55,8 +57,9 @@ def study_of(dataset: Dataset, rows: np.ndarray) -> Study:
     y, classes = _pooled_classes(dataset, rows, findings)
     rows = _affordable(dataset, y, rows, len(classes), findings)
     y = y[rows]
-    family, measure = _family(dataset, y, len(classes))
-    dependence = dependence_of(None if dataset.groups is None else dataset.groups[rows], y)
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    family, measure = _family(dataset, y, len(classes), groups)
+    dependence = dependence_of(groups, y, whitened=family.whitened)
 
     widths = [encoder.width for encoder in dataset.schema.context_encoders]
     ends = np.cumsum(widths, dtype=int).tolist()
@@ -67,10 +70,12 @@ def study_of(dataset: Dataset, rows: np.ndarray) -> Study:
     columns = prepare(dataset.x[rows], dataset.feature_of, residuals)
     dictionary = Dictionary(columns, curves_of(columns), profiles_of(context), family.outputs)
     closest = np.argsort(-np.abs(columns.lines @ residuals[0]), kind="stable")[:_MOST_DRIVERS]
-    drivers = np.vstack([columns.lines[closest], context.z.T])
-    target = Target(family, dependence, baseline_of(context, dependence.informative_rows(len(y))), drivers)
+    drivers = np.vstack([columns.lines[closest], context.z.T, dataset.w[rows].T])
+    baseline = baseline_of(context, dependence.informative_rows(len(y)))
+    baseline = np.vstack([baseline, family.fixed_columns(len(y)), dataset.covariates[rows].T])
+    target = Target(family, dependence, baseline, drivers)
     logged = _logged(target, y, findings) if dataset.task == "regression" else None
-    return Study(dataset, dictionary, target, context, measure, classes, tuple(findings), logged)
+    return Study(dataset, dictionary, target, context, measure, classes, tuple(findings), rows, logged)
 
 
 def _logged(target: Target, y: np.ndarray, findings: list[Finding]) -> Target | None:
@@ -85,12 +90,18 @@ def _logged(target: Target, y: np.ndarray, findings: list[Finding]) -> Target | 
     return replace(target, family=Gaussian.of(np.log(y)))
 
 
-def _family(dataset: Dataset, y: np.ndarray, classes: int) -> tuple[Family, Measure]:
+def _family(
+    dataset: Dataset, y: np.ndarray, classes: int, groups: np.ndarray | None
+) -> tuple[Family, Measure]:
     """The model of the target, and the measure of its effects."""
     if dataset.task == "regression":
         return Gaussian.of(y), "difference"
     if dataset.task == "binary":
         return Logistic(y), "odds_ratio"
+    if dataset.task == "count":
+        return OverdispersedPoisson(y), "rate_ratio"
+    if dataset.task == "survival":
+        return Cox(y, groups), "hazard_ratio"
     return Multinomial(y, classes), "odds_ratio"
 
 

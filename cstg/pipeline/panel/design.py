@@ -100,7 +100,7 @@ def _from_levels(encoder: Encoder, block: np.ndarray, wanted: np.ndarray) -> Fac
 
 
 def context_columns(rows: Rows) -> list[Column]:
-    """The context's own effect: levels and splines, and their products where the rows allow."""
+    """The context's own effect: levels and splines, and their products where the rows allow. Then the covariates'."""
     bases = [_basis(name, rows) for name in rows.schema.context]
     factors: list[tuple[Factor, ...]] = [(factor,) for basis in bases for factor in basis]
     room = min(len(rows) // _ROWS_PER_PRODUCT, _MOST_PRODUCTS)
@@ -108,6 +108,7 @@ def context_columns(rows: Rows) -> list[Column]:
         if len(first) * len(second) <= room:
             room -= len(first) * len(second)
             factors += product(first, second)
+    factors += [(factor,) for name in rows.schema.adjust for factor in _basis(name, rows)]
     return [(Term(features=(), context=each),) for each in factors]
 
 
@@ -118,7 +119,8 @@ def _basis(name: str, rows: Rows) -> list[Factor]:
         levels = level_names(encoder)
         del levels[block.sum(0).argmax()]
         return [Factor(name=name, levels=(level,), knots=(0, 1), values=(0, 1)) for level in levels]
-    count = int(np.clip(2 + len(rows) // _ROWS_PER_KNOT // len(rows.schema.context), 2, _MOST_KNOTS))
+    sharing = len(rows.schema.context) + 2 * len(rows.schema.adjust)
+    count = int(np.clip(2 + len(rows) // _ROWS_PER_KNOT // sharing, 2, _MOST_KNOTS))
     knots = np.unique(np.quantile(rows.numbers(name), np.linspace(0, 1, count))).tolist()
     return [Factor(name=name, knots=ends, values=(0, 1)) for ends in zip(knots, knots[1:], strict=False)]
 

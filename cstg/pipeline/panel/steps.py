@@ -17,11 +17,13 @@ from cstg.results.discoveries import Discovery
 from cstg.results.fits import Score
 from cstg.results.panel import FrozenPanel, LinearModel, Marker, PanelContext, PanelRecord, Rows, Spread
 from cstg.stats.discovery.intervals import selective_interval
+from cstg.stats.hazards import BaselineHazard
 from cstg.stats.replication import without_winners_curse
 from cstg.workers.threads import serial_libraries
 
 _FOLDS = 3
 _ENOUGH_HELD_OUT = 1500  # rows; with as many, no further fold is run
+_HAZARD_STEPS = 300
 _MOST_ROWS = 100_000  # that a model is fitted to or scored on
 
 
@@ -37,7 +39,10 @@ def freeze_panel(dataset: Dataset, config: AuditConfig, found: Sequence[Discover
     """
     problem, features = problem_of(dataset), _features(found)
     table = Sample(
-        problem.outcome, Rows(dataset.schema, dataset.x, dataset.z), dataset.y, problem.units.of_row
+        problem.outcome,
+        Rows(dataset.schema, dataset.x, dataset.z, dataset.w),
+        dataset.y,
+        problem.units.of_row,
     )
     witnesses = shared_rows.witnesses_of(table, features) if found else []
     known = table.narrowed(features + witnesses)
@@ -59,6 +64,7 @@ def freeze_panel(dataset: Dataset, config: AuditConfig, found: Sequence[Discover
             spreads=spreads_of(sample),
             witnesses=tuple(known.rows.block(name)[0].to_dict() for name in witnesses),
             row_keys=tuple(keys),
+            hazard=_hazard(sample, model) if schema.design.event else None,
         )
     return FrozenPanel(record, tuple(np.sort(shared_rows.hashes(known, key)) for key in keys))
 
@@ -67,7 +73,7 @@ def spreads_of(sample: Sample) -> tuple[Spread, ...]:
     """The distribution of each column, and of a target that is a number."""
     rows, schema = sample.rows, sample.rows.schema
     spreads = []
-    for encoder in (*schema.feature_encoders, *schema.context_encoders):
+    for encoder in (*schema.feature_encoders, *schema.context_encoders, *schema.covariate_encoders):
         spreads.append(_spread(encoder.name, rows.numbers(encoder.name), encoder.kind == "numeric"))
     if not schema.classes:
         spreads.append(_spread(schema.target, np.reshape(sample.y, (len(rows), -1))[:, 0], True))
@@ -88,6 +94,12 @@ def _models(sample: Sample, found: Sequence[Discovery]) -> tuple[LinearModel, Li
     """The model of the discoveries and the context, and that of the context alone."""
     context = context_columns(sample.rows)
     return fit_model(sample, feature_columns(found, sample.rows) + context), fit_model(sample, context)
+
+
+def _hazard(sample: Sample, model: LinearModel) -> dict[str, tuple[float, ...]]:
+    """The baseline hazards that go with a model of survival times."""
+    hazard = BaselineHazard.fit(sample.y, model.predictor(sample.rows)[:, 0], _HAZARD_STEPS)
+    return {name: tuple(values.tolist()) for name, values in vars(hazard).items()}
 
 
 def _held_out(dataset: Dataset, config: AuditConfig, table: Sample) -> Score:

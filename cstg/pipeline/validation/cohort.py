@@ -45,6 +45,8 @@ def cohort_settings(audit: Audit, given: Mapping[str, Any], base: Path | None = 
     """
     if audit.panel is None:
         raise InputError(NO_PANEL)
+    if audit.panel.schema.adjust or audit.panel.schema.task in ("count", "survival"):
+        raise InputError("An audit of counts, of survival or with covariates cannot be validated yet.")
     if foreign := [name for name in given if name not in COHORT_SETTINGS]:
         raise InputError(
             f"A validation does not take {listing(foreign)}: the panel is frozen. "

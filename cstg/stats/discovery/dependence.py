@@ -91,12 +91,21 @@ class Groups(Dependence):
         return (len(self.sizes) - 1) / max(between, 0.1) ** 2
 
 
-def dependence_of(groups: np.ndarray | None, y: np.ndarray) -> Dependence:
-    """The dependence among rows with these group codes (n,), or None, and this target (n,)."""
+class Clusters(Groups):
+    """Groups whose rows are never whitened. The family allows for their dependence, and the sandwich sums them."""
+
+    def learn(self, residuals: np.ndarray) -> "Clusters":
+        return self
+
+
+def dependence_of(groups: np.ndarray | None, y: np.ndarray, *, whitened: bool = True) -> Dependence:
+    """The dependence among rows with these group codes (n,), or None, and this target."""
     if groups is None:
         return Dependence()
     _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     if len(sizes) in (1, len(y)):
         return Dependence()
     members = sparse.csr_array((np.ones(len(y)), (group_of, np.arange(len(y)))))
+    if not whitened:
+        return Clusters(group_of, members, sizes, constant=False)
     return Groups(group_of, members, sizes, constant=bool((y == y[first][group_of]).all()))

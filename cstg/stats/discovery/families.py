@@ -22,11 +22,20 @@ class Linearised:
     """The square roots of the working weights and the Pearson residuals, both (outputs, n).
 
     `probabilities` couples the outputs of one row, and is None where they are independent.
+    `profiled` couples the rows: of orthonormal directions (k, n), only the shares (k,) of a column's length count.
     """
 
     root_weights: np.ndarray
     residuals: np.ndarray
     probabilities: np.ndarray | None = None
+    profiled: tuple[np.ndarray, np.ndarray] | None = None
+
+    def beyond_profiled(self, weighted: np.ndarray, power: int = 1) -> np.ndarray:
+        """(m, n) weighted columns, less what the profiled parameters take from them. The power -1 undoes that."""
+        if self.profiled is None:
+            return weighted
+        directions, kept = (part.astype(weighted.dtype) for part in self.profiled)
+        return weighted - ((weighted @ directions.T) * (1 - kept**power)) @ directions
 
 
 class Family(ABC):
@@ -35,6 +44,7 @@ class Family(ABC):
     outputs = 1
     unit = 1.0
     known_dispersion = True
+    whitened = True  # whether each row's residual has mean 0, so that a working correlation may mix them
     largest_step = 2.0  # Newton's method overshoots where the weights are small
     ridge = 1 / 5**2  # for one standard deviation of a term; it keeps separable classes finite
 
@@ -57,6 +67,16 @@ class Family(ABC):
     def saturation(self, linear: Linearised) -> float:
         """The c with which a normal column's coefficient b gives the evidence of b / sqrt(1 + c b^2)."""
         return 0.0
+
+    def row_scores(
+        self, predictor: np.ndarray, linear: Linearised, columns: np.ndarray, residuals: np.ndarray
+    ) -> np.ndarray:
+        """(m, N) each row's part of the scores of whitened `columns` (m, N), given whitened `residuals` (N,)."""
+        return columns * residuals
+
+    def fixed_columns(self, rows: int) -> np.ndarray:
+        """(any, rows) columns that every model of this target must hold."""
+        return np.zeros((0, rows))
 
     def tempered(self, predictor: np.ndarray, spread: float) -> np.ndarray:
         """`predictor`, whose features' part has this spread, shrunk to where the weights do not vanish."""

@@ -131,7 +131,8 @@ class Rest:
         coefficients = influence @ problem.response
         residuals = self.beyond(problem.response) - coefficients @ columns
         leverage = self.leverage + np.einsum("ij,ij->j", influence, columns)
-        scores = problem.totals(influence * (residuals / (1 - leverage).clip(0.01)))
+        scores = problem.target.family.row_scores(problem.predictor, problem.linear, influence, residuals)
+        scores = problem.totals(scores / (1 - leverage).clip(0.01))
 
         rows, units = values.shape[1], scores.shape[1]
         fitted = (len(self.basis) + int(known.sum())) / len(problem.predictor)

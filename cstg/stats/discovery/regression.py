@@ -49,9 +49,10 @@ class Whitened:
 
     def weighted(self, values: np.ndarray, outputs: np.ndarray, precision: type = np.float64) -> np.ndarray:
         """As `columns`, with the baseline left in."""
-        root_weights, probabilities = self._root_weights.astype(precision), self.linear.probabilities
+        root_weights: np.ndarray = self._root_weights.astype(precision)
+        probabilities = self.linear.probabilities
         if probabilities is None:
-            return self.dependence.whiten(values * root_weights)
+            return self.dependence.whiten(self.linear.beyond_profiled(values * root_weights))
         spread = -(values * probabilities.astype(precision)[outputs])[:, None] * root_weights
         spread[np.arange(len(values)), outputs] += values * root_weights[outputs]
         return self.dependence.whiten(spread.reshape(-1, values.shape[1])).reshape(-1, root_weights.size)

@@ -1,0 +1,110 @@
+"""What a study has besides its target, features and contexts: events, exposure, covariates and strata."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+# Under one ridge for all columns, a larger column is freer. These let lines through, and tame the curves.
+_LINE, _BEND, _ONE_OF_MANY = 5.0, 0.7, 1.5
+_FEW_LEVELS = 8
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """The `columns` of one encoded covariate: one for a number, which then has `knots`, or one for each level.
+
+    A `smooth` number gets a cubic spline, and any other a free value at each knot.
+    """
+
+    columns: tuple[int, ...]
+    knots: tuple[float, ...] = ()
+    smooth: bool = False
+
+    def bounded(self, w: np.ndarray) -> np.ndarray:
+        """(n, len(columns)) its part of w (n, r). A number stops at the ends of the range that was seen."""
+        values = w[:, list(self.columns)].astype(float)
+        return values.clip(self.knots[0], self.knots[-1]) if self.knots else values
+
+    def basis(self, w: np.ndarray) -> list[np.ndarray]:
+        """Blocks of columns, each (n, any), whose sums can follow its effect."""
+        values = self.bounded(w)
+        if not self.knots:
+            return [values * (_LINE if len(self.columns) <= _FEW_LEVELS else _ONE_OF_MANY)]
+        if len(self.knots) <= 2 and not self.smooth:
+            return [_LINE * values]
+        if not self.smooth:
+            tents = [np.interp(values[:, 0], self.knots, peak) for peak in np.eye(len(self.knots))]
+            return [_LINE * values, _ONE_OF_MANY * np.column_stack(tents)]
+        from scipy.interpolate import BSpline
+
+        knots = np.pad(self.knots, 3, mode="edge")
+        return [_LINE * values, _BEND * values**2, BSpline(knots, np.eye(len(knots) - 4), 3)(values[:, 0])]
+
+
+@dataclass(frozen=True)
+class Design:
+    """All of it is empty for a plain audit.
+
+    Attributes
+    ----------
+    event, event_values
+        The column that says whether a survival time ended in the event, and its values that mean it did.
+    exposure
+        The column per unit of which a count is made.
+    covariates
+        How each encoded covariate is expanded.
+    products
+        Pairs of columns of w and z side by side, whose products let the covariates act together.
+    strata
+        For each baseline hazard after the first, the columns of z that are 1 in its rows.
+    """
+
+    event: str | None = None
+    event_values: tuple[str, ...] = ()
+    exposure: str | None = None
+    covariates: tuple[Covariate, ...] = ()
+    products: tuple[tuple[int, ...], ...] = ()
+    strata: tuple[tuple[int, ...], ...] = ()
+
+    def basis(self, w: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """(n, c) float32 columns for the effect of the encoded covariates w (n, r) in the contexts z (n, q).
+
+        They are not independent, and are scaled to share one ridge.
+        """
+        blocks = [np.zeros((len(z), 0))]
+        for covariate in self.covariates:
+            blocks += covariate.basis(w)
+        if self.products:
+            plain = np.hstack([*(covariate.bounded(w) for covariate in self.covariates), z])
+            first, second = np.transpose(self.products)
+            blocks.append(_BEND * plain[:, first] * plain[:, second])
+        return np.hstack(blocks, dtype=np.float32)
+
+    def stratum_of(self, z: np.ndarray) -> np.ndarray:
+        """(n,) each row's baseline hazard. The first serves all contexts that have none of their own."""
+        codes = np.zeros(len(z), int)
+        for code, columns in enumerate(self.strata, start=1):
+            codes[(z[:, list(columns)] == 1).all(1)] = code
+        return codes
+
+    def to_dict(self) -> dict[str, Any]:
+        """The design as JSON values."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """The design that `to_dict` described."""
+        covariates = [
+            Covariate(tuple(one["columns"]), tuple(one["knots"]), one["smooth"])
+            for one in stored["covariates"]
+        ]
+        return cls(
+            event=stored["event"],
+            event_values=tuple(stored["event_values"]),
+            exposure=stored["exposure"],
+            covariates=tuple(covariates),
+            products=tuple(map(tuple, stored["products"])),
+            strata=tuple(map(tuple, stored["strata"])),
+        )

@@ -1,0 +1,195 @@
+"""Cox's partial likelihood, baseline hazards and Kaplan-Meier curves.
+
+Throughout, `y` (n, 3) holds each row's time, whether it ended in the event, and its stratum. Strata are
+numbered from 0, and each has a baseline hazard of its own. A `predictor` (n,) is a log hazard.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+TIME, EVENT, STRATUM = range(3)
+_WIDEST_SPAN = 200.0  # of the log hazards, past which their exponentials would vanish
+_LEVELLING_ROUNDS = 6
+
+
+class Stratum(NamedTuple):
+    """The risk sets of the m `rows` that share a baseline hazard, at their T distinct `times`."""
+
+    code: int
+    rows: np.ndarray
+    times: np.ndarray
+    place: np.ndarray  # (m,) each row's index into `times`
+    events: np.ndarray  # (T,)
+    risk: np.ndarray  # (m,) exp(predictor - top)
+    top: float
+    increments: np.ndarray  # (T,) of the cumulative hazard of a row whose risk is 1
+    expected: np.ndarray  # (m,) the events that each row's time at risk would bring
+    loss: float
+
+    def mean_at_risk(self, values: np.ndarray) -> np.ndarray:
+        """(k, m) -> (k, T) the mean of the rows' `values` among those at risk at each time, weighted by risk."""
+        order = np.argsort(self.place, kind="stable")
+        starts = np.searchsorted(self.place[order], np.arange(len(self.times)))
+        sums = from_the_end((values * self.risk)[:, order])
+        return sums[:, starts] / from_the_end(self.risk[order])[starts]
+
+
+def strata_of(y: np.ndarray, predictor: np.ndarray) -> Iterator[Stratum]:
+    """The risk sets of each stratum that has rows. Tied events are shared out as Efron (1977) does."""
+    for code in np.unique(y[:, STRATUM]):
+        rows = np.flatnonzero(y[:, STRATUM] == code)
+        event, top = y[rows, EVENT].astype(float), float(predictor[rows].max())
+        log_risk = (predictor[rows] - top).clip(-_WIDEST_SPAN)
+        risk = np.exp(log_risk)
+        times, place = np.unique(y[rows, TIME], return_inverse=True)
+        events = np.bincount(place, event).astype(int)
+        at_risk = from_the_end(np.bincount(place, risk))
+
+        # One entry for each event: its time, and the share of the events at that time that went before it.
+        when = np.repeat(np.arange(len(times)), events)
+        gone = (np.arange(len(when)) - (events.cumsum() - events)[when]) / events[when]
+        left = at_risk[when] - gone * np.bincount(place, risk * event)[when]
+        increments = np.bincount(when, 1 / left, len(times))
+        spared = np.bincount(when, gone / left, len(times))
+        expected = risk * (increments.cumsum()[place] - event * spared[place])
+        loss = float(np.log(left).sum() - event @ log_risk)
+        yield Stratum(int(code), rows, times, place, events, risk, top, increments, expected, loss)
+
+
+def from_the_end(values: np.ndarray) -> np.ndarray:
+    """The sum of each entry along the last axis and all later ones."""
+    return values[..., ::-1].cumsum(-1)[..., ::-1]
+
+
+def partial_likelihood(y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
+    """Minus the log partial likelihood (Cox 1972), and each row's expected number of events (n,).
+
+    The event less its expectation is the martingale residual, and minus the loss's derivative.
+    """
+    loss, expected = 0.0, np.zeros(len(y))
+    for stratum in strata_of(y, predictor):
+        loss += stratum.loss
+        expected[stratum.rows] = stratum.expected
+    return loss, expected
+
+
+def score_residuals(y: np.ndarray, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(k, n) each row's part of the partial likelihood's score for each of `columns` (k, n)."""
+    residuals = np.zeros(columns.shape)
+    for stratum in strata_of(y, predictor):
+        values, event = columns[:, stratum.rows], y[stratum.rows, EVENT]
+        mean = stratum.mean_at_risk(values)
+        hazard = stratum.increments.cumsum()[stratum.place].clip(1e-300)
+        mean_so_far = (mean * stratum.increments).cumsum(1)[:, stratum.place] / hazard
+        residuals[:, stratum.rows] = event * (values - mean[:, stratum.place])
+        residuals[:, stratum.rows] -= stratum.expected * (values - mean_so_far)
+    return residuals
+
+
+def unstratified(y: np.ndarray) -> np.ndarray:
+    """`y` with all rows in one stratum."""
+    return y * np.array([1, 1, 0], y.dtype)
+
+
+def stratum_levels(y: np.ndarray, predictor: np.ndarray, strata: int) -> np.ndarray:
+    """(strata,) what to add to a stratified model's `predictor`, so that it also ranks rows of different strata.
+
+    These are the strata's log hazard ratios under one common baseline. The mean of the sum is 0.
+    """
+    code, pooled, levels = y[:, STRATUM].astype(int), unstratified(y), np.zeros(strata)
+    observed = np.bincount(code, y[:, EVENT], strata)
+    for _ in range(_LEVELLING_ROUNDS if strata > 1 else 0):
+        expected = np.bincount(code, partial_likelihood(pooled, predictor + levels[code])[1], strata)
+        levels += np.log((observed + 0.5) / (expected + 0.5))
+    return levels - (predictor + levels[code]).mean()
+
+
+@dataclass(frozen=True, eq=False)
+class BaselineHazard:
+    """The cumulative hazard of a row whose predictor is 0, as steps (Breslow 1972). All arrays are (steps,).
+
+    Each stratum's last step is at the end of its follow-up.
+    """
+
+    strata: np.ndarray
+    times: np.ndarray
+    cumulative: np.ndarray
+
+    @classmethod
+    def fit(cls, y: np.ndarray, predictor: np.ndarray, most_steps: int = 5000) -> "BaselineHazard":
+        """Estimate it from the rows that gave `predictor`, with up to `most_steps` in each stratum."""
+        parts = []
+        for stratum in strata_of(y, predictor):
+            steps = np.union1d(np.flatnonzero(stratum.events), len(stratum.times) - 1)
+            steps = np.unique(steps[np.linspace(0, len(steps) - 1, most_steps).round().astype(int)])
+            cumulative = stratum.increments.cumsum() * np.exp(-stratum.top)
+            parts.append([np.full(len(steps), stratum.code), stratum.times[steps], cumulative[steps]])
+        return cls(*np.hstack(parts))
+
+    def survival(self, predictor: np.ndarray, strata: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """(n, len(times)) the chance of no event up to each time. It is NaN past the stratum's follow-up."""
+        chances = np.full((len(predictor), len(times)), np.nan)
+        for code in np.unique(self.strata):
+            steps, cumulative = self.times[self.strata == code], self.cumulative[self.strata == code]
+            baseline = np.append(0, cumulative)[np.searchsorted(steps, times, side="right")]
+            baseline[times > steps[-1]] = np.nan
+            risk = np.exp(predictor[strata == code].clip(max=_WIDEST_SPAN))
+            chances[strata == code] = np.exp(-np.outer(risk, baseline))
+        return chances
+
+
+class KaplanMeier(NamedTuple):
+    """A survival curve at some times, with the ends of its pointwise interval and the rows still followed."""
+
+    survival: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    at_risk: np.ndarray
+
+
+def kaplan_meier(y: np.ndarray, times: np.ndarray, alpha: float = 0.05) -> KaplanMeier:
+    """The product-limit estimate (Kaplan and Meier 1958) of all rows of `y` at `times`.
+
+    The interval has level 1 - `alpha`, from Greenwood's variance on the log-log scale.
+    """
+    steps, place = np.unique(y[:, TIME], return_inverse=True)
+    events, at_risk = np.bincount(place, y[:, EVENT]), from_the_end(np.bincount(place))
+    passed = np.searchsorted(steps, times, side="right")
+    survival = np.append(1, np.cumprod(1 - events / at_risk))[passed]
+    variance = np.append(0, np.cumsum(events / (at_risk * np.maximum(at_risk - events, 1))))[passed]
+    hazard = -np.log(survival.clip(1e-300))
+    power = np.exp(special.ndtri(1 - alpha / 2) * np.sqrt(variance) / hazard.clip(1e-300))
+    followed = np.append(at_risk, 0)[np.searchsorted(steps, times)]
+    return KaplanMeier(survival, survival**power, survival ** (1 / power), followed)
+
+
+def trend_deviates(
+    y: np.ndarray, predictor: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Test whether the log hazard ratio of each of `columns` (m, n) changes with time.
+
+    This is the score test on Schoenfeld residuals against the rank of the time (Grambsch and Therneau 1994).
+
+    Returns
+    -------
+    For each column a normal deviate, and the change in its log hazard ratio from the first to the last event.
+    """
+    event_times = np.sort(y[y[:, EVENT] > 0, TIME])
+    scores, information = np.zeros((2, len(columns))), np.zeros((3, len(columns)))
+    for stratum in strata_of(y, predictor):
+        values, died = columns[:, stratum.rows].astype(float), y[stratum.rows, EVENT] > 0
+        when = stratum.place[died]
+        mean = stratum.mean_at_risk(values)[:, when]
+        variance = stratum.mean_at_risk(values**2)[:, when] - mean**2
+        rank = np.searchsorted(event_times, stratum.times[when]) / len(event_times)
+        powers = rank ** np.arange(3)[:, None]
+        scores += powers[:2] @ (values[:, died] - mean).T
+        information += powers @ variance.T
+    mean_rank = information[1] / information[0].clip(1e-9)
+    trend = scores[1] - mean_rank * scores[0]
+    precision = (information[2] - mean_rank * information[1]).clip(1e-9)
+    return trend / np.sqrt(precision), trend / precision
