@@ -41,7 +41,7 @@ class Contest:
     units: np.ndarray  # the unit of each of those rows
     tolerance: float  # the standard errors of loss that a sparser or simpler recipe may cost
     features: int  # the table's
-    is_wide: bool
+    is_thin: bool  # wide, and with too few rows for a search to be at its best
     _results: dict[Recipe, Trial | None] = field(default_factory=dict)
 
     @property
@@ -67,7 +67,7 @@ class Contest:
             rival = self._best_of_path(others)
             if self._displaces(rival, shortlist):
                 return rival
-        if self.is_wide and not self._has_skill(shortlist, 3.0):
+        if self.is_thin and not self._has_skill(shortlist, 3.0):
             # So few rows can prove no difference, and the search has found little to defend.
             return _lowest([shortlist, *scouts])
         return self._strictest(shortlist)

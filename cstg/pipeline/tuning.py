@@ -16,6 +16,7 @@ from cstg.stats.sample import Sample
 from cstg.workers.threads import serial_libraries
 
 Scheme = Literal["bootstrap", "halves", "whole"]
+_FEW_UNITS = 100
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def choose(
             # A model that is fitted to predict gives up less of its score for sparsity than an audit does.
             tolerance=0.25 if scheme == "whole" else 1.0,
             features=problem.features,
-            is_wide=features_kept(problem, "auto") < problem.features,
+            is_thin=features_kept(problem, "auto") < problem.features and seen.sum() < _FEW_UNITS,
         )
         best = contest.winner(recipes)
     return Tuning(best.recipe, tuple(_point(contest, trial, trial is best) for trial in contest.trials))
