@@ -108,7 +108,7 @@ def _resampling(summary: Summary, config: AuditConfig) -> Iterator[str]:
     )
     if summary.tuning.shortlist:
         yield (
-            "Each resample first shortlisted features by a spike-and-slab search (George and McCulloch 1997) over "
+            "Each resample first shortlisted features by a spike-and-slab search over "
             "lines, curves, products and terms within contexts."
         )
     elif kept := summary.screened:
