@@ -12,7 +12,8 @@ from cstg.pipeline.search import SearchTable, search
 from cstg.pipeline.terms import LOCAL, context_regions
 
 _STRONG = 5.5  # a t statistic
-_BEYOND_CHANCE = 5.0  # and one that chance hardly ever reaches
+_BEYOND_CHANCE = 5.0  # one that chance hardly ever reaches
+_DOUBTFUL = 3.5  # and one that it sometimes does
 _LIKELY = 0.35  # the inclusion probability that puts a feature on the shortlist
 _SEARCH_STREAM = 2  # of a resample's seed
 _SEARCH_CELLS = 2**19  # rows times columns that a search aims to stay within
@@ -70,6 +71,9 @@ def affordable_t(problem: Problem, whole: Resample) -> float:
     """
     evidence = weigh_features(problem, whole)
     supported = evidence.t[evidence.inclusion > 0.5]
+    doubtful = supported < _DOUBTFUL
+    if not doubtful.all() and supported[~doubtful].min() > 3 * _DOUBTFUL:
+        supported = supported[~doubtful]  # so far below all the others, it is more likely to be chance
     if not len(supported) or supported.min() < _STRONG:
         return 0.0
     # A bootstrap has 63% of the rows, where a t statistic is 0.79 of the table's, give or take 0.6.

@@ -111,7 +111,7 @@ def test_rows_outside_the_resample_have_no_say():
 def test_a_shortlist_asks_for_more_only_if_every_feature_is_strong():
     rng, x = columns(5, 600)
     y = x.x0 + rng.normal(size=600)
-    strong, mixed = (prepared(x.assign(y=target))[2] for target in (y, y + 0.15 * x.x1))
+    strong, mixed = (prepared(x.assign(y=target))[2] for target in (y, y + 0.18 * x.x1))
     assert affordable_t(strong, whole(strong)) == 5 and affordable_t(mixed, whole(mixed)) == 0
 
 
