@@ -1,9 +1,10 @@
 """The two parameters of a flow: a settings file, and settings that override it."""
 
+import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import Secret
+from pydantic import SecretStr
 
 from cstg.config import AuditConfig
 from cstg.config.file import configure
@@ -24,10 +25,15 @@ def with_secrets_shown(settings: dict[str, Any] | None) -> dict[str, Any]:
     """The settings that `with_secrets_hidden` was given."""
     given = {}
     for name, value in (settings or {}).items():
-        given[name] = value.get_secret_value() if isinstance(value, Secret) else value
+        given[name] = json.loads(value.get_secret_value()) if isinstance(value, SecretStr) else value
     return given
 
 
 def with_secrets_hidden(settings: dict[str, Any]) -> dict[str, Any]:
     """Settings for a flow run in this process. Prefect stores a mask in place of any with credentials."""
-    return {name: value if redact(value) == value else Secret(value) for name, value in settings.items()}
+    hidden = dict(settings)
+    for name, value in settings.items():
+        if redact(value) != value:
+            # Prefect masks a SecretStr, but would store the inside of any other Secret.
+            hidden[name] = SecretStr(json.dumps(value, default=str))
+    return hidden
