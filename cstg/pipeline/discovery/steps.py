@@ -16,7 +16,8 @@ from cstg.stats.discovery.model import Model
 from cstg.stats.discovery.selection import Selection
 from cstg.workers.threads import serial_libraries
 
-_THIN = 0.01  # the p-value, or the probability of no signal, under which what remains counts as signal
+_THIN = 0.01  # the p-value under which what remains counts as signal
+_UNLIKELY = 0.1  # the same for the posterior probability that no feature matters
 
 
 def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None = None) -> Discoveries:
@@ -90,7 +91,9 @@ def _differences(study: Study, chosen: Selection) -> list[float | None]:
         rest = chosen.model.without(claim.group.features)
         tests.append(differences.difference(study.dictionary, rest, claim, chosen.rivals, contrasts))
     p_values, overall = np.transpose(tests)
-    return differences.adjusted(p_values, overall, len(study.dataset.features)).tolist()
+    adjusted = differences.adjusted(p_values, overall, len(study.dataset.features))
+    # A difference is no surer than the effect, which may be that of a correlated feature.
+    return np.maximum(adjusted, [1 - claim.probability.max() for claim in chosen.claims]).tolist()
 
 
 def _with_remainder(record: Discoveries, study: Study, chosen: Selection, model: Model) -> Discoveries:
@@ -106,7 +109,7 @@ def _with_remainder(record: Discoveries, study: Study, chosen: Selection, model:
     others = np.flatnonzero(dictionary.columns.usable & ~np.isin(dictionary.columns.feature_of, named))
     if len(others):
         p_value = remainder.remainder_test(dictionary, rest, others)
-        unplaced = not chosen.claims and chosen.empty < _THIN
+        unplaced = not chosen.claims and chosen.empty < _UNLIKELY
         record = record.replace(remainder_p=p_value, spread_thin=p_value < _THIN or unplaced)
     if chosen.full:
         message = (

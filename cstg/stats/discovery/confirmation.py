@@ -11,7 +11,7 @@ _LEAST_EVIDENCE = 0.05
 _SUREST = 1e-4
 _SURE = 0.95
 _DISCOUNT = 2.0  # on the price of a doubtful claim, to which other terms than its likeliest add evidence
-_UNEVEN = 0.01
+_UNEVEN, _UNEVEN_IF_VARYING = 0.01, 0.2  # levels of the test that the profiles miss something
 
 
 def shared(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,13 +49,16 @@ def confirmed(
     log_odds = special.logit(probability.max().clip(_SUREST, 1 - _SUREST))
     # The draws cannot show odds beyond their number, so a sure claim is charged the prior's price.
     charge = min(by_model**2 / 2 - log_odds, price)
-    if probability.max() < _SURE:
+    sure = probability.max() >= _SURE
+    if not sure:
         charge = max(charge, price - _DISCOUNT)
     ceiling = special.expit(robust**2 / 2 - charge)
     probability = probability * min(1.0, ceiling / special.expit(log_odds))
 
-    # Terms of opposite signs may cancel in a context that each of them covers.
+    # Terms of opposite signs may cancel in a context that each covers, and doubt may rest on the prior alone.
     place = shared(terms)[1]
+    if place.max() + 1 == len(terms) and sure:
+        return probability
     sums = place == np.arange(place.max() + 1)[:, None]
     heights = dictionary.profiles.at_reference[terms["profile"]]
     for context in np.flatnonzero(heights.any(0) & (probability > 0)):
@@ -78,8 +81,9 @@ def local_support(dictionary: Dictionary, rest: Rest, terms: np.ndarray, estimat
     if len(contexts) < 3:
         return support
     local = dictionary.values(directions[[strongest]]) * (profiles.assignment == contexts[:, None])
+    level = _UNEVEN_IF_VARYING if terms["profile"].any() else _UNEVEN
     outputs = np.full(len(local), directions["output"][strongest])
-    if rest.adjusted(dictionary.values(terms), terms["output"]).test(local, outputs) > _UNEVEN:
+    if rest.adjusted(dictionary.values(terms), terms["output"]).test(local, outputs) > level:
         return support
     others = terms[place != strongest]
     apart = rest.adjusted(dictionary.values(others), others["output"]).estimate(local, outputs)

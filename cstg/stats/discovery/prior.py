@@ -5,7 +5,7 @@ import numpy as np
 from cstg.stats.discovery.terms import KINDS, NONE, Dictionary, kinds_of
 
 _KIND_COUNTS = np.array([2.0, 0.3, 0.5, 0.4, 0.1])  # what each of KINDS counts for before any term is seen
-_SPREAD_COUNTS = np.array([2.0, 0.7])  # the same for terms that all contexts share, and for the others
+_SPREAD_COUNTS = np.array([2.0, 1.0])  # the same for terms that all contexts share, and for the others
 _FURTHER_TERM = 0.3  # the odds that a feature in the model has one more term
 
 

@@ -1,12 +1,14 @@
 """The context: its own effect, which is in every model, and the profiles along which an effect may vary."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 _COVERED = 0.25  # of a profile's full height
+_LEAST_SHARE = 0.15
 _FEWEST_ROWS = 8
 _MOST_SUBSET_LEVELS = 6
 _MOST_BASELINE = 160
@@ -54,6 +56,11 @@ class Profiles:
     weights: np.ndarray
     coarse: list[int]
     assignment: np.ndarray
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """(P,) the length of a term with this profile, against that of one which all rows share."""
+        return np.sqrt(np.square(self.values).mean(1).clip(_LEAST_SHARE))
 
     @property
     def covers(self) -> np.ndarray:

@@ -21,7 +21,7 @@ _DOUBT = 0.05  # the probability of leaving a slot empty at which a climb does s
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """A regression on T terms of unit length. The arrays end with one more term, which is all zero.
+    """A regression on T terms of at most unit length. The arrays end with one more term, which is all zero.
 
     gram: (T + 1, T + 1). products: (T + 1,) with the response, whose squared length is `total`.
     `freedom` is the residual degrees of freedom before any term, and None if the noise has variance 1.
@@ -34,7 +34,7 @@ class Moments:
 
     @classmethod
     def of(cls, columns: np.ndarray, response: np.ndarray, freedom: int | None) -> "Moments":
-        """From columns (T, N) of unit length and the response (N,)."""
+        """From columns (T, N) and the response (N,)."""
         gram = np.pad(columns @ columns.T, (0, 1))
         return cls(gram, np.append(columns @ response, 0), float(response @ response), freedom)
 

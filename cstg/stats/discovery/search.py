@@ -161,7 +161,11 @@ class _Rounds:
         """Start chains from the last models of `before`, over the terms that are likeliest to enter those."""
         dictionary, size = self._dictionary, float(before.sizes.mean())
         terms, models = self._candidates(before, problem, stage.candidates + 3 * int(size))
-        columns, self._multipliers = unit_columns(dictionary, problem, terms)
+        columns, multipliers = unit_columns(dictionary, problem, terms)
+        # An effect of the usual size gives less evidence if it is confined to some of the rows.
+        reach = dictionary.profiles.reach[terms["profile"]]
+        columns *= reach[:, None]
+        self._multipliers = multipliers * reach
         freedom = None if problem.target.family.known_dispersion else problem.freedom
         moments = Moments.of(columns, problem.response, freedom)
 

@@ -1,0 +1,100 @@
+"""The sampler, the list and the intervals, against answers that can be worked out exactly."""
+
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special
+
+from cstg.config import AuditConfig
+from cstg.data import build_dataset
+from cstg.pipeline.discovery.study import study_of
+from cstg.stats.discovery.dependence import dependence_of
+from cstg.stats.discovery.groups import listed
+from cstg.stats.discovery.intervals import selective_interval
+from cstg.stats.discovery.prior import Prior
+from cstg.stats.discovery.regression import Whitened
+from cstg.stats.discovery.sampler import Chains, Moments
+from cstg.stats.discovery.screening import unit_columns
+from cstg.stats.discovery.terms import make_terms
+
+WIDTH, SLOTS = 20.0, 4
+
+
+class FixedScales(Chains):
+    def _draw_scales(self):
+        self._variance, self._ridges = np.ones(len(self.slots)), np.full(self.slots.shape, 1 / WIDTH)
+
+
+@pytest.fixture
+def small(normal, rng):
+    """The moments and the prior of eight terms, of all kinds, on four correlated features."""
+    table = normal(120, 4, 0.7).assign(z=rng.choice(["a", "b"], 120))
+    table["y"] = 0.4 * table.x0 + 0.2 * table.x1 * table.x2 + rng.normal(size=120)
+    study = study_of(build_dataset(table, AuditConfig(target="y", context=["z"])), np.arange(120))
+    terms = np.concatenate(
+        [make_terms(np.arange(4)), make_terms([0, 1], 2), make_terms(1, partner=2), make_terms(0, profile=1)]
+    )
+    problem = Whitened(study.target, study.target.family.start())
+    moments = Moments.of(unit_columns(study.dictionary, problem, terms)[0], problem.response, None)
+    return moments, Prior(study.dictionary, terms, 2)
+
+
+def log_prior(prior, model):
+    slots, total = np.full((1, SLOTS), 8), 0
+    for place, term in enumerate(model):
+        total += prior.log_odds(slots)[0, term]
+        slots[0, place] = term
+    return total
+
+
+def test_a_models_prior_does_not_depend_on_the_order_of_its_terms(small):
+    for model in [(0, 4, 6, 7), (1, 2, 6, 3)]:
+        assert np.ptp([log_prior(small[1], order) for order in permutations(model)]) < 1e-9
+
+
+def test_the_sampler_gives_the_posterior_that_enumeration_gives(small, rng):
+    moments, prior = small
+    models = [list(model) for size in range(SLOTS + 1) for model in combinations(range(8), size)]
+    log_odds = []
+    for model in models:
+        precision = moments.gram[np.ix_(model, model)] + np.eye(len(model)) / WIDTH
+        fit = moments.products[model] @ np.linalg.solve(precision, moments.products[model])
+        log_odds.append(log_prior(prior, model) + (fit - np.linalg.slogdet(WIDTH * precision)[1]) / 2)
+    exact = special.softmax(log_odds) @ [[term in model for term in range(8)] for model in models]
+    chains = FixedScales(moments, prior, np.full((200, SLOTS), 8), rng)
+    chains.run(10)
+    assert ((exact > 0.1) & (exact < 0.9)).sum() >= 2
+    assert chains.run(100).inclusion.mean(0) == pytest.approx(exact, abs=0.015)
+
+
+@given(st.lists(st.tuples(*[st.floats(0, 1)] * 3), min_size=1, max_size=12), st.floats(0.01, 0.5))
+def test_the_expected_false_share_is_within_the_rate_at_every_q(probabilities, fdr):
+    probabilities = np.array(probabilities)
+    claimed, q = listed(probabilities, fdr)
+    assert (probabilities[claimed] >= 0.5).all()
+    assert claimed[probabilities == 1].all()
+    for level in q[claimed.any(1)]:
+        assert level <= fdr
+        assert (1 - probabilities[claimed & (q <= level)[:, None]]).mean() <= level + 1e-9
+
+
+@pytest.mark.parametrize("truth", [0.5, 2.0, 6.0])
+def test_intervals_cover_among_the_selected(truth, rng):
+    estimates = truth + rng.normal(size=40_000)
+    estimates = estimates[np.abs(estimates) > 3][:250]
+    low, high = np.transpose([selective_interval(estimate, 1, np.inf, 3, 0.05) for estimate in estimates])
+    assert ((low <= truth) & (truth <= high)).mean() >= 0.92
+    assert selective_interval(-12, 1, np.inf, 3, 0.05) == pytest.approx((-13.96, -10.04), abs=0.001)
+
+
+def test_whitening_undoes_a_random_intercept(rng):
+    groups = rng.integers(150, size=600)
+    residuals = rng.normal(size=150)[groups] + rng.normal(size=600)
+    dependence = dependence_of(groups, residuals).learn(residuals[None])
+    assert dependence.correlation == pytest.approx(0.5, abs=0.1)
+    correlation = np.where(groups[:, None] == groups, dependence.correlation, 0)
+    np.fill_diagonal(correlation, 1)
+    assert np.allclose(dependence.whiten(dependence.whiten(correlation)), np.eye(600))
