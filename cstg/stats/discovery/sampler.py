@@ -44,6 +44,11 @@ class Moments:
             self.total + 1
         )
 
+    def log_likelihood(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
+        """(B,) of the same models, up to a constant."""
+        unexplained = self.unexplained(coefficients, products)
+        return -unexplained / 2 if self.freedom is None else -self.freedom / 2 * np.log(unexplained)
+
 
 @dataclass(frozen=True, eq=False)
 class Draws:
@@ -51,11 +56,13 @@ class Draws:
 
     slots: (B, R, S) term indices, T for none. inclusion: (B, T) each term's probability, averaged over the
     slots' full conditionals and so less noisy than its frequency. coefficients: (T,) the posterior means.
+    fit: (B,) the mean log likelihood of each chain's models, up to a constant.
     """
 
     slots: np.ndarray
     inclusion: np.ndarray
     coefficients: np.ndarray
+    fit: np.ndarray
 
     def then(self, later: "Draws") -> "Draws":
         """These draws followed by more from the same chains."""
@@ -64,6 +71,7 @@ class Draws:
             np.concatenate([self.slots, later.slots], axis=1),
             share * self.inclusion + (1 - share) * later.inclusion,
             share * self.coefficients + (1 - share) * later.coefficients,
+            share * self.fit + (1 - share) * later.fit,
         )
 
 
@@ -83,6 +91,7 @@ class Chains:
         seen = []
         inclusion = np.zeros((len(self.slots), self._empty + 1))
         coefficients = np.zeros(self._empty + 1)
+        fit = np.zeros(len(self.slots))
         for _ in range(sweeps):
             self._draw_scales()
             self._factorise()
@@ -90,9 +99,12 @@ class Chains:
                 self._vacate(slot)
                 inclusion += self._fill(slot)
             seen.append(self.slots.copy())
+            fit += self._moments.log_likelihood(self._coefficients, self._moments.products[self.slots])
             coefficients += np.bincount(self.slots.ravel(), self._coefficients.ravel(), len(coefficients))
         draws = sweeps * len(self.slots)
-        return Draws(np.stack(seen, axis=1), inclusion[:, :-1] / sweeps, coefficients[:-1] / draws)
+        return Draws(
+            np.stack(seen, axis=1), inclusion[:, :-1] / sweeps, coefficients[:-1] / draws, fit / sweeps
+        )
 
     def _precision(self) -> np.ndarray:
         gram = self._moments.gram[self.slots[:, :, None], self.slots[:, None]]

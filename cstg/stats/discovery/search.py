@@ -16,26 +16,32 @@ _MOST_TERMS = 160
 _SPARE_SLOTS = 4
 _FIRST_SLOTS = 14
 _LEAST_LOG_ODDS = -7.0
-_MOST_CLIMBS, _MOST_EXPLORATIONS = 7, 5
+_MOST_CLIMBS, _MOST_EXPLORATIONS = 7, 8
 _SWEEPS_AT_ONCE = 12
 _MOST_WORK = 7e8  # chains x sweeps x slots x terms x (slots + 30), which is what the sampler's time follows
 _LARGE_MODEL = 40
+_LAG = 6.0
+_MOST_LAGGING = 0.1
 
 
 @dataclass(frozen=True)
 class _Stage:
-    """How many chains run, over how many candidate terms, and for how many sweeps before and while they count."""
+    """How many chains run, over how many candidate terms, and for how many sweeps before and while they count.
+
+    In a wide table `lure` is added to every term's log prior odds, which lets chains cross poor models.
+    """
 
     sampler: type[Chains]
     chains: int
     candidates: int
     burn_in: int
     sweeps: int
+    lure: float = 0.0
 
 
 _CLIMB = _Stage(Climb, 1, 200, 2, 1)
 _GLANCE = _Stage(Chains, 16, 100, 2, 6)
-_EXPLORE = _Stage(Chains, 12, 200, 3, 5)
+_EXPLORE = _Stage(Chains, 12, 200, 3, 5, lure=1.0)
 _SAMPLE = _Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
 _SAMPLE_ON = _Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
 
@@ -45,12 +51,14 @@ class Posterior:
     """Draws of models over the candidate `terms`, for the target as `problem` has it.
 
     `coefficients` (T,) are the posterior means, for the terms as the dictionary gives them.
+    `charge` is about the log likelihood that a term has to add to be worth its place.
     """
 
     terms: np.ndarray
     draws: Draws
     coefficients: np.ndarray
     problem: Whitened
+    charge: float = 0.0
 
     @property
     def inclusion(self) -> np.ndarray:
@@ -65,6 +73,12 @@ class Posterior:
     def full(self) -> bool:
         """Whether the models would have held more terms, had there been more slots."""
         return bool((self.sizes == self.draws.slots.shape[2]).mean() > 0.25)
+
+    @property
+    def lagging(self) -> np.ndarray:
+        """(B,) the chains that are stuck among models far worse than those which others have reached."""
+        merit = self.draws.fit - self.charge * self.sizes.mean(1)
+        return merit < np.quantile(merit, 0.9) - _LAG
 
     def of_chains(self, chains: np.ndarray) -> "Posterior":
         """What some of the chains saw."""
@@ -108,11 +122,14 @@ def search(
     for exploration in range(_MOST_EXPLORATIONS):
         before = posterior
         posterior = rounds.run(_EXPLORE, before, _reweighted(dictionary, before, learn=not exploration))
-        if not _found_more(dictionary, before, posterior) or rounds.work > _MOST_WORK / 2:
+        moving = _found_more(dictionary, before, posterior) or posterior.lagging.any()
+        if not moving or rounds.work > _MOST_WORK / 2:
             break
     posterior = rounds.run(_SAMPLE, posterior, _reweighted(dictionary, posterior, learn=False))
     if rounds.work > _MOST_WORK / 2 or settled(posterior):
         return posterior
+    while posterior.lagging.mean() > _MOST_LAGGING and rounds.work < _MOST_WORK / 2:
+        posterior = rounds.run(_SAMPLE, posterior, _reweighted(dictionary, posterior, learn=False))
     posterior = rounds.run(_SAMPLE_ON, posterior, _reweighted(dictionary, posterior, learn=False))
     while rounds.work < _MOST_WORK and not settled(posterior):
         posterior = rounds.prolong(posterior)
@@ -122,7 +139,7 @@ def search(
 def _start(dictionary: Dictionary, target: Target) -> Posterior:
     """The model without a feature."""
     nothing = np.zeros(0)
-    draws = Draws(np.zeros((1, 1, _FIRST_SLOTS // 2), int), np.zeros((1, 0)), nothing)
+    draws = Draws(np.zeros((1, 1, _FIRST_SLOTS // 2), int), np.zeros((1, 0)), nothing, np.zeros(1))
     return Posterior(np.zeros(0, TERM), draws, nothing, Whitened(target, target.family.start()))
 
 
@@ -144,6 +161,12 @@ def _found_more(dictionary: Dictionary, before: Posterior, after: Posterior) -> 
         return after.draws.slots.shape[2] < _most_slots(dictionary, after.problem)
     known = before.terms[before.likely(0.1)]
     return len(distinct(known, after.terms[after.likely(0.6)])[0]) > len(known)
+
+
+def _wide(dictionary: Dictionary) -> bool:
+    """With more columns than rows, the terms that matter may show only together, and a climb misses them."""
+    columns, rows = dictionary.columns.lines.shape
+    return columns > rows
 
 
 def _most_slots(dictionary: Dictionary, problem: Whitened) -> int:
@@ -173,16 +196,21 @@ class _Rounds:
         if before.full or not len(before.terms):
             count = 2 * before.draws.slots.shape[2]
         elif len(models) == 1:
-            count += count // 3  # a climb leaves out the doubtful terms that draws hold
+            count += max(
+                count // 3, 6 * _wide(dictionary)
+            )  # a climb leaves out the doubtful terms that draws hold
         count = min(count, _most_slots(dictionary, problem))
         chains = stage.chains if count < _LARGE_MODEL else max(1, stage.chains // 4)
         slots = np.full((chains, count), len(terms))
         slots[:, : models.shape[1]] = models[np.arange(chains) % len(models), :count]
-        self._chains = stage.sampler(moments, Prior(dictionary, terms, size), slots, self._rng)
+        self._chains = stage.sampler(
+            moments, Prior(dictionary, terms, size, stage.lure * _wide(dictionary)), slots, self._rng
+        )
         self._sweep_work = slots.size * (len(terms) + 100) * (count + 30)
         self._sweep(stage.burn_in)
         draws = self._sweep(stage.sweeps)
-        return Posterior(terms, draws, draws.coefficients * self._multipliers, problem)
+        charge = 1.5 + np.log1p(len(dictionary.columns.lines) / (size + 1))
+        return Posterior(terms, draws, draws.coefficients * self._multipliers, problem, charge)
 
     def prolong(self, posterior: Posterior) -> Posterior:
         """The last round, half as long again."""
@@ -199,7 +227,7 @@ class _Rounds:
         proposed = propose(dictionary, problem, before.terms[before.likely(0.1)], self._hints)
         proposed, place = distinct(before.terms, proposed)
         place = place[: len(before.terms)]
-        models = np.append(place, len(proposed))[before.draws.slots[:, -1]]
+        models = np.append(place, len(proposed))[before.draws.slots[~before.lagging, -1]]
         prior = Prior(dictionary, proposed, float(before.sizes.mean()))
         odds = entry_odds(dictionary, problem, proposed, models, prior)
         odds[place] = np.maximum(odds[place], np.log(before.inclusion + 1e-300))
