@@ -10,6 +10,7 @@ from cstg.stats.discovery.profiles import tents_at
 
 _FEWEST_ROWS_AT_A_LEVEL = 3
 _MOST_PARTNERS = 2
+_MOST_KNOTS = 12
 _POINTS = np.linspace(0.02, 0.98, 25)
 
 
@@ -102,7 +103,7 @@ def gaps(study: Study, feature: int) -> Design:
     return Design(columns.missing[mine[:1]].astype(float), columns.lines[mine], [contrast])
 
 
-def spline(study: Study, column: int, rows: int) -> tuple[Design, np.ndarray, float]:
+def spline(study: Study, column: int, rows: int, most_knots: int) -> tuple[Design, np.ndarray, float]:
     """A linear spline as flexible as `rows` allow, the points at which it is drawn, and its reference point.
 
     It is not the curve that the search chose, whose band would be too narrow for having been chosen.
@@ -110,7 +111,7 @@ def spline(study: Study, column: int, rows: int) -> tuple[Design, np.ndarray, fl
     columns = study.dictionary.columns
     line = columns.lines[column].astype(float)
     seen = line[~columns.missing[column]]
-    count = int(np.clip(rows ** (1 / 3), 3, 12))
+    count = max(3, min(int(rows ** (1 / 3)), most_knots, _MOST_KNOTS))
     inner = np.quantile(seen, np.linspace(0, 1, count)[1:-1] * 1.1 - 0.05, method="inverted_cdf")
     knots = np.unique([seen.min(), *inner, seen.max()])
     points = np.unique(np.quantile(seen, _POINTS, method="inverted_cdf"))

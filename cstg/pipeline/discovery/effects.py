@@ -66,8 +66,9 @@ class Reporter:
         count = len(self.claim.contexts)
         curves = []
         for by_context in (False, True) if differs or not self.claim.contexts.all() else (False,):
+            parts = count if by_context else 1
             design, points, reference = designs.spline(
-                study, column, study.rows // (count if by_context else 1)
+                study, column, study.rows // parts, _MOST_COLUMNS // parts
             )
             for cell in self._cells(design, by_context=by_context, overall=not by_context):
                 reach = special.stdtrit(cell.freedom, 1 - self.alpha / 2) * cell.errors
