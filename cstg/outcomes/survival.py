@@ -23,7 +23,7 @@ class Survival(Outcome):
     description = "survival analysis"
     metric = "c_index"
     lasso_name = "the Cox lasso"
-    loss_name = "Brier score of which of two rows has the event first"
+    loss_name = "pairwise Brier score"
     network_loss = "cox"
     link = "log hazard"
     measure = "hazard_ratio"

@@ -10,7 +10,7 @@ from cstg.results.survival import RiskGroup, Survival
 from cstg.stats.hazards import EVENT, TIME, kaplan_meier
 
 _LABELS = {1: ["all rows"], 2: ["lower risk", "higher risk"], 3: ["low risk", "middle risk", "high risk"]}
-_POINTS = 81
+_STEPS = 80
 
 
 def risk_groups(dataset: Dataset, fits: Sequence[Fit], alpha: float) -> Survival | None:
@@ -40,7 +40,7 @@ def risk_groups(dataset: Dataset, fits: Sequence[Fit], alpha: float) -> Survival
     thirds, group_of = np.unique(np.searchsorted(cuts, risk), return_inverse=True)
 
     y = dataset.y[rows]
-    times = np.linspace(0, np.quantile(y[:, TIME], 0.98), _POINTS)
+    times = _round_times(float(np.quantile(y[:, TIME], 0.99) or y[:, TIME].max() or 1))
     groups = []
     for code, label in enumerate(_LABELS[len(thirds)]):
         own = y[group_of == code]
@@ -48,3 +48,9 @@ def risk_groups(dataset: Dataset, fits: Sequence[Fit], alpha: float) -> Survival
         lists = {name: values.round(4).tolist() for name, values in curve._asdict().items()}
         groups.append(RiskGroup(label=label, rows=len(own), events=int(own[:, EVENT].sum()), **lists))
     return Survival(times=times.tolist(), groups=groups)
+
+
+def _round_times(last: float) -> np.ndarray:
+    """Even steps from 0 to nearly `last`, whose quarters are round numbers."""
+    digit = 10.0 ** (np.floor(np.log10(last / 4)) - 1)
+    return np.arange(_STEPS + 1) * (4 * digit * np.floor(last / 4 / digit)) / _STEPS

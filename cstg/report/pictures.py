@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cstg.report import effect_charts, feature_charts, stability_charts
+from cstg.report import effect_charts, feature_charts, stability_charts, survival_chart
 from cstg.report.charts import Chart
 from cstg.results.audit import Audit
 
@@ -26,4 +26,5 @@ KINDS = {
     "accumulation": Kind(stability_charts.accumulation, "the stability is undefined"),
     "forest": Kind(effect_charts.forest_plot, "it has no discovery"),
     "curves": Kind(effect_charts.curves, "no discovery's effect is a curve"),
+    "survival": Kind(survival_chart.kaplan_meier, "it has no event"),
 }

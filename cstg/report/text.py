@@ -86,7 +86,7 @@ def design_pairs(data: "TableSummary") -> list[tuple[str, str]]:
     if data.exposure:
         pairs.append(("Exposure", short(data.exposure)))
     if data.adjust:
-        pairs.append(("Adjusted for", some(data.adjust, 12)))
+        pairs.append(("Covariates", some(data.adjust, 12)))
     return pairs
 
 

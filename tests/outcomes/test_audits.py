@@ -25,7 +25,7 @@ def survival(studies, tmp_path_factory):
 
 
 def test_a_survival_audit(survival):
-    result, _ = survival
+    result, out = survival
     summary = result.summary
     assert summary["data"]["task"] == "survival" and stable(result) == {"a", "b"}
     prediction = summary["prediction"]
@@ -33,6 +33,9 @@ def test_a_survival_audit(survival):
     assert prediction["held_out"] > 0.7 and prediction["skill_interval"][0] > 0.1
     low, middle, high = (group["survival"][25] for group in summary["survival"]["groups"])
     assert low > middle + 0.1 > high + 0.2
+    page = (out / "report.html").read_text("utf-8")
+    assert "Kaplan–Meier curves by held-out risk" in page and "right-censored" in page
+    assert len(result.plot("survival").axes[0].lines) == 3
 
 
 @pytest.mark.parametrize("load", [cstg.load_model, cstg.load_panel])
