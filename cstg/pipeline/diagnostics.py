@@ -105,7 +105,8 @@ def selection_findings(analysis: StabilityAnalysis, config: AuditConfig) -> Iter
         )
     if names := [one.feature for one in analysis.features.context_dependent]:
         message = (
-            f"The selection of {listing(names)} differs between contexts by more than chance would explain."
+            f"The resampled fits select {listing(names)} more often in some contexts than in others. "
+            "Whether an effect differs is tested with the discoveries."
         )
         yield Finding("context_dependent", "info", message)
     for group in (analysis.interchangeable or [])[:5]:
@@ -113,7 +114,7 @@ def selection_findings(analysis: StabilityAnalysis, config: AuditConfig) -> Iter
             "interchangeable",
             "info",
             f"{listing(group.features)} are correlated ({group.correlation:.2f}) and stand in for each "
-            "other. Report them as one group.",
+            "other in the resampled fits. In the stable lists, count them as one.",
         )
     if config.threshold != 0.5 and config.selector is None:
         yield Finding(

@@ -197,8 +197,11 @@ def _curve_title(curve: Curve) -> str:
 def _curve_panel(curve: Curve, title: str, beside: Sequence[Curve]) -> Panel:
     """`curve` on axes that would also hold those `beside` it."""
     measure = measure_name(curve)
-    x = Axis.over(curve.feature, [value for one in beside for value in one.x], margin=0.02)
+    x = Axis.over(curve.feature, [value for one in beside for value in (*one.x, one.reference)], margin=0.02)
     y = _axis(measure, [end for one in beside for end in (*one.low, *one.high)], measure)
     values = zip(curve.x, curve.estimate, curve.low, curve.high, strict=True)
     points = [Point(at, estimate, (low, high)) for at, estimate, low, high in values]
-    return Panel(title, x, y, [points], float(y.log), dots=False)
+    none = float(y.log)
+    if curve.reference not in curve.x:
+        points.append(Point(curve.reference, none, (none, none)))
+    return Panel(title, x, y, [sorted(points, key=lambda point: point.x)], none, dots=False)

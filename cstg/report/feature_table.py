@@ -8,10 +8,11 @@ import numpy as np
 
 from cstg.report import effect_charts, story
 from cstg.report.charts import Cell, Grid, Panels, Ranges
+from cstg.report.effect_charts import curves_of, effects_of
 from cstg.report.feature_charts import share_cells
 from cstg.report.text import amount, context_names, percent, places, score, short, some
 from cstg.results.audit import Audit
-from cstg.results.discoveries import OVERALL
+from cstg.results.discoveries import OVERALL, Curve, Effect
 from cstg.results.summary import ListedDiscovery, Summary
 
 _MOST_CARDS = 60
@@ -26,7 +27,7 @@ STATUSES = {
     "stable, not discovered": "It is selected again and again, but is not shown to matter given the others.",
     "selected at times": "Some resamples selected it, too few to make it stable.",
     "never selected": "It was offered to the fits, and none selected it.",
-    "screened out": "No resample kept it for training, so no fit could select it.",
+    "screened out": "No resample kept it for training, as it showed too little on a first search.",
 }
 
 
@@ -144,6 +145,9 @@ class FeatureTable:
             sentences = list(_claim(summary, discovery))
         elif summary.verdict != "fail":
             sentences += _direction(summary, row.name)
+        measured: list[Effect | Curve] = [*effects_of(summary, row.name), *curves_of(summary, row.name)]
+        if discovery and discovery.differs and {one.context for one in measured} == {OVERALL}:
+            sentences.append("The contexts are too many or too small to estimate it in each.")
         if row.copies:
             sentences.append(f"Near copies, with their correlations: {row.copies}.")
         shapes = effect_charts.shapes(summary, row.name)
@@ -185,6 +189,8 @@ def _claim(summary: Summary, discovery: ListedDiscovery) -> Iterator[str]:
         yield f"Its effect depends on {some(discovery.partners)}."
     if discovery.differs_p is not None and len(summary.contexts) > 1:
         p = "p < 0.001" if discovery.differs_p < 0.001 else f"p = {discovery.differs_p:.3f}"
+        if summary.has_finding("discovery_on_logarithm"):
+            p += ", on the target's logarithm"
         if discovery.differs:
             yield f"The effect differs between contexts (adjusted {p})."
         else:
@@ -206,10 +212,10 @@ def effect_rows(summary: Summary) -> Iterator[Sequence[str]]:
     for discovery in summary.discoveries or ():
         q = story.q_value(discovery.q)
         for name in discovery.features:
-            for effect in effect_charts.effects_of(summary, name):
+            for effect in effects_of(summary, name):
                 words = effect_charts.comparison(effect)
                 rows.append([name, words, effect.context, *story.effect_figures(effect), q * effect.claimed])
-            for curve in effect_charts.curves_of(summary, name):
+            for curve in curves_of(summary, name):
                 claimed = curve.context in (OVERALL, *discovery.contexts)
                 for at in np.unique(np.linspace(0, len(curve.x) - 1, _CURVE_POINTS).round().astype(int)):
                     if curve.low[at] < curve.high[at]:

@@ -4,25 +4,22 @@ from collections.abc import Iterator
 
 from cstg.config import AuditConfig
 from cstg.messages.phrases import count, level
+from cstg.report.discovery_methods import discovery_sentences
+from cstg.report.references import REFERENCES
 from cstg.report.text import rival, score, short, span
 from cstg.results.summary import Summary
 
 _CSTG, _STG = "Sristi et al., 2024", "Yamada et al., 2020"
 _STABILITY, _CONFORMAL = "Nogueira et al., 2018", "López-De-Castro et al., 2024"
-_REFERENCES = {
-    _CSTG: "Conditional stochastic gates: Sristi et al., ICML 2024.",
-    _STG: "Stochastic gates: Yamada et al., 2020.",
-    _STABILITY: "The stability measure: Nogueira, Sechidis and Brown, JMLR 2018.",
-    _CONFORMAL: "The conformal interval: López-De-Castro, García-Galindo and Armañanzas, COPA 2024.",
-}
 
 
 def methods(summary: Summary, config: AuditConfig) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
-    sentences = [*_table(summary), *_selector(summary, config), *_tuning(summary, config)]
+    sentences = [*_table(summary), *discovery_sentences(summary)]
+    sentences += [*_selector(summary, config), *_tuning(summary, config)]
     sentences += [*_resampling(summary, config), *_stability(summary), *_outcome(summary)]
     text = " ".join(sentences)
-    return text, [full for cited, full in _REFERENCES.items() if cited in text]
+    return text, [full for cited, full in REFERENCES.items() if cited in text]
 
 
 def _table(summary: Summary) -> Iterator[str]:
@@ -60,14 +57,16 @@ def _selector(summary: Summary, config: AuditConfig) -> Iterator[str]:
         name = summary.selector
         if name == "lasso":
             name = summary.data.outcome.lasso_name
-        yield f"The selector was {name}{', fitted separately to the rows of each context' * contextual}."
+        separately = ", fitted separately to the rows of each context" * contextual
+        yield f"The selector of the stability analysis was {name}{separately}."
         return
     method = f"stochastic gates (STG; {_STG})"
     if contextual:
         method = f"{'weighted ' * model.weighted}conditional stochastic gates (c-STG; {_CSTG})"
         method += " with an added context-dependent intercept" * model.context_intercept
     late = " (a threshold set after fitting)" * summary.at_another_threshold
-    yield f"Features were selected by {method}, wherever their gate exceeded {config.threshold:g}{late}."
+    rule = f"wherever their gate exceeded {config.threshold:g}{late}"
+    yield f"For the stability analysis, features were selected by {method}, {rule}."
 
 
 def _tuning(summary: Summary, config: AuditConfig) -> Iterator[str]:

@@ -134,6 +134,11 @@ def result(request):
     return audited(request.param)
 
 
+@pytest.fixture
+def frame():
+    return table()
+
+
 @pytest.fixture(scope="session")
 def odd_names():
     return ODD_NAMES

@@ -94,7 +94,7 @@ def test_a_curve_gets_a_picture_and_near_copies_get_a_row_together(audits, parse
     [bent] = [tree for tree in forest(result.summary).trees if tree.row.features == "x0"]
     heights = [point.y for point in bent.curve.lines[0]]
     assert not bent.marks and min(heights[0], heights[-1]) > min(heights) + 2
-    assert "x0 per unit" not in page["effect-table"] and "kind q against p" in page["effect-table"]
+    assert "x0 per unit" not in page["effect-table"] and "kind p against q" in page["effect-table"]
     assert "Near copies, with their correlations: x2 (1.00)" in page["feature-1"]
     assert "any of these 100 100" in page["feature-1"] and "x2 in a discovered group" in page["features"]
     assert {"x1 or x2", "x2 or x1"} & set(frequency_map(result).rows)
@@ -168,16 +168,22 @@ def test_a_context_with_few_rows_gets_no_claim(audits, parse):
     ("name", "said", "unsaid"),
     [
         ("plain", ["Sristi", "fixed in advance: penalty λ = 0.03", "40 bootstrap"], ["Yamada", "Tuning,"]),
+        (
+            "plain",
+            ["rate of 10%, which gave 3", "Weinstein A", "Bonferroni", "each fold"],
+            ["logarithm", "bands"],
+        ),
+        ("format 1", ["Nogueira S"], ["spike", "Weinstein"]),
         ("tuned", ["2-fold cross-validation", "fixed in advance: 100 training steps."], ["anew"]),
         ("one feature", ["Yamada", "was undefined"], ["Sristi", "López", "context"]),
         ("reread", ["exceeded 0.3 (a threshold set after fitting)", "with gates above 0.5"], []),
-        ("noise", ["SelectKBest", "the audit failed"], ["gate", "λ"]),
+        ("noise", ["SelectKBest", "the audit failed", "gave none"], ["gate", "λ", "Weinstein"]),
         ("classes", ["logistic", "stratified by class", "accuracy"], ["Sristi"]),
         ("halves", ["4 pairs of complementary halves of whole groups", "anew", "2 shuffled"], ["λ"]),
     ],
 )
 def test_the_methods_paragraph_is_true_to_the_run(audits, name, said, unsaid):
-    text = pages.render(audits(name)).partition('id="methods"')[2]
+    text = pages.render(audits(name)).partition('id="methods"')[2].partition("Data digest")[0]
     assert [one for one in said if one not in text] == []
     assert [one for one in unsaid if one in text] == []
 

@@ -1,0 +1,50 @@
+"""The sentences of the methods paragraph on the discoveries and their panel."""
+
+from collections.abc import Iterator
+
+from cstg.messages.phrases import count, level
+from cstg.report.text import score, span
+from cstg.results.summary import Summary
+
+
+def discovery_sentences(summary: Summary) -> Iterator[str]:
+    """Nothing for an audit from a release without discoveries."""
+    inference, found, data = summary.inference, summary.discoveries, summary.data
+    if inference is None or found is None:
+        return
+    rows = "all rows" if inference.rows == data.rows else f"a sample of {count(inference.rows, 'row')}"
+    local = ", each shared by all contexts or varying with them" * bool(data.context)
+    yield (
+        f"Discoveries came from a Bayesian spike-and-slab regression on {rows} (George and McCulloch, 1997) "
+        f"over lines, curves and pairwise products{local}, with a prior that corrects for multiplicity "
+        "(Scott and Berger, 2010)."
+    )
+    if summary.has_finding("discovery_on_logarithm"):
+        yield "This search and its tests used the target's logarithm; effects are on the target's own scale."
+    if summary.has_finding("discovery_classes_pooled"):
+        yield "It counted the rarest classes as one."
+    if data.groups:
+        yield "It allowed for the dependence among a group's rows."
+    yield (
+        "Features that the data could not tell apart were claimed as one group (Spector and Janson, 2024). "
+        "Claims were checked with sandwich variances and listed up to a posterior expected false discovery "
+        f"rate of {100 * inference.fdr:g}%, which gave {len(found) or 'none'}."
+    )
+    if not found:
+        return
+    if len(summary.contexts) > 1:
+        yield (
+            f"Differences between contexts were tested at level {inference.alpha:g} with sandwich variances and "
+            "a weighted Bonferroni correction over all features."
+        )
+    yield (
+        f"Effects were adjusted for {'the context and ' * bool(data.context)}the other discoveries, and their "
+        f"{level(inference.alpha)} intervals for the selection (Weinstein et al., 2013)"
+        + ("; the bands of curves are pointwise and not so adjusted." if inference.curves else ".")
+    )
+    if summary.panel and (panel := summary.panel.score) and panel.held_out is not None:
+        interval = f" ({level(inference.alpha)} interval {span(panel.interval)})" * bool(panel.interval)
+        yield (
+            f"A regression on the discoveries had a cross-validated {panel.metric_name} of "
+            f"{score(panel.held_out)}{interval} on {count(panel.rows, 'row')}, with the search repeated in each fold."
+        )
