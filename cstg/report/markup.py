@@ -31,7 +31,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    words = "amount", "measured", "percent", "rival", "score", "short", "some", "span"
+    words = "amount", "design_pairs", "measured", "percent", "rival", "score", "short", "some", "span"
     environment.filters |= {name: getattr(text, name) for name in words}
     environment.filters |= {
         "file_name": text.file_name,

@@ -108,7 +108,6 @@ def tags(result: Audit) -> dict[str, str]:
         "verdict": summary.verdict,
         # MLflow's own view of the runs has no tags, and it returns to that view. It does have this column.
         "mlflow.source.name": f"cstg: {summary.verdict}",
-        "changed_settings": changed_settings(result.config) or "none",
         "score_metric": summary.prediction.metric,
         "stable_features": text.some(list(stable), 30) or "none",
         "data_digest": summary.data.digest,

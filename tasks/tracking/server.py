@@ -19,11 +19,17 @@ _SQLITE = "sqlite:///"
 
 # MLflow's table starts with no metric in it, and with a green tick for every run that finished.
 _VIEW_TAG = "mlflow.sharedViewState.cstg"
-_COLUMNS = {
-    "metrics": ["discoveries", "stability", "stability_low", "score_held_out"],
-    "tags": ["verdict", "changed_settings", "discovered", "drifted"],
+_WIDTHS = {
+    "attributes.`Run Name`": 480,
+    "tags.`verdict`": 110,
+    "metrics.`discoveries`": 110,
+    "metrics.`stability`": 100,
+    "metrics.`stability_low`": 120,
+    "metrics.`score_held_out`": 130,
+    "tags.`drifted`": 90,
+    "tags.`discovered`": 400,
 }
-_VIEW = {"selectedColumns": [f"{kind}.`{name}`" for kind, names in _COLUMNS.items() for name in names]}
+_VIEW = {"selectedColumns": list(_WIDTHS), "columnOrder": list(_WIDTHS), "columnWidths": _WIDTHS}
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development", _VIEW_TAG: json.dumps(_VIEW)}
 
 
@@ -66,6 +72,9 @@ def experiment(client: mlflow.MlflowClient, name: str, home: Path) -> Experiment
                 if (found := client.get_experiment_by_name(name)) is None:
                     raise
         if found.lifecycle_stage == "active":
+            view = json.dumps(_VIEW)
+            if found.tags.get(_VIEW_TAG, view) != view:
+                client.set_experiment_tag(found.experiment_id, _VIEW_TAG, view)  # that of another release
             return found
 
 

@@ -73,9 +73,11 @@ def test_runs_can_be_told_apart_and_the_report_works_in_mlflow_s_frame(address, 
 
     page.context.route("**/*", only_the_server)
     page.set_default_timeout(120_000)
-    page.set_viewport_size({"width": 2400, "height": 900})
+    page.set_viewport_size({"width": 2600, "height": 900})
     page.goto(address)
-    page.get_by_text("seed=1, penalty=0.15", exact=False).first.wait_for()
+    name = page.get_by_role("link", name="resamples=40, seed=1, penalty=0.15")
+    name.wait_for()
+    page.wait_for_function("document.querySelector('[col-id*=\"Run Name\"]').clientWidth > 400")
     assert page.get_by_role("gridcell", name="pass", exact=True).count() == 2
     assert page.get_by_role("gridcell", name="x0 (q ≤0.001, 100%)").count() == 2
 
@@ -83,7 +85,7 @@ def test_runs_can_be_told_apart_and_the_report_works_in_mlflow_s_frame(address, 
     page.goto(address.partition("&viewStateShareKey")[0])
     page.reload()
     page.get_by_text("cstg: pass").nth(1).wait_for()
-    run = page.get_by_role("link", name="seed=1").get_attribute("href")
+    run = name.get_attribute("href")
     page.set_viewport_size({"width": 1280, "height": 800})
     page.goto(f"{server}{run.partition('?')[0].lstrip('/')}/artifacts/report.html")
     report = page.frame_locator("iframe#html")
