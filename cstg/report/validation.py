@@ -97,4 +97,4 @@ def _effect_axis(summary: ValidationSummary) -> Axis:
     values = np.log(values.clip(1e-6, 1e6)) if is_ratio else values
     limit = 2.5 * np.abs(values[:, 0]).max(initial=0)
     shown = np.append(values.clip(-limit, limit), 0)
-    return Axis.over("", np.exp(shown).tolist(), log=True) if is_ratio else Axis.over("", shown.tolist())
+    return Axis.of_ratios("", np.exp(shown).tolist()) if is_ratio else Axis.over("", shown.tolist())

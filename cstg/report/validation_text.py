@@ -67,7 +67,7 @@ def effect_note(summary: ValidationSummary) -> str:
     note = f"Each effect is the {measure} for one standard deviation, given the others and the context."
     if all(feature.is_line for feature in summary.features):
         return note
-    return f"{note} † Not one straight line: the standard deviation is that of its part of the panel."
+    return f"{note} † Not one straight line: this is the size of its part of the panel, and no direction."
 
 
 def warnings(summary: ValidationSummary) -> list[str]:
