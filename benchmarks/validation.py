@@ -86,9 +86,13 @@ def labour(folder, splits):
     files = [pd.read_csv(folder / f"{name}.csv") for name in ("DOS", "ID", "Proteomics")]
     table, rng = files[0].merge(files[1]).merge(files[2]), np.random.default_rng(0)
     counts = {(patients, shuffled): Counter() for patients in (26, 7) for shuffled in (False, True)}
+    empty = 0
     for _ in range(splits):
         order = rng.permutation(table.Id.unique())
         result = cstg.audit(table[table.Id.isin(order[:27])], target="DOS", group="Id", id="ID", **QUICK)
+        if not result.panel.columns:
+            empty += 1
+            continue
         others = table[["Id", "DOS", *result.panel.columns]]
         for (patients, shuffled), count in counts.items():
             for _ in range(10 if shuffled or patients < 26 else 1):
@@ -96,7 +100,11 @@ def labour(folder, splits):
                 target = rng.permutation(cohort.DOS) if shuffled else cohort.DOS
                 tally(count, cstg.validate(result, cohort.assign(DOS=target)).summary)
     for patients in (26, 7):
-        line(f"labour, {patients} patients", counts[patients, False], counts[patients, True])
+        line(
+            f"labour, {patients} patients ({splits - empty} of {splits} halves give a panel)",
+            counts[patients, False],
+            counts[patients, True],
+        )
 
 
 def main():

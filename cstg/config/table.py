@@ -204,7 +204,8 @@ class TableSettings(FileSettings):
 
 
 # What may differ in a second cohort. All else is as the audit had it.
-COHORT_SETTINGS = ("target", "group", "positive", "missing", "not_missing", *FileSettings.model_fields)
+_COHORT_COLUMNS = ("target", "event", "exposure", "group")
+COHORT_SETTINGS = (*_COHORT_COLUMNS, "positive", "missing", "not_missing", *FileSettings.model_fields)
 
 
 def _plain(name: Any, value: Any) -> str | float:

@@ -36,6 +36,7 @@ class Picture(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     joined: bool
+    has_diagonal: bool = True  # whether the axes are alike
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,8 @@ class Survival(Outcome):
         risks = np.array([prediction[rows, 0].mean() for rows in groups])
         shares = np.array([1 - hazards.kaplan_meier(y[rows], time).survival[0] for rows in groups])
         title = f"Events by {self.name} = {time[0]:g}, in groups of predicted risk"
-        return Picture(title, "predicted log hazard", "share with the event", risks, shares, joined=False)
+        labels = "predicted log hazard", "share with the event"
+        return Picture(title, *labels, risks, shares, joined=False, has_diagonal=False)
 
     @property
     def quantity(self) -> str:

@@ -17,13 +17,14 @@ _MOST_FEATURES = 60
 
 @dataclass(frozen=True)
 class Square:
-    """A plot whose axes are alike, so that its diagonal means something: `points`, which may be `joined`."""
+    """A plot of `points`, which may be `joined`. If it `has_diagonal`, its axes are alike."""
 
     title: str
     x: Axis
     y: Axis
     points: list[Point]
     joined: bool
+    has_diagonal: bool = True
 
 
 def render_validation(validation: Validation) -> str:
@@ -60,12 +61,15 @@ def _predictions(picture: Picture) -> Square:
         else f"{picture.title} ({len(shown)} of the rows)"
     )
     points = [Point(x, y) for x, y in zip(picture.x[shown].tolist(), picture.y[shown].tolist(), strict=True)]
+    if not picture.has_diagonal:
+        x, y = Axis.over(picture.x_label, picture.x.tolist()), Axis.over(picture.y_label, picture.y.tolist())
+        return Square(title, x, y, points, picture.joined, has_diagonal=False)
     return _square(title, (picture.x_label, picture.y_label), points, joined=picture.joined)
 
 
 def _calibration(calibration: Calibration) -> Square:
     points = []
-    for each in calibration.bins:
+    for each in sorted(calibration.bins, key=lambda each: each.predicted):
         band = each.observed.low, each.observed.high
         points.append(Point(each.predicted, each.observed.estimate, band, f"{each.rows:,} rows"))
     return _square("Calibration", ("mean predicted", "mean observed"), points, joined=True)

@@ -13,6 +13,7 @@ from safetensors.numpy import load, save
 
 from cstg.data.schema import Encoder, Schema
 from cstg.errors import InputError
+from cstg.io import Table
 from cstg.outcomes import Outcome, outcome_of
 from cstg.results.discoveries import Term
 from cstg.results.fits import Score
@@ -201,11 +202,15 @@ class FrozenPanel:
     @property
     def columns(self) -> list[str]:
         schema = self.schema
-        return [*schema.features, *schema.context, *schema.adjust, *filter(None, [schema.design.exposure])]
+        names = [*schema.features, *schema.context, *schema.adjust, *filter(None, [schema.design.exposure])]
+        return list(dict.fromkeys(map(schema.source_of, names)))
 
     def rows_of(self, frame: Any) -> Rows:
         """Encode raw rows."""
-        x, z = self.schema.encode(frame) if self.columns else np.zeros((2, len(frame), 0))
+        if self.schema.features or self.schema.context:
+            x, z = self.schema.encode(frame)
+        else:
+            x, z = np.zeros((2, frame.rows if isinstance(frame, Table) else len(frame), 0))
         return Rows(self.schema, x, z, self.schema.encode_covariates(frame, len(x)))
 
     def prediction(self, rows: Rows) -> np.ndarray:

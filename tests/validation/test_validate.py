@@ -196,7 +196,7 @@ def test_a_file_is_read_with_its_own_layout(amounts, cohort, tmp_path):
         (lambda rows: rows.head(3), {}, "only 3 rows"),
         (lambda rows: rows.assign(y="high"), {}, "target is a number"),
         (lambda rows: rows, {"context": ["n1"]}, "panel is frozen"),
-        (lambda rows: rows, {"positive": ">0"}, "for two classes"),
+        (lambda rows: rows, {"positive": ">0"}, "--positive has no part"),
     ],
 )
 def test_what_cannot_be_validated_is_refused(amounts, cohort, change, settings, message):

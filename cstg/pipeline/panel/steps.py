@@ -48,7 +48,11 @@ def freeze_panel(dataset: Dataset, config: AuditConfig, found: Sequence[Discover
     known = table.narrowed(features + witnesses)
     sample = known.narrowed(features).take(sample_rows(len(table.y), _MOST_ROWS))
     schema = sample.rows.schema
-    keys = shared_rows.row_keys(known, [*schema.features, *schema.context], witnesses) if found else []
+    keys = (
+        shared_rows.row_keys(known, [*schema.features, *schema.context, *schema.adjust], witnesses)
+        if found
+        else []
+    )
     contexts = zip(dataset.contexts.labels, dataset.contexts.z.tolist(), strict=True)
     with serial_libraries():
         model, baseline = _models(sample, found)

@@ -21,7 +21,7 @@ _DEVIATES = 3.5  # standard errors by which a change must pass those, so that ch
 def unseen_levels(schema: Schema, table: Table, used: np.ndarray) -> list[Finding]:
     """A finding for each category that has levels, in the rows `used`, of which the panel knows nothing."""
     findings = []
-    for encoder in (*schema.feature_encoders, *schema.context_encoders):
+    for encoder in (*schema.feature_encoders, *schema.context_encoders, *schema.covariate_encoders):
         if encoder.kind == "numeric":
             continue
         cells = encoder.read(table.column(encoder.name), schema.decimal, schema.lab_values).take(used)
@@ -46,7 +46,7 @@ def unseen_levels(schema: Schema, table: Table, used: np.ndarray) -> list[Findin
 def changed_columns(panel: FrozenPanel, sample: Sample) -> list[Finding]:
     """A finding for each column that is much emptier than in the audited table, or on another scale."""
     findings = []
-    units = len(np.unique(sample.units))
+    schema, units = panel.schema, len(np.unique(sample.units))
     for before, now in zip(panel.record.spreads, spreads_of(sample), strict=True):
         name = quote(before.name)
         if now.missing > before.missing + _MORE_MISSING:
@@ -62,8 +62,12 @@ def changed_columns(panel: FrozenPanel, sample: Sample) -> list[Finding]:
                 f"{name} may be in other units, or from another assay: {_typical(now)} here, but "
                 f"{_typical(before)} in the audited table. If so, convert it and validate again."
             )
-            is_context = before.name in panel.schema.context
-            findings.append(Finding("cohort_units", "warning" if is_context else severity, message))
+            # Cohorts may well differ in their contexts and covariates, and in how long they were followed.
+            must_agree = before.name in schema.features or (before.name, schema.task) == (
+                schema.target,
+                "regression",
+            )
+            findings.append(Finding("cohort_units", severity if must_agree else "warning", message))
     return findings
 
 
@@ -99,7 +103,7 @@ def shared_with_audit(panel: FrozenPanel, sample: Sample, used: np.ndarray) -> l
     schema = sample.rows.schema
     matches, chances = np.zeros(0, int), [1.0]
     for key, audited in zip(panel.record.row_keys, panel.row_hashes, strict=False):
-        if set(key.columns) <= {*schema.features, *schema.context}:
+        if set(key.columns) <= {*schema.features, *schema.context, *schema.adjust}:
             matches = np.union1d(matches, shared_rows.shared(sample, key, audited))
             chances.append(key.chance)
     if len(matches):

@@ -16,6 +16,7 @@ from cstg.data.roles import Roles
 from cstg.data.schema import Encoder, Schema
 from cstg.errors import InputError
 from cstg.io import Table, read_table
+from cstg.io.text import fold
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, listing, quote
 from cstg.pipeline.panel.fitting import Sample
@@ -23,9 +24,10 @@ from cstg.pipeline.validation.checks import changed_columns, shared_with_audit, 
 from cstg.pipeline.validation.target import read_known_target
 from cstg.results.audit import Audit
 from cstg.results.panel import NO_PANEL, FrozenPanel, Rows
+from cstg.stats.hazards import STRATUM
 
 _FEWEST_ROWS = 4
-_INHERITED = ("target", "group", "id", "not_missing")
+_INHERITED = ("target", "event", "exposure", "group", "id", "not_missing")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +47,18 @@ def cohort_settings(audit: Audit, given: Mapping[str, Any], base: Path | None = 
     """
     if audit.panel is None:
         raise InputError(NO_PANEL)
-    if audit.panel.schema.adjust or audit.panel.schema.task in ("count", "survival"):
-        raise InputError("An audit of counts, of survival or with covariates cannot be validated yet.")
     if foreign := [name for name in given if name not in COHORT_SETTINGS]:
         raise InputError(
             f"A validation does not take {listing(foreign)}: the panel is frozen. "
             f"It takes {', '.join(COHORT_SETTINGS)}."
         )
-    if given.get("positive") and audit.panel.schema.task in ("regression", "multiclass"):
-        raise InputError(
-            f"--positive is for two classes, but this audit is {audit.summary.data.outcome.description}."
-        )
+    task = audit.panel.schema.task
+    applies = {"positive": task in ("binary", "survival"), "event": task == "survival"}
+    applies["exposure"] = audit.config.exposure is not None
+    if needless := [name for name in applies if given.get(name) and not applies[name]]:
+        raise InputError(f"--{needless[0]} has no part in this audit, whose task is {task}. Leave it out.")
     settings = {name: getattr(audit.config, name) for name in _INHERITED}
+    settings["task"] = "count" if task == "count" else None
     return configure(None, settings | dict(given), base)
 
 
@@ -81,7 +83,8 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
     assert panel is not None
     if frame is None and not settings.data:
         raise InputError("No cohort was given. Name its file after the run folder.")
-    settings = settings.model_copy(update={"context": list(panel.schema.context)})
+    hints = {"context": list(panel.schema.context), "adjust": list(panel.schema.adjust)}
+    settings = settings.model_copy(update=hints)
     table = read_table(settings) if frame is None else frame_table(frame, settings)
     _require_columns(table, panel, settings)
     findings = [finding for finding in table.findings if finding.severity != "info"]
@@ -101,7 +104,10 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
         findings += [remark for remark in remarks if remark.code != "group_all_different"]
 
     schema = _for_reading(panel.schema, roles)
-    sample = Sample(panel.outcome, _encoded(panel, schema, table).take(used), y, units)
+    rows = _encoded(panel, schema, table).take(used)
+    if schema.design.event:
+        y[:, STRATUM] = schema.design.stratum_of(rows.z)
+    sample = Sample(panel.outcome, rows, y, units)
     findings += unseen_levels(schema, table, used)
     findings += changed_columns(panel, sample)
     findings += shared_with_audit(panel, _with_witnesses(panel, sample, roles, used), used)
@@ -112,7 +118,7 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
 def _require_columns(table: Table, panel: FrozenPanel, settings: AuditConfig) -> None:
     """Name all that is lacking at once."""
     schema = panel.schema
-    names = (*schema.features, *schema.context)
+    names = (*schema.features, *schema.context, *schema.adjust)
     lacking = [schema.source_of(name) for name in names if table.match(name) is None]
     lacking = [name for name in dict.fromkeys(lacking) if table.match(name) is None]
     if lacking:
@@ -121,24 +127,30 @@ def _require_columns(table: Table, panel: FrozenPanel, settings: AuditConfig) ->
             f"{listing(lacking, 20)}. Add or rename them; a frozen panel cannot do without any. "
             f"Its columns are {listing(table.names, 8)}."
         )
-    if table.match(settings.target) is None:
-        raise InputError(
-            f"The target {quote(settings.target)} is not in {table.label}. If it has another name there, "
-            f"give that as --target. Its columns are {listing(table.names, 15)}."
-        )
+    for role in ("target", "event", "exposure"):
+        name = getattr(settings, role)
+        if name and table.match(name) is None:
+            raise InputError(
+                f"The {role} {quote(name)} is not in {table.label}. If it has another name there, "
+                f"give that as --{role}. Its columns are {listing(table.names, 15)}."
+            )
 
 
 def _for_table(table: Table, audit: Audit, settings: AuditConfig, findings: list[Finding]) -> AuditConfig:
     """The settings, less whatever the audit's own say about columns that this table lacks."""
-    target = table.names[table.match(settings.target) or 0]
+    update: dict[str, Any] = {"context": [], "adjust": [], "id": None}
+    renamed = {}
+    for role in ("target", "event", "exposure"):
+        if name := getattr(settings, role):
+            update[role] = renamed[fold(getattr(audit.config, role))] = table.names[table.match(name) or 0]
+    # The codes of one feature, context or covariate are in its encoder.
     inherited = []
     for code in audit.config.missing:
         name, _, value = code.rpartition("=")
         if not (name.strip("<>= ") and value):
             inherited.append(code)
-        elif name.strip().casefold() == audit.config.target.casefold():
-            inherited.append(f"{target}={value}")
-    update: dict[str, Any] = {"target": target, "context": [], "id": None}
+        elif fold(name) in renamed:
+            inherited.append(f"{renamed[fold(name)]}={value}")
     update["missing"] = [*inherited, *settings.missing]
     if settings.group and settings.group == audit.config.group:
         place = table.match(settings.group)
@@ -164,6 +176,7 @@ def _for_reading(schema: Schema, roles: Roles) -> Schema:
         schema,
         feature_encoders=tuple(map(adapted, schema.feature_encoders)),
         context_encoders=tuple(map(adapted, schema.context_encoders)),
+        covariate_encoders=tuple(map(adapted, schema.covariate_encoders)),
         decimal=roles.shared.decimal or schema.decimal,
     )
 
@@ -171,7 +184,7 @@ def _for_reading(schema: Schema, roles: Roles) -> Schema:
 def _encoded(panel: FrozenPanel, schema: Schema, table: Table) -> Rows:
     """The table's rows as the panel would encode them, if its schema were `schema`."""
     reader = FrozenPanel(panel.record.replace(encoding=schema.to_dict()))
-    return reader.rows_of(table if reader.columns else range(table.rows))
+    return reader.rows_of(table)
 
 
 def _with_witnesses(panel: FrozenPanel, sample: Sample, roles: Roles, used: np.ndarray) -> Sample:

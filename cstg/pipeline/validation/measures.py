@@ -61,7 +61,9 @@ def calibration_of(panel: FrozenPanel, sample: Sample, alpha: float) -> Calibrat
         slope = _with_interval(*slopes.combined(np.ones(1)), slopes.freedom, alpha)
     predicted, observed = sample.outcome.calibration(sample.y, sample.outcome.inverse_link(predictor))
     count = int(np.clip(len(predicted) // _ROWS_PER_BIN, 3, _MOST_BINS))
-    bin_of = np.searchsorted(np.quantile(predicted, np.arange(1, count) / count), predicted)
+    # An expected number of events also depends on how long the row was followed, and so on its fate.
+    risk = predictor[:, 0] if sample.outcome.outputs == 1 else predicted
+    bin_of = np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk)
     bins = []
     for inside in bin_of == np.unique(bin_of)[:, None]:
         mean = _mean(observed[inside], sample.units[inside], alpha, is_share=bool(sample.outcome.classes))

@@ -6,6 +6,7 @@ from cstg.config import TableSettings
 from cstg.data.cells import Cells, Levels
 from cstg.data.roles import Roles
 from cstg.data.spelling import level_key
+from cstg.data.study import read_outcome
 from cstg.data.target import meaning, read_rule, read_target
 from cstg.errors import InputError
 from cstg.io.numerals import readings
@@ -35,18 +36,27 @@ def read_known_target(
 
     Returns
     -------
-    y (n,), and the n rows of the table that it is for.
+    y as a Dataset has it but without strata, and the n rows of the table that it is for.
     """
-    name, cells = roles.table.names[roles.target], roles.read(roles.target)
-    if panel.schema.classes:
-        cells = roles.read_ticks(roles.target, cells)
-    used = np.flatnonzero(~cells.absent)
-    if blank := len(cells.absent) - len(used):
-        message = f"{quote(name)} is missing in {count(blank, 'row')}, which cannot be scored."
+    name, columns = roles.table.names[roles.target], {}
+    for index in roles.required["target"]:
+        has_ticks = index == roles.event or bool(panel.schema.classes)
+        columns[index] = roles.read_ticks(index, roles.read(index)) if has_ticks else roles.read(index)
+    used = np.flatnonzero(~np.any([column.absent for column in columns.values()], axis=0))
+    if blank := roles.table.rows - len(used):
+        names = " or ".join(quote(roles.table.names[index]) for index in columns)
+        message = f"{names} is missing in {count(blank, 'row')}, which cannot be scored."
         findings.append(Finding("cohort_target_missing", "info", message))
-    cells = cells.take(used)
     if not len(used):
         return np.zeros(0), used
+    columns = {index: column.take(used) for index, column in columns.items()}
+    cells = columns[roles.target]
+    if panel.schema.task in ("count", "survival"):
+        if roles.event is not None and not settings.positive:
+            settings = settings.model_copy(update={"positive": _event_values(columns[roles.event], panel)})
+        target = read_outcome(roles, columns, settings, trusted=True)[0]
+        findings += target.findings
+        return target.y, used
     if panel.schema.classes:
         codes = _class_codes(name, cells, panel, settings, findings)
         return codes[codes != _UNKNOWN], used[codes != _UNKNOWN]
@@ -56,6 +66,12 @@ def read_known_target(
             "Choose another --target, or give those words as --missing."
         )
     return cells.values, used
+
+
+def _event_values(cells: Cells, panel: FrozenPanel) -> list[str]:
+    """What the audit was told means the event, as far as these `cells` have it. Else the usual codings apply."""
+    positive, present = list(panel.record.positive), set(map(_key, cells.as_levels().names))
+    return positive if read_rule(positive) else [value for value in positive if _key(value) in present]
 
 
 def _class_codes(
