@@ -93,7 +93,8 @@ def _search_table(problem: Problem, rows: np.ndarray, columns: np.ndarray, row_w
     levels = np.bincount(problem.feature_of)[problem.feature_of[columns]]
     values = problem.table.x[np.ix_(rows, columns)]
     centre, scale = learn_scaling(values, np.arange(len(columns)))
-    scale[(levels > 1) & (centre * len(rows) < FEWEST_ROWS - 0.5)] = 0
+    # A rare level's sum of squares is about its count, also once covariates are partialled out of it.
+    scale[(levels > 1) & (scale > np.sqrt(len(rows) / (FEWEST_ROWS - 1)))] = 0
     regions = context_regions(problem.z[rows], problem.assignment[rows])
     baseline = (problem.baseline if problem.is_plain else problem.null_model.predictor)(rows, rows).T
     return SearchTable(
