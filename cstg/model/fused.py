@@ -12,6 +12,7 @@ from cstg.model.records import CLIP, Member, TrainingData
 
 
 def _fields(pointers: str, integers: str, floats: str) -> list[tuple[str, type]]:
+    """A ctypes field list, from the names of each type separated by spaces."""
     groups = (pointers, c_void_p), (integers, c_int64), (floats, c_float)
     return [(name, kind) for names, kind in groups for name in names.split()]
 
@@ -33,6 +34,8 @@ class _Member(Structure):
 
 
 class FusedEngine:
+    """The Engine that calls step.c. `_Shared` and `_Member` mirror its structs, field for field."""
+
     def __init__(
         self, architecture: Architecture, table: TrainingData, members: Sequence[Member], state: State
     ) -> None:

@@ -62,7 +62,22 @@ class Model:
         return output.softmax(1)
 
     def predict(self, x: np.ndarray, z: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
-        """The table's x (n, P) float32, z (n, q) and any offset (n, outputs) -> values (n, 1) or probabilities."""
+        """Predict the target of some rows.
+
+        Parameters
+        ----------
+        x : ndarray of shape (n, P), float32
+            All of the table's columns, unscaled.
+        z : ndarray of shape (n, q)
+            The encoded context.
+        offset : ndarray of shape (n, outputs), optional
+            Added to the linear predictor.
+
+        Returns
+        -------
+        ndarray of shape (n, 1) or (n, classes)
+            Values, rates or log hazards, or the classes' probabilities.
+        """
         predictor = torch.cat([self._predictor(*block) for block in self._blocks(x, z)])
         return self._linked(predictor if offset is None else predictor + torch.tensor(offset)).numpy()
 
@@ -71,9 +86,8 @@ class Model:
         parts = []
         with torch.enable_grad():
             for block, contexts in self._blocks(x, z):
-                outputs = self._linked(self._predictor(block.requires_grad_(), contexts)).sum(0)[
-                    -self.architecture.outputs :
-                ]
+                prediction = self._linked(self._predictor(block.requires_grad_(), contexts))
+                outputs = prediction.sum(0)[-self.architecture.outputs :]
                 slopes = [torch.autograd.grad(output, block, retain_graph=True)[0] for output in outputs]
                 parts.append(torch.stack(slopes, dim=1).float().numpy())
         return np.concatenate(parts)

@@ -17,10 +17,13 @@ LOSSES: tuple[Loss, ...] = ("plain", "count", "cox")
 
 
 def padded(width: int) -> int:
+    """`width`, rounded up to whole vector registers."""
     return -(-width // LANES) * LANES
 
 
 class Layer(NamedTuple):
+    """A matrix and then its bias, from the place `start` of the flat parameters."""
+
     role: Role
     inputs: int
     outputs: int
@@ -90,6 +93,7 @@ class Architecture:
 
     @property
     def size(self) -> int:
+        """The length of the flat parameter vector."""
         return self.layers[-1].end
 
     def unpack(self, flat: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -102,11 +106,24 @@ class Architecture:
         return views
 
     def initial(self, rng: np.random.Generator, head_start: float | np.ndarray = 0.0) -> np.ndarray:
-        """Xavier weights, with heads so small that every gate starts near 0.5 and every weight near 1."""
+        """Draw the parameters with which training starts.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+        head_start : float or ndarray of shape (gates,)
+            The log odds at which the gates start.
+
+        Returns
+        -------
+        ndarray of shape (size,), float32
+            Xavier weights, with heads so small that the context hardly moves the gates, or the weights from 1.
+        """
         flat = np.zeros(self.size, np.float32)
         for layer, (matrix, bias) in zip(self.layers, self.unpack(flat), strict=True):
             bound = np.sqrt(6 / (layer.inputs + layer.outputs))
-            if layer.role not in ("trunk", "hidden") and not (layer.role == "output" and self.hidden):
+            starts_large = layer.role in ("trunk", "hidden") or (layer.role == "output" and self.hidden)
+            if not starts_large:
                 bound *= 0.1
             matrix[:] = (rng.random(matrix.shape, np.float32) * 2 - 1) * np.float32(bound)
             if layer.role == "trunk":

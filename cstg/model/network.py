@@ -43,6 +43,7 @@ class Network:
         return mu, weight, mu.new_zeros(*mu.shape[:2], shape.outputs)
 
     def hardened(self, mu: Tensor) -> Tensor:
+        """The gates without noise: shut up to μ = 0.5, and then 1, or 2μ - 1 if they are graded."""
         return (2 * mu - 1).relu() if self.architecture.graded else (mu > 0.5).to(mu.dtype)
 
     def predict(self, x: Tensor, factor: Tensor, gate_of: Tensor, intercept: Tensor) -> Tensor:
@@ -79,6 +80,7 @@ def cox_loss(log_hazard: Tensor, y: Tensor) -> Tensor:
 
 
 def standardise(x: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
+    """What the predictor sees of raw values: a missing one becomes 0, and a wild one is cut."""
     return ((x - centre) * scale).nan_to_num(0.0).clamp(-CLIP, CLIP)
 
 

@@ -25,6 +25,7 @@ class TrainingData:
 
     @classmethod
     def of(cls, x: np.ndarray, z: np.ndarray, y: np.ndarray) -> "TrainingData":
+        """From columns x (n, P), each row's encoded context z (n, q), and the target."""
         contexts, context_of = np.unique(context_input(z), axis=0, return_inverse=True)
         return cls(
             np.ascontiguousarray(x, np.float32),

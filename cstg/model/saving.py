@@ -10,11 +10,13 @@ from cstg.model.records import InputColumns
 
 
 def _names(architecture: Architecture) -> list[str]:
+    """Each layer's role and its number among the layers of that role, such as "hidden.1"."""
     roles = [layer.role for layer in architecture.layers]
     return [f"{role}.{roles[:place].count(role)}" for place, role in enumerate(roles)]
 
 
 def model_arrays(model: Model) -> dict[str, np.ndarray]:
+    """The arrays that store a `model`. Their names are part of the run folder's format."""
     shape = model.architecture
     arrays = {f"inputs.{name}": part for name, part in model.inputs._asdict().items()}
     for name, (matrix, bias) in zip(_names(shape), shape.unpack(model.params), strict=True):
@@ -29,6 +31,8 @@ def model_arrays(model: Model) -> dict[str, np.ndarray]:
 
 
 def model_from(arrays: Mapping[str, np.ndarray]) -> Model:
+    """The model that `model_arrays` stored. Its architecture is read off the shapes of the `arrays`."""
+
     def widths(role: str) -> tuple[int, ...]:
         count = sum(name.startswith(f"{role}.") for name in arrays) // 2
         return tuple(len(arrays[f"{role}.{place}.bias"]) for place in range(count))

@@ -33,25 +33,30 @@ class Schedule:
     pooled: bool = False
 
     def stages(self, architecture: Architecture) -> list[Stage]:
+        """The stage on noisy gates and, unless `refit` is 0, the one on hard gates."""
         hard_steps = min(int(self.steps * self.refit), self.steps - 1)
-        soft = np.arange(self.steps - hard_steps)
-        share = np.minimum((soft + 1) / max(self.warmup * self.steps, 1), 1) ** 2
         roles = [layer.role for layer in architecture.layers]
-        decays = np.array([(_POOLED_DECAY if self.pooled else _DECAY)[role] for role in roles], np.float32)
-        decays = np.minimum(self.weight_decay * decays, 0.5 / self.learning_rate)  # never past half in a step
+        by_role = _POOLED_DECAY if self.pooled else _DECAY
+        decays = self.weight_decay * np.array([by_role[role] for role in roles], np.float32)
+        decays = np.minimum(decays, 0.5 / self.learning_rate)  # never past half in a step
+
+        step = np.arange(self.steps - hard_steps)
+        penalty_share = np.minimum((step + 1) / max(self.warmup * self.steps, 1), 1) ** 2
+        cooling = np.minimum(1, 0.2 + 0.8 * (1 - step / len(step)) / 0.3)  # to a fifth, over the last 30%
         rates = np.ones(len(roles), np.float32)
-        cooling = np.minimum(1, 0.2 + 0.8 * (1 - soft / len(soft)) / 0.3)
-        stages = [Stage(False, rates, decays, _plan(self.learning_rate * cooling, share))]
-        if hard_steps:
-            cooling = 1 - np.arange(hard_steps) / hard_steps
-            frozen = ("trunk",) if architecture.graded else ("trunk", "gate")
-            rates = np.array([role not in frozen for role in roles], np.float32)
-            decays = decays * np.not_equal(roles, "gate")  # nothing now holds a shut gate against its decay
-            stages.append(Stage(True, rates, decays, _plan(self.learning_rate * cooling, 0 * cooling)))
-        return stages
+        noisy = Stage(False, rates, decays, _plan(self.learning_rate * cooling, penalty_share))
+        if not hard_steps:
+            return [noisy]
+
+        cooling = 1 - np.arange(hard_steps) / hard_steps
+        frozen = ("trunk",) if architecture.graded else ("trunk", "gate")
+        rates = np.array([role not in frozen for role in roles], np.float32)
+        decays = decays * np.not_equal(roles, "gate")  # nothing now holds a shut gate against its decay
+        return [noisy, Stage(True, rates, decays, _plan(self.learning_rate * cooling, np.zeros(hard_steps)))]
 
 
 def _plan(rate: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Each step's learning rate and share of the penalty -> a Stage's plan."""
     step = np.arange(1, len(rate) + 1)
     correction = np.sqrt(1 - BETA2**step)
     columns = rate, rate * correction / (1 - BETA1**step), EPSILON * correction, share

@@ -17,6 +17,8 @@ _COX_BLOCK = 64  # as in step.c, since these rows make the risk sets
 
 
 class StackedEngine:
+    """The Engine in plain torch. It builds a new stack whenever some members have stopped."""
+
     def __init__(
         self, architecture: Architecture, table: TrainingData, members: Sequence[Member], state: State
     ) -> None:

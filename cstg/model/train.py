@@ -23,6 +23,8 @@ _FUSED_STACK = 4  # small enough to stay in cache, and to answer Ctrl-C at once
 
 @dataclass(frozen=True)
 class Trained:
+    """One member's parameters at three moments of its training, and the steps that it took."""
+
     params: np.ndarray  # (size,) at the end
     noisy_params: np.ndarray  # (size,) before the refit on hard gates
     earlier_params: np.ndarray  # (size,) at three quarters of the noisy stage, to judge convergence
@@ -30,20 +32,20 @@ class Trained:
 
 
 def engine_for(device: str) -> type[Engine]:
+    """The fused engine on a CPU with a C compiler, and otherwise the torch engine."""
     return FusedEngine if device == "cpu" and native.library() else StackedEngine
 
 
 def stack_size(
     architecture: Architecture, schedule: Schedule, rows: int, device: str, memory_mb: float
 ) -> int:
-    """How many members to train at once, so that their weights, rows and activations fit the budget."""
-    widths = sum(layer.outputs for layer in architecture.layers) + 4 * (
-        architecture.columns + architecture.gates
-    )
-    floats = 14 * architecture.size + 3 * max(schedule.batch_size, 256) * widths
-    size = max(
-        int(memory_mb * 2**20 / (4 * floats + 8 * rows + 24 * max(CHUNK * schedule.batch_size, _DRAWS))), 1
-    )
+    """How many members to train at once, so that their weights, `rows` and activations fit in `memory_mb`."""
+    outputs = sum(layer.outputs for layer in architecture.layers)
+    activations = outputs + 4 * (architecture.columns + architecture.gates)
+    floats = 14 * architecture.size + 3 * max(schedule.batch_size, 256) * activations
+    draws = max(CHUNK * schedule.batch_size, _DRAWS)
+    member_bytes = 4 * floats + 8 * rows + 24 * draws
+    size = max(int(memory_mb * 2**20 / member_bytes), 1)
     return min(size, _FUSED_STACK) if engine_for(device) is FusedEngine else size
 
 
@@ -55,7 +57,29 @@ def train(
     device: str = "cpu",
     engine: type[Engine] | None = None,
 ) -> list[Trained]:
-    """Train `members` together. A batch that runs out of memory is split, and goes on."""
+    """Train `members` together. A batch that runs out of memory is split, and goes on.
+
+    Parameters
+    ----------
+    architecture : Architecture
+    table : TrainingData
+    members : sequence of Member
+        Each has its own rows, columns, penalty and seed.
+    schedule : Schedule
+    device : str
+        As torch names it.
+    engine : type, optional
+        By default, that of `engine_for`.
+
+    Returns
+    -------
+    list of Trained
+        One for each member, in their order.
+
+    References
+    ----------
+    Sristi et al. (2024), Contextual feature selection with conditional stochastic gates. ICML.
+    """
     engine = engine or engine_for(device)
     try:
         return _Training(architecture, table, members, schedule, device, engine).run()
@@ -68,6 +92,8 @@ def train(
 
 
 class _Training:
+    """One batch, taken through the stages of its schedule."""
+
     def __init__(
         self,
         architecture: Architecture,
@@ -98,17 +124,19 @@ class _Training:
         ]
 
     def _stage(self, stage: Stage) -> torch.Tensor:
+        """Take a stage in chunks, and return its last parameters, or a stoppable member's best."""
         params, length = self.state.params, len(stage.plan)
         self.state.first.zero_()
         self.state.second.zero_()
         active = np.arange(len(params))
         best, best_loss, best_step = params.clone(), np.full(len(params), np.inf), np.zeros(len(params), int)
-        span = CHUNK if self.stoppable.any() else max(_DRAWS // self.schedule.batch_size, 1)
-        late = 0 if stage.hard else int(0.75 * length) // CHUNK * CHUNK
-        for start, stop in pairwise(sorted({*range(0, length, span), late, length})):
+        chunk_length = CHUNK if self.stoppable.any() else max(_DRAWS // self.schedule.batch_size, 1)
+        three_quarters = 0 if stage.hard else int(0.75 * length) // CHUNK * CHUNK
+        boundaries = sorted({*range(0, length, chunk_length), three_quarters, length})
+        for start, stop in pairwise(boundaries):
             chunk = stage._replace(plan=stage.plan[start:stop])
             shape = len(chunk.plan), self.schedule.batch_size
-            if not stage.hard and start == late:
+            if not stage.hard and start == three_quarters:
                 self.earlier = params.clone()
             draws = [self.streams[i].bit_generator.random_raw(shape) for i in active]
             self.engine.run(active.tolist(), draws, chunk)

@@ -93,6 +93,20 @@ def make_member(
 
     On a shortlist, a feature with one slope for all contexts starts open and pays the least price. The others pay
     the penalty, so that the network shuts them in the contexts where they do nothing.
+
+    Parameters
+    ----------
+    problem : Problem
+    recipe : Recipe
+    resample : Resample
+    screened : Screened
+        The resample's features under that recipe.
+    early_stopping : bool
+        Whether to set some of its units aside, to stop the training on.
+
+    Returns
+    -------
+    Member
     """
     counts, validation = resample.counts, np.zeros(0, np.int32)
     if early_stopping and np.count_nonzero(counts) >= 2 * _VALIDATION_FOLDS:
