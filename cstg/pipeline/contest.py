@@ -62,15 +62,16 @@ class Contest:
             if self._is_close(rival, shortlist, self.tolerance):
                 return rival
         shortlist = self._followed_up(shortlist, shortlists)
+        strictest = self._strictest(shortlist)
         scouts = self._scouts(others, shortlist)
-        if any(self._displaces(scout, shortlist) for scout in scouts):
+        if any(self._displaces(scout, strictest) for scout in scouts):
             rival = self._best_of_path(others)
-            if self._displaces(rival, shortlist):
+            if self._displaces(rival, strictest):
                 return rival
         if self.is_thin and not self._has_skill(shortlist, 3.0):
             # So few rows can prove no difference, and the search has found little to defend.
             return _lowest([shortlist, *scouts])
-        return self._strictest(shortlist)
+        return strictest
 
     def _run(self, recipes: Sequence[Recipe]) -> list[Trial]:
         if new := [recipe for recipe in recipes if recipe not in self._results]:
