@@ -12,7 +12,7 @@ from cstg.config import AuditConfig, ModelSettings, RunSettings, TableSettings
 from cstg.config.table import COHORT_SETTINGS, FileSettings
 from cstg.errors import InputError
 
-_ROLES = ("target", "context", "event", "exposure", "adjust", "group", "id", "drop")
+_ROLES = ("target", "context", "event", "exposure", "adjust", "time", "group", "id", "drop")
 _COLUMNS = (*_ROLES, "keep", "numeric", "categorical", "case_sensitive")
 _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "experiment": "NAME",

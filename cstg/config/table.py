@@ -128,6 +128,7 @@ class TableSettings(FileSettings):
     target: Text = Field(description="Column to predict.")
     context: Texts = Field([], description="Columns that say for whom a feature matters.")
     group: Text | None = Field(None, description="Column that names the subject, if subjects have many rows.")
+    time: Text | None = Field(None, description="Column that orders rows which depend on those before them.")
     adjust: Texts = Field(
         [],
         exclude_if=lambda names: not names,
@@ -188,7 +189,12 @@ class TableSettings(FileSettings):
 
     @property
     def study_columns(self) -> list[str]:
-        return [self.target, *self.context, *filter(None, (self.event, self.exposure)), *self.adjust]
+        return [
+            self.target,
+            *self.context,
+            *filter(None, (self.event, self.exposure, self.time)),
+            *self.adjust,
+        ]
 
     @property
     def amount_columns(self) -> list[str]:

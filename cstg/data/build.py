@@ -21,6 +21,7 @@ from cstg.data.profile import Profile
 from cstg.data.roles import Roles
 from cstg.data.schema import CONTEXT_BOUND, Encoder, Schema, side_by_side
 from cstg.data.study import complete_study, read_outcome
+from cstg.data.times import order_rows, read_steps
 from cstg.errors import InputError
 from cstg.io import Table, from_frame, read_table
 from cstg.io.frames import is_sparse
@@ -111,6 +112,7 @@ class _Builder:
         self.roles = Roles(table, settings)
         self.profile = Profile(self.roles)
         self.findings: list[Finding] = []
+        self.dates: dict[str, Cells] = {}  # left out, and a clue to the order of the rows
         # A row is used only if it has all of these.
         self.required = {
             index: self._read(index) for columns in self.roles.required.values() for index in columns
@@ -124,7 +126,10 @@ class _Builder:
         in_use = {index: column.take(self.rows) for index, column in self.required.items()}
         outcome = read_outcome(self.roles, in_use, self.settings, trusted=self.trusted)
         context_encoders, z, contexts = self._contexts()
-        groups = self._groups()
+        groups, ordering = self._groups(), None
+        if self.roles.time is not None:
+            time = self.table.names[self.roles.time]
+            ordering, groups = order_rows(time, read_steps(time, in_use[self.roles.time]), groups)
         target, design, covariates, w = complete_study(
             self.roles, in_use, outcome, (context_encoders, z), groups
         )
@@ -148,13 +153,14 @@ class _Builder:
             groups=groups,
             contexts=contexts,
             schema=schema,
-            digest=digest(schema, x, z, target.y, groups, w),
+            digest=digest(schema, x, z, target.y, groups, w, ordering),
             w=w,
+            ordering=ordering,
             profile=self.profile.as_dict(),
         )
         if self.trusted:
             return dataset
-        findings = [*check(dataset), *self.table.findings, *self.profile.findings()]
+        findings = [*check(dataset, self.dates), *self.table.findings, *self.profile.findings()]
         findings += [*target.findings, *self.findings]
         findings.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
         return replace(dataset, findings=tuple(findings))
@@ -296,6 +302,8 @@ class _Builder:
             reason = guess_role(name, every_row, unnamed=unnamed, first=index == 0)
             if not reason and isinstance(cells, Numbers) and cells.whole and names_id(name):
                 return cells.as_levels()
+        if reason == "date":
+            self.dates[name] = cells
         if reason:
             self.profile.add_left_out(index, cells, reason)
         return None if reason else cells

@@ -1,11 +1,13 @@
 """What is worth knowing about an encoded table before any training."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from cstg.data import misleading
+from cstg.data.cells import Cells
 from cstg.data.dataset import Dataset
 from cstg.data.leaks import leak_findings, unexplained
 from cstg.data.points import sample_rows
@@ -18,13 +20,15 @@ _FEW_IN_CONTEXT = 20
 _FEW_GROUPS = 10
 
 
-def check(dataset: Dataset) -> Iterator[Finding]:
+def check(dataset: Dataset, dates: Mapping[str, Cells]) -> Iterator[Finding]:
     """Look for leaks, duplicates, hidden subjects and too few rows.
 
     Parameters
     ----------
     dataset
         The encoded table.
+    dates
+        Its date columns that were left out.
 
     Yields
     ------
@@ -35,7 +39,10 @@ def check(dataset: Dataset) -> Iterator[Finding]:
         yield from leak_findings(one)
     yield from _context_decides(plain[0])
     yield from _duplicate_columns(dataset)
+    yield from misleading.survival_pair(dataset)
+    yield from misleading.interpolated_rows(dataset)
     if dataset.groups is None:
+        yield from misleading.serial_dependence(dataset, dates)
         yield from _duplicate_rows(dataset)
         yield from _hidden_subjects(dataset)
     yield from _too_few(dataset)

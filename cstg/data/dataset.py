@@ -14,6 +14,7 @@ from cstg.data.contexts import ReferenceContexts
 from cstg.data.encoders import feature_encoder
 from cstg.data.schema import Encoder, Schema, Task
 from cstg.messages.findings import Finding
+from cstg.stats.serial import Ordering
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,9 @@ class Dataset:
     w
         (n, r) float32, the covariates as z has the contexts.
     groups
-        (n,) int64 codes, or None.
+        (n,) int64 codes of the rows that are resampled together: subjects, or blocks of time. Or None.
+    ordering
+        The rows' order in time, if they have one.
     profile
         How the files and each column were read.
     """
@@ -52,6 +55,7 @@ class Dataset:
     schema: Schema
     digest: str
     w: np.ndarray
+    ordering: Ordering | None = None
     findings: tuple[Finding, ...] = ()
     profile: dict[str, Any] = field(default_factory=dict, repr=False)
 
@@ -68,6 +72,8 @@ class Dataset:
     def describe(self) -> dict[str, Any]:
         """The `data` object of summary.json, in strict JSON."""
         contexts, design = self.contexts, self.schema.design
+        units = None if self.groups is None else int(self.groups.max()) + 1
+        blocked = self.ordering is not None and self.ordering.blocked
         return {
             "rows": len(self.y),
             "features": list(self.features),
@@ -84,7 +90,8 @@ class Dataset:
             "class_rows": np.bincount(self.y, minlength=len(self.classes)).tolist() if self.classes else [],
             "positive": self.classes[1] if self.task == "binary" else None,
             "context_kinds": self.schema.context_kinds,
-            "groups": None if self.groups is None else int(self.groups.max()) + 1,
+            "groups": None if blocked else units,
+            "blocks": units if blocked else None,
             "reference_contexts": [
                 {"label": label, "values": dict(values), "rows": int(rows), "weight": float(weight)}
                 for label, values, rows, weight in zip(
@@ -96,7 +103,13 @@ class Dataset:
 
 
 def digest(
-    schema: Schema, x: np.ndarray, z: np.ndarray, y: np.ndarray, groups: np.ndarray | None, w: np.ndarray
+    schema: Schema,
+    x: np.ndarray,
+    z: np.ndarray,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    w: np.ndarray,
+    ordering: Ordering | None,
 ) -> str:
     """A hash of the values in use and their roles, to the precision at which the model sees them.
 
@@ -113,7 +126,8 @@ def digest(
         outline.append(_outline(encoder))
         y = encoder.encode(Numbers(y))
     hashed = hashlib.sha256(json.dumps(outline).encode())
-    for array in (x, z, y, groups, w):
+    in_time = (ordering.step, ordering.series) if ordering else ()
+    for array in (x, z, y, groups, w, *in_time):
         if array is not None and array.size:
             hashed.update(np.ascontiguousarray(array).data)
     return hashed.hexdigest()

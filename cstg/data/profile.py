@@ -81,6 +81,8 @@ class Profile:
             levels = {"levels": list(encoder.levels)} if encoder.levels else {}
             self._add(index, "covariate", columns[index], type=encoder.kind, **levels)
             self._inspect(index, columns[index])
+        if roles.time is not None and roles.time not in self._entries:
+            self._add(roles.time, "time", columns[roles.time])
         for role, column in (("event", roles.event), ("exposure", roles.exposure)):
             if column is not None:
                 self._add(column, role, columns[column])
@@ -143,6 +145,7 @@ class Profile:
         columns = [self._entries[index] for index in sorted(self._entries)]
         return {
             "group": None if self._roles.group is None else self._table.names[self._roles.group],
+            "time": None if self._roles.time is None else self._table.names[self._roles.time],
             "rows_read": self._rows,
             "dropped_rows": self.dropped_rows,
             "left_out": {entry["name"]: entry["reason"] for entry in columns if "reason" in entry},

@@ -16,6 +16,7 @@ _OPTIONS = ("target", "context", "group", "id", "drop", "keep", "numeric", "cate
 _DESIGN = ("event", "exposure", "adjust")
 _CLASHES = [("target", other) for other in ("context", "group", "id", "drop", *_DESIGN)]
 _CLASHES += [(one, other) for one in _DESIGN for other in ("context", "id", "drop")]
+_CLASHES += [("time", other) for other in ("target", "event", "group", "drop", "categorical")]
 _CLASHES += [("event", "adjust"), ("event", "group"), ("exposure", "categorical")]
 _CLASHES += [("context", "drop"), ("context", "id"), ("keep", "drop"), ("numeric", "categorical")]
 
@@ -33,13 +34,16 @@ class Roles:
 
     def __init__(self, table: Table, settings: TableSettings) -> None:
         self.table = table
-        named = {option: _positions(table, getattr(settings, option)) for option in _OPTIONS + _DESIGN}
+        named = {
+            option: _positions(table, getattr(settings, option)) for option in (*_OPTIONS, *_DESIGN, "time")
+        }
         _check_unambiguous(table, named)
         self.target, self.context = named["target"][0], named["context"]
         self.group = next(iter(named["group"]), None)
         self.id = next(iter(named["id"]), None)
         self.event = next(iter(named["event"]), None)
         self.exposure = next(iter(named["exposure"]), None)
+        self.time = next(iter(named["time"]), None)
         self.adjust = named["adjust"]
         self.drop = set(named["drop"])
         self.keep = {*named["keep"], *named["numeric"], *named["categorical"]}
@@ -71,9 +75,8 @@ class Roles:
     def required(self) -> dict[str, list[int]]:
         """The columns without which a row cannot be used, by what such a row is said to lack."""
         outcome = [index for index in (self.target, self.event, self.exposure) if index is not None]
-        return {"target": outcome, "context": self.context} | (
-            {"covariate": self.adjust} if self.adjust else {}
-        )
+        optional = {"covariate": self.adjust, "time": [] if self.time is None else [self.time]}
+        return {"target": outcome, "context": self.context} | {k: v for k, v in optional.items() if v}
 
     def rules(self, index: int) -> Rules:
         """How to read the column at `index`."""
@@ -124,7 +127,7 @@ def _check_unambiguous(table: Table, named: dict[str, list[int]]) -> None:
         for index in set(named[one]) & set(named[other]):
             name = quote(table.names[index])
             raise InputError(f"Column {name} is given as both --{one} and --{other}. Leave one out.")
-    roles = "target", "context", "group", *_DESIGN
+    roles = "target", "context", "group", "time", *_DESIGN
     with_role = {table.names[index] for role in roles for index in named[role]}
     for later, name in table.repeated.items():
         if name in with_role and table.match(later) not in named["drop"]:

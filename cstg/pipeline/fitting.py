@@ -118,8 +118,8 @@ def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str,
                 [problem.outcome.score_sums(problem.table.y[rows], one) for one in predictions]
             ),
         }
-        if problem.unclipped is not None:
-            raw = [problem.outcome.losses(problem.unclipped[rows], one) for one in predictions]
+        if problem.raw_target is not None:
+            raw = [problem.outcome.losses(problem.raw_target[rows], one) for one in predictions]
             arrays["raw_losses"] = np.array(raw)
     model_loss, baseline_loss = arrays["losses"].sum(1)
     constant_loss = problem.outcome.constant_loss(problem.table.y[problem.scored])

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from cstg.data import Dataset
 from cstg.data.resample import Units, shuffled_within
@@ -14,6 +15,7 @@ from cstg.outcomes import Outcome, outcome_of
 from cstg.pipeline.adjustment import NullModel, Partialled, partial_out
 from cstg.pipeline.baseline import Baseline
 from cstg.pipeline.scaling import thinned
+from cstg.stats.serial import Ordering, filtered_losses
 
 _SCORED_ROWS = 20_000  # held-out scores of taller tables use this many rows
 
@@ -45,6 +47,7 @@ class Problem:
     clipped: int
     observed: np.ndarray
     partialled: Partialled
+    ordering: Ordering | None = None
     unclipped: np.ndarray | None = None  # (n,) the target less its offset, if any of it was pulled in
 
     @property
@@ -53,12 +56,22 @@ class Problem:
         return len(self.outcome.classes)
 
     @property
+    def raw_target(self) -> np.ndarray | None:
+        """The target as it is scored, where `losses` are of a clipped or a filtered one."""
+        return self.table.y if self.unclipped is None and self.ordering else self.unclipped
+
+    @property
     def features(self) -> int:
         return int(self.feature_of[-1]) + 1
 
     @cached_property
     def scored(self) -> np.ndarray:
-        return thinned(np.arange(len(self.z), dtype=np.int32), _SCORED_ROWS)
+        rows = np.arange(len(self.z), dtype=np.int32)
+        if self.ordering is None:
+            return thinned(rows, _SCORED_ROWS)
+        # A row is scored together with those before it, so whole stretches are taken.
+        every = -(-len(rows) // _SCORED_ROWS)
+        return np.sort(self.ordering.order[rows // 64 % every == 0]).astype(np.int32)
 
     @cached_property
     def context_rows(self) -> list[np.ndarray]:
@@ -84,9 +97,12 @@ class Problem:
 
     def shuffled(self, rng: np.random.Generator) -> "Problem":
         """The problem whose target has lost its link to the features, and takes its covariates with it."""
-        together = np.column_stack([self.table.y, self.partialled.covariates])
-        _, first, codes = np.unique(together, axis=0, return_index=True, return_inverse=True)
-        source = first[shuffled_within(codes.ravel(), self.blocks, self.units, rng)]
+        if self.ordering and self.ordering.blocked:
+            source = self.ordering.rotated(self.blocks, rng.uniform(0.1, 0.9))
+        else:
+            together = np.column_stack([self.table.y, self.partialled.covariates])
+            _, first, codes = np.unique(together, axis=0, return_index=True, return_inverse=True)
+            source = first[shuffled_within(codes.ravel(), self.blocks, self.units, rng)]
         y, partialled = (
             self.table.y[source],
             self.partialled._replace(covariates=self.partialled.covariates[source]),
@@ -112,7 +128,16 @@ class Problem:
         return self.outcome.targets(self.table.y[rows])
 
     def losses(self, rows: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        return self.outcome.losses(self.table.y[rows], prediction)
+        """(rows,) the losses by which skill is judged. In time, they are of what is new in each row."""
+        if self.ordering is None:
+            return self.outcome.losses(self.table.y[rows], prediction)
+        return filtered_losses(self._whitening, rows, self.outcome.residuals(self.table.y[rows], prediction))
+
+    @cached_property
+    def _whitening(self) -> sparse.csr_array:
+        assert self.ordering is not None
+        rows = np.arange(len(self.z))
+        return self.ordering.whitening(self.residuals(rows, rows).T)
 
     def baseline(self, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The prediction for `rows` of a model that learns from the distinct rows `train` and sees no feature."""
@@ -154,6 +179,7 @@ def _build(dataset: Dataset) -> Problem:
         y_offset=target.offset,
         clipped=target.clipped,
         observed=dataset.y,
+        ordering=dataset.ordering,
         partialled=partialled,
         unclipped=dataset.y - target.offset if target.clipped else None,
     )

@@ -47,11 +47,11 @@ def held_out(problem: Problem, fits: Sequence[Fit], alpha: float) -> Prediction:
 
     losses = mean_losses("losses")
     sums = np.sum([fit.arrays["score_sums"] for fit in fits], axis=0)
-    if problem.unclipped is None:
+    if problem.raw_target is None:
         scores = outcome.scores(problem.table.y[seen], losses, sums, len(rows))
     else:
-        # The score is of the target as the file has it. Only the test of the skill is spared its wild values.
-        scores = outcome.scores(problem.unclipped[seen], mean_losses("raw_losses"), sums, len(rows))
+        # The score is of the target as the file has it. Only the skill is of a clipped or filtered one.
+        scores = outcome.scores(problem.raw_target[seen], mean_losses("raw_losses"), sums, len(rows))
     prediction = Prediction.model_validate({"metric": outcome.metric, **scores})
     units = problem.units.of_row[seen]
     if losses[1].mean() == 0 or len(np.unique(units)) < 2:

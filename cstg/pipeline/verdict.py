@@ -35,14 +35,15 @@ def _skill(summary: Summary) -> Judgement:
     rival = summary.data.baseline_name or "guessing the average"
     score = f"held-out {prediction.metric_name} {prediction.held_out:z.2f} against {prediction.baseline:z.2f}"
     low, high = prediction.skill_interval
-    clipped = summary.has_finding("target_clipped")
-    loss = summary.data.outcome.loss_name + (" on the clipped target" if clipped else "")
+    # The skill may be of another target than the score is.
+    changed = " on the clipped target" if summary.has_finding("target_clipped") else ""
+    changed += " in what is new at each time" if summary.data.time else ""
     interval = f"{level(summary.stability.alpha)} interval {low:z.1%} to {high:z.1%}"
-    cut = f"they cut its {loss} by {prediction.skill:z.1%}, {interval}"
-    if low > 0 and clipped:
+    cut = f"they cut its {summary.data.outcome.loss_name}{changed} by {prediction.skill:z.1%}, {interval}"
+    if low > 0 and changed:
         return (
             "pass",
-            f"The selected features predict clearly better than {rival}: {cut}. Unclipped: {score}.",
+            f"The selected features predict clearly better than {rival}: {cut}. On the raw target: {score}.",
         )
     if low > 0 and prediction.held_out >= prediction.baseline:
         return "pass", f"The selected features predict clearly better than {rival} ({score})."

@@ -41,6 +41,8 @@ class TableSummary(Record):
     target: str
     task: str
     adjust: list[str] | None = optional()  # None in a run of the first release
+    time: str | None = optional()
+    blocks: int | None = optional()  # of consecutive times, where those are what is resampled
     exposure: str | None = optional()
     event: str | None = optional()
     events: int | None = optional()

@@ -59,7 +59,8 @@ def study_of(dataset: Dataset, rows: np.ndarray) -> Study:
     y = y[rows]
     groups = None if dataset.groups is None else dataset.groups[rows]
     family, measure = _family(dataset, y, len(classes), groups)
-    dependence = dependence_of(groups, y, whitened=family.whitened)
+    ordering = dataset.ordering.take(rows) if dataset.ordering else None
+    dependence = dependence_of(groups, y, whitened=family.whitened, ordering=ordering)
 
     widths = [encoder.width for encoder in dataset.schema.context_encoders]
     ends = np.cumsum(widths, dtype=int).tolist()
@@ -73,6 +74,8 @@ def study_of(dataset: Dataset, rows: np.ndarray) -> Study:
     drivers = np.vstack([columns.lines[closest], context.z.T, dataset.w[rows].T])
     baseline = baseline_of(context, dependence.informative_rows(len(y)))
     baseline = np.vstack([baseline, family.fixed_columns(len(y)), dataset.covariates[rows].T])
+    if ordering:
+        baseline = np.vstack([baseline, *ordering.trend()])
     target = Target(family, dependence, baseline, drivers)
     logged = _logged(target, y, findings) if dataset.task == "regression" else None
     return Study(dataset, dictionary, target, context, measure, classes, tuple(findings), rows, logged)

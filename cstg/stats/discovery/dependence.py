@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from cstg.stats.serial import Ordering
+
 _MOST_CORRELATION = 0.95
 
 
@@ -18,6 +20,10 @@ class Dependence:
     def whiten(self, values: np.ndarray) -> np.ndarray:
         """(m, n) times the inverse square root of the working correlation."""
         return values
+
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        """(m, n) times the inverse of the working correlation."""
+        return self.whiten(self.whiten(values))
 
     def totals(self, scores: np.ndarray) -> np.ndarray:
         """(m, n) -> (m, units): sums whose cross-products estimate the covariance of the scores' total."""
@@ -98,14 +104,48 @@ class Clusters(Groups):
         return self
 
 
-def dependence_of(groups: np.ndarray | None, y: np.ndarray, *, whitened: bool = True) -> Dependence:
+@dataclass(frozen=True, eq=False)
+class Serial(Dependence):
+    """Rows follow an autoregression in time. The sandwich sums over the `clusters`, for whatever that leaves."""
+
+    ordering: Ordering
+    clusters: Groups
+    whitening: sparse.csr_array
+
+    def learn(self, residuals: np.ndarray) -> "Serial":
+        return replace(self, whitening=self.ordering.whitening(residuals - residuals.mean(1, keepdims=True)))
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((self.whitening @ values.T).T, values.dtype)
+
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        return self.whiten(values) @ self.whitening
+
+    def totals(self, scores: np.ndarray) -> np.ndarray:
+        return self.clusters.totals(scores)
+
+    def units(self, rows: int) -> int:
+        return self.clusters.units(rows)
+
+    def freedom(self, column: np.ndarray) -> float:
+        return self.clusters.freedom(column)
+
+
+def dependence_of(
+    groups: np.ndarray | None, y: np.ndarray, *, whitened: bool = True, ordering: Ordering | None = None
+) -> Dependence:
     """The dependence among rows with these group codes (n,), or None, and this target."""
     if groups is None:
         return Dependence()
     _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-    if len(sizes) in (1, len(y)):
+    if len(sizes) in (1, len(y)) and ordering is None:
         return Dependence()
     members = sparse.csr_array((np.ones(len(y)), (group_of, np.arange(len(y)))))
     if not whitened:
         return Clusters(group_of, members, sizes, constant=False)
-    return Groups(group_of, members, sizes, constant=bool((y == y[first][group_of]).all()))
+    grouped = Groups(group_of, members, sizes, constant=bool((y == y[first][group_of]).all()))
+    if ordering is None or (grouped.constant and not ordering.blocked):
+        return grouped
+    # The search starts from the target's own dependence, before any feature can seem to explain it.
+    start = np.reshape(y, (len(y), -1))[:, :1].T
+    return Serial(ordering, grouped, ordering.whitening(start - start.mean()))

@@ -19,7 +19,7 @@ def propose(dictionary: Dictionary, problem: Whitened, likely: np.ndarray, hints
     `hints` (p,) is from 0 to 1, and puts columns first where not all pairs of columns can be tried.
     """
     linear = problem.linear
-    residuals = problem.dependence.whiten(problem.dependence.whiten(linear.residuals)) * linear.root_weights
+    residuals = problem.dependence.solve(linear.residuals) * linear.root_weights
     priority = hints.copy()
     priority[likely["column"]] += 1
     parts = [_variants(dictionary, likely)]
