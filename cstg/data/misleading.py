@@ -33,7 +33,8 @@ _PERIODS = {"t", "day", "days", "week", "weeks", "month", "months", "years", "du
 _OF_A_PERIOD = _PERIODS | _EVENTS | _STATES | {"to", "of", "in", "until", "last", "contact", "observed"}
 
 _SERIAL = 0.5  # the lag-one autocorrelation, in the target and in a feature, at which the warning comes
-_STRAIGHT, _NEARLY_STRAIGHT = 1e-3, 1.6e-2  # 1 + the cosine of the angle at a row
+# 1 + the cosine of the angle at a row. How straight a made-up row lies depends on how it was rounded.
+_BENDS = (1e-9, 1e-7, 1e-5, 1e-4, 1e-3)
 
 
 def survival_pair(dataset: Dataset) -> Iterator[Finding]:
@@ -132,20 +133,27 @@ def interpolated_rows(dataset: Dataset) -> Iterator[Finding]:
     # The more columns, the more made-up rows lie nearer to one of their kind than its two ends do.
     neighbours = min(8 * points.shape[1], len(points) - 1)
     nearest = np.argpartition(distances, neighbours, axis=1)[:, :neighbours]
-    arms = points[nearest] - probes[:, None]
+    arms = points[nearest] - probes[:, None].astype(float)
     arms /= np.linalg.norm(arms, axis=2, keepdims=True) + 1e-12
     bends = 1 + arms @ arms.transpose(0, 2, 1)  # (probes, neighbours, neighbours)
-    straight = bends < _STRAIGHT
-    share = straight.any((1, 2)).mean()
-    # Rows that only happen to lie in few dimensions are more often nearly straight, or else all straight.
-    on_purpose = straight.sum() > 0.6 * (bends < _NEARLY_STRAIGHT).sum() and straight.mean() < 0.1
-    if share >= 0.04 and straight.any((1, 2)).sum() >= 5 and on_purpose:
+    if share := max(_share_between(bends, limit) for limit in _BENDS):
         message = (
             f"At least {share:.0%} of the rows lie on a straight line between two others, as rows do that "
             "oversampling (SMOTE) or interpolation made up. They give held-out rows away, so that even noise "
             "predicts well. Audit the original rows: a rare class needs no balancing."
         )
         yield Finding("interpolated_rows", "warning", message)
+
+
+def _share_between(bends: np.ndarray, limit: float) -> float:
+    """The share of the probes that lie between two neighbours within `limit`, or 0 if chance could explain it."""
+    straight = bends < limit
+    between = straight.any((1, 2))
+    if between.sum() < 5:
+        return 0.0
+    # Rows that only happen to lie in few dimensions are far more often nearly straight, or else all straight.
+    on_purpose = straight.sum() > 0.6 * (bends < 16 * limit).sum() and straight.mean() < 0.1
+    return float(between.mean()) * on_purpose
 
 
 def _continuous_points(dataset: Dataset) -> np.ndarray | None:

@@ -100,7 +100,10 @@ def _resampling(summary: Summary, config: AuditConfig) -> Iterator[str]:
     drawn = count(resamples.requested, "bootstrap resample")
     if config.paired:
         drawn = f"{count(resamples.requested // 2, 'pair')} of complementary halves"
-    units = ("whole groups" if data.groups else "the rows") + ", stratified by class" * bool(data.classes)
+    units = "whole groups" if data.groups else f"{data.blocks} blocks of time" if data.blocks else "the rows"
+    units += ", stratified by class" * bool(data.classes)
+    if data.time:
+        yield f"Rows were ordered by {short(data.time)}; skill and discoveries were tested after an autoregressive filter."
     yield (
         f"The selector was fitted to {drawn} of {units} (seed {config.seed}), "
         "with imputation and scaling learned inside each."
