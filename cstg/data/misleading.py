@@ -35,6 +35,7 @@ _OF_A_PERIOD = _PERIODS | _EVENTS | _STATES | {"to", "of", "in", "until", "last"
 _SERIAL = 0.5  # the lag-one autocorrelation, in the target and in a feature, at which the warning comes
 # 1 + the cosine of the angle at a row. How straight a made-up row lies depends on how it was rounded.
 _BENDS = (1e-9, 1e-7, 1e-5, 1e-4, 1e-3)
+_FEWEST_COLUMNS = 4
 
 
 def survival_pair(dataset: Dataset) -> Iterator[Finding]:
@@ -134,6 +135,8 @@ def interpolated_rows(dataset: Dataset) -> Iterator[Finding]:
     neighbours = min(8 * points.shape[1], len(points) - 1)
     nearest = np.argpartition(distances, neighbours, axis=1)[:, :neighbours]
     arms = points[nearest] - probes[:, None].astype(float)
+    # Rounded values line up by chance where rows differ in only a few columns.
+    arms *= np.count_nonzero(arms, axis=2, keepdims=True) >= _FEWEST_COLUMNS
     arms /= np.linalg.norm(arms, axis=2, keepdims=True) + 1e-12
     bends = 1 + arms @ arms.transpose(0, 2, 1)  # (probes, neighbours, neighbours)
     if share := max(_share_between(bends, limit) for limit in _BENDS):
@@ -164,7 +167,7 @@ def _continuous_points(dataset: Dataset) -> np.ndarray | None:
     continuous = (distinct >= max(20, 0.1 * len(sample))) & (np.isnan(sample).mean(0) < 0.02)
     x = x[:, np.flatnonzero(continuous)[:30]]
     x = x[~np.isnan(x).any(1)]
-    if x.shape[1] < 3 or len(x) < 30:
+    if x.shape[1] < _FEWEST_COLUMNS or len(x) < 30:
         return None
     centred = x - x.mean(0, dtype=float)
     return (centred / (centred.std(0) + 1e-300)).astype(np.float32)

@@ -103,7 +103,7 @@ def _resampling(summary: Summary, config: AuditConfig) -> Iterator[str]:
     units = "whole groups" if data.groups else f"{data.blocks} blocks of time" if data.blocks else "the rows"
     units += ", stratified by class" * bool(data.classes)
     if data.time:
-        yield f"Rows were ordered by {short(data.time)}; skill and discoveries were tested after an autoregressive filter."
+        yield f"Tests allowed for an autoregression in {short(data.time)}."
     yield (
         f"The selector was fitted to {drawn} of {units} (seed {config.seed}), "
         "with imputation and scaling learned inside each."
