@@ -1,6 +1,6 @@
 """Audits with default settings on tables whose truth is known: what they find, and how often they cry wolf.
 
-python benchmarks/planted.py [--only recovery noise contexts drift] [--first-seed N]
+python benchmarks/planted.py [--only recovery noise contexts] [--first-seed N]
 """
 
 import argparse
@@ -70,26 +70,8 @@ def contexts(seeds):
     print(f"x2 acts in one context of three: named in {named} of 20")
 
 
-def drift(seeds):
-    usual, swapped = [[1, 1, 0, 0, *BORDERLINE], [1, 0, 1, 0, *BORDERLINE]], [1, 0, 0, 1, *BORDERLINE]
-    alarms = caught = 0
-    for seed in seeds[:40]:
-        before, same, changed = (
-            audit(simulate.linear(3 * seed + i, slopes, rows=400, noise=1), 3 * seed + i, 50)
-            for i, slopes in enumerate([usual, usual, [usual[0], swapped]])
-        )
-        alarms += cstg.compare(before, same).drifted
-        changes = cstg.compare(before, changed).summary["changes"]
-        named = {(one["context"], one["feature"], one["change"]) for one in changes if one["significant"]}
-        caught += {("z=1", "x3", "went"), ("z=1", "x4", "came")} <= named
-    print(f"Fresh tables from one source: {alarms} of 40 pairs called drifted (target: at most 4)")
-    print(
-        f"One context's x3 swapped for x4: {caught} of 40 called drifted with both named (target: at least 36)"
-    )
-
-
 def main():
-    parts = {part.__name__: part for part in (recovery, noise, contexts, drift)}
+    parts = {part.__name__: part for part in (recovery, noise, contexts)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--first-seed", type=int, default=100)

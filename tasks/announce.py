@@ -29,9 +29,10 @@ def attach(summary: Summary, checks: Sequence[Check]) -> None:
 
 
 def emit(summary: Summary) -> None:
-    """Emit cstg.audit.pass, .fail or .inconclusive, and cstg.audit.drift if the selection drifted."""
+    """Emit cstg.audit.pass, .fail or .inconclusive, and cstg.audit.drift if there is drift."""
     run, drift = summary.run, summary.drift
     changes = [change.as_dict() for change in drift.changes if change.significant] if drift else []
+    alarms = [alarm.as_dict() for alarm in drift.alarms or []] if drift else []
     resource = {"prefect.resource.id": f"cstg.audit.{run.id}", "prefect.resource.name": run.name}
     payload = {
         "verdict": summary.verdict,
@@ -40,6 +41,7 @@ def emit(summary: Summary) -> None:
         "stability": summary.stability.estimate,
         "interval": summary.stability.interval,
         "drifted": drift.drifted if drift else None,
+        "alarms": alarms[:_MOST_CHANGES],
         "changes": changes[:_MOST_CHANGES],
         "folder": run.folder,
     }

@@ -18,6 +18,8 @@ class Names:
         }
         gone = sorted(set(range(len(a.features))) - set(earlier.values()))
         self.features |= {a.features[j]: (j, None) for j in gone}
+        self.common = {name for name, places in self.features.items() if None not in places}
+        self._later = {a.features[i]: name for name, (i, _) in self.features.items() if i is not None}
         self.reordered = list(earlier.values()) != sorted(earlier.values())
         self.same_order = not gone and not self.reordered
         self.earlier_column = _matching(a.summary.encoded_columns, b.summary.encoded_columns)
@@ -25,6 +27,9 @@ class Names:
         shapes = [one.selection.evidence["slopes"].shape[1] for one in (a, b)]
         self.outputs = classes if min(shapes) > 1 else {0: 0} if max(shapes) == 1 else {}
         self.sign = -1 if max(shapes) == 1 and classes == {0: 1, 1: 0} else 1
+
+    def later_name(self, earlier: str) -> str:
+        return self._later[earlier]
 
 
 def _matching(earlier: list[str], later: list[str]) -> dict[int, int]:

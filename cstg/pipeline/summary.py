@@ -16,6 +16,7 @@ from cstg.pipeline.problem import problem_of
 from cstg.pipeline.run import Run
 from cstg.pipeline.scoring import held_out
 from cstg.pipeline.selection import usable_fits
+from cstg.pipeline.sketching import sketch_table
 from cstg.pipeline.stability import SelectionMatrix
 from cstg.pipeline.survival import risk_groups
 from cstg.pipeline.tuning import Tuning
@@ -32,6 +33,7 @@ from cstg.results.table import TableSummary
 from cstg.results.verdict import Checks
 from cstg.store import identity
 from cstg.store.write import stored_settings
+from cstg.workers.threads import serial_libraries
 
 
 def judge(
@@ -76,7 +78,9 @@ def judge(
         run=_provenance(run, fits, model is not None, flow_run),
         **stability.fields(),
     )
-    audit = Audit(with_verdict(unjudged), config, selection, model, panel=panel)
+    with serial_libraries():
+        evidence = selection.evidence | sketch_table(dataset, unjudged).as_evidence()
+    audit = Audit(with_verdict(unjudged), config, replace(selection, evidence=evidence), model, panel=panel)
     if baseline is None:
         return audit
     comparison = compare_audits(baseline, audit)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from cstg.report.answer import answer, standing
 from cstg.report.charts import Axis, Cell, Grid, Panel, Panels, Point
+from cstg.report.comparison import KINDS, where
 from cstg.report.feature_charts import MOST_FEATURES
 from cstg.report.markup import fill_in
 from cstg.report.text import measured, percent, score
@@ -15,6 +17,18 @@ Summaries = Sequence[Summary]
 
 _MOST_ROWS = 300  # of a table
 _MOST_AUDITS = 40  # in the pictures
+
+
+class Episode(NamedTuple):
+    """One change, which raised an alarm in each audit from number `first` to `last`."""
+
+    feature: str | None
+    kind: str
+    where: str
+    message: str
+    first: int
+    last: int
+    started: str
 
 
 def started(summary: Summary) -> str:
@@ -80,8 +94,67 @@ def feature_history(
     title = "Selected in % of resamples" + (
         f" ({most} of {len(names):,} features)" if len(names) > most else ""
     )
-    columns = [f"{first + i}: {started(one)[:10]}".rstrip(": ") for i, one in enumerate(summaries)]
-    return Grid(title, shown, columns, cells)
+    return Grid(title, shown, _columns(summaries, first), cells)
+
+
+def _columns(summaries: Summaries, first: int) -> list[str]:
+    return [f"{number}: {started(one)[:10]}".rstrip(": ") for number, one in enumerate(summaries, first)]
+
+
+def changes_in(summary: Summary, number: int) -> list[Episode]:
+    """The alarms of one audit. One of format 1 has only the features that came and went."""
+    drift, everywhere = summary.drift, [context.label for context in summary.contexts]
+    if drift is None:
+        return []
+    found: dict[tuple[str | None, str], tuple[list[str], str]] = {}
+    for alarm in drift.alarms or []:
+        found[alarm.feature, alarm.kind] = alarm.contexts, alarm.message
+    for change in drift.changes if drift.alarms is None else []:
+        if change.significant:
+            shares = f"Selected in {change.before:.0%} of resamples before, {change.after:.0%} now."
+            found.setdefault((change.feature, change.change), ([], shares))[0].append(change.context)
+    return [
+        Episode(feature, KINDS[kind], where(contexts, everywhere), message, number, number, started(summary))
+        for (feature, kind), (contexts, message) in found.items()
+    ]
+
+
+def episodes(summaries: Summaries) -> list[Episode]:
+    """Every change in the series, the latest first. The same alarm in a run of audits is one change."""
+    found: list[Episode] = []
+    latest: dict[tuple[str | None, str], int] = {}
+    for number, summary in enumerate(summaries, 1):
+        for change in changes_in(summary, number):
+            place = latest.get((change.feature, change.kind))
+            if place is not None and found[place].last == number - 1:
+                found[place] = found[place]._replace(last=number)
+            else:
+                latest[change.feature, change.kind] = len(found)
+                found.append(change)
+    return sorted(found, key=lambda one: -one.last)
+
+
+def effect_history(summaries: Summaries, first: int) -> Grid:
+    """Each watched feature's effect, from the comparisons. Those that ever had an alarm come first."""
+    effects: list[dict[str, float]] = [{} for _ in summaries]
+    for place, summary in enumerate(summaries):
+        for one in summary.drift.effects or [] if summary.drift else []:
+            effects[place][one.feature] = one.after
+            if place == 1 and summaries[0].drift is None:
+                effects[0][one.feature] = one.before
+    kinds = [{one.feature: one.kind for one in changes_in(summary, 0)} for summary in summaries]
+    names = list(dict.fromkeys(name for own in [*kinds[::-1], *effects[::-1]] for name in own if name))
+    names = names[:MOST_FEATURES] if any(effects) else []
+
+    def cell(effect: float | None, kind: str | None) -> Cell:
+        size = "" if effect is None else f"{effect:+z.2f}".replace("-", "−")
+        return Cell(kind or size or "·", effect, stable=bool(kind), note=size)
+
+    cells = [
+        [cell(own.get(name), kind.get(name)) for own, kind in zip(effects, kinds, strict=True)]
+        for name in names
+    ]
+    return Grid("Effect in SDs of the target", names, _columns(summaries, first), cells)
 
 
 def render_history(summaries: Sequence[Summary]) -> str:
@@ -90,6 +163,11 @@ def render_history(summaries: Sequence[Summary]) -> str:
     first = len(summaries) - len(recent) + 1
     audits = [
         {"number": number, "started": started(one), "standing": standing(one), "summary": one}
+        | {
+            "changes": [
+                f"{change.feature or 'the model'}, {change.kind}" for change in changes_in(one, number)
+            ]
+        }
         for number, one in enumerate(summaries, 1)
     ]
     if not audits:
@@ -101,6 +179,8 @@ def render_history(summaries: Sequence[Summary]) -> str:
         audits=audits[::-1],
         answer=answer(recent[-1]),
         trend=trend(recent, first),
+        episodes=episodes(summaries),
+        effects=effect_history(recent, first),
         features=feature_history(recent, first),
         by_context={one: feature_history(recent, first, one, most) for one in labels if len(labels) > 1},
         most=_MOST_ROWS,

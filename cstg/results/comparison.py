@@ -3,13 +3,20 @@
 from typing import Literal
 
 from cstg.results.fits import Prediction
-from cstg.results.record import Record
+from cstg.results.record import Record, optional
 from cstg.results.stability import OverallStability
 from cstg.results.verdict import Judged
 
+# What became of a feature's column, what became of its effect, and the loss of skill.
+AlarmKind = Literal[
+    "missing", "stuck", "units", "recoded", "removed", "added",
+    "lost", "weaker", "stronger", "reversed", "new", "shape",
+    "skill",
+]  # fmt: skip
+
 
 class Outline(Judged):
-    """One of the two audits. `selected` has each context's stable features."""
+    """One of the two audits. `selected` has each context's stable features, and `found` adds the discoveries."""
 
     folder: str | None
     target: str
@@ -19,10 +26,38 @@ class Outline(Judged):
     stability: OverallStability
     prediction: Prediction
     selected: dict[str, list[str]]
+    found: list[str] | None = optional()
+
+
+class Alarm(Record):
+    """One reason for `drifted`. A change in the whole table names all `contexts`, and a loss of skill no `feature`."""
+
+    feature: str | None
+    kind: AlarmKind
+    contexts: list[str]
+    message: str
+
+
+class EffectChange(Record):
+    """A watched feature's effect in the earlier table and in the new rows, with standard errors.
+
+    Both are in SDs of the target, for one SD of the feature or for its whole curve or categories.
+    `detectable` is the change, as a share of `before`, that would have been seen four times in five.
+    """
+
+    feature: str
+    before: float
+    after: float
+    before_error: float
+    after_error: float
+    detectable: float
 
 
 class Change(Record):
-    """A feature whose share of the resamples moved from `before` to `after` in one context."""
+    """A feature whose share of the resamples moved from `before` to `after` in one context.
+
+    It is `significant` if an alarm bears it out. `p_value` is for equal slopes there, and is not corrected.
+    """
 
     context: str
     feature: str
@@ -46,14 +81,22 @@ class ColumnChanges(Record):
 
 
 class ComparisonSummary(Record):
-    """What `cstg compare --json` prints."""
+    """What `cstg compare --json` prints. A run of format 1 stored it without the optional fields.
+
+    `conclusive` is false if the loss of even the clearest effect could well have gone unseen.
+    """
 
     format_version: int
     drifted: bool
     conclusion: str
+    conclusive: bool | None = optional()
+    alarms: list[Alarm] | None = optional()
     alpha: float
+    min_change: float | None = optional()
     before: Outline
     after: Outline
+    new_rows: int | None = optional()
+    effects: list[EffectChange] | None = optional()
     changes: list[Change]
     contexts: ContextMatches
     columns: ColumnChanges

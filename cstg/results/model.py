@@ -143,6 +143,18 @@ class FittedModel:
         """
         return self._by_context(contexts, 1)
 
+    def _input_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the spread (p,) of the numeric columns that it uses, in the file's units. The rest is NaN."""
+        encoders = [one for one in self.schema.feature_encoders for _ in range(one.width)]
+        mean, spread = np.full((2, len(encoders)), np.nan)
+        inputs = (self._arrays[f"inputs.{name}"].tolist() for name in ("columns", "centre", "scale"))
+        for column, centre, multiplier in zip(*inputs, strict=True):
+            encoder = encoders[column]
+            if encoder.kind == "numeric" and multiplier:
+                mean[column] = centre * encoder.scale + encoder.centre
+                spread[column] = encoder.scale / multiplier
+        return mean, spread
+
     def _by_context(self, contexts: Any, part: int) -> pd.DataFrame:
         frame = self._context_frame(contexts)
         values = self._model.gates(self.schema.encode_context(frame))[part]

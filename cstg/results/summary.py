@@ -76,6 +76,20 @@ class Summary(Judged, StabilityAnalysis):
         """Whether stored fits were read again, which leaves out whatever takes the table."""
         return self.interchangeable is None
 
+    @property
+    def found_features(self) -> list[str]:
+        """Those of the discoveries, strongest first, and then those that are stable in some context."""
+        discovered = [name for discovery in self.discoveries or [] for name in discovery.features]
+        return list(dict.fromkeys([*discovered, *self.features.everywhere, *self.features.somewhere]))
+
+    def features_shaped(self, shape: str) -> list[str]:
+        return [one.features[0] for one in self.discoveries or [] if one.shape == shape]
+
+    def partners_of(self, feature: str) -> list[str]:
+        """The features with which it was found to interact."""
+        own = [one for one in self.discoveries or [] if one.features[0] == feature]
+        return [name for one in own for name in one.partners if name in self.data.features]
+
     def as_dict(self) -> dict[str, Any]:
         """The summary as strict JSON values, with the answer at the top."""
         values = super().as_dict()

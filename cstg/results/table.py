@@ -65,6 +65,9 @@ class TableSummary(Record):
     def outcome(self) -> Outcome:
         return outcome_of(self.task, self.target, self.classes)
 
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
     @property
     def baseline_name(self) -> str | None:
         """What predicts the target without the features, if anything does."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-FLIP = 0.8  # a move in frequency that is nearly total
+_FLIP = 0.8  # a move in frequency that is nearly total
 _VISIBLE = 3.0  # standard errors; a selected feature with a weaker slope acts in some other way
 
 
@@ -79,26 +79,23 @@ def slope_p_value(a: Slopes, b: Slopes) -> float:
     return min(float(2 * ndtr(-z.max()) * z.size), 1.0)
 
 
-def differs(a: Side, b: Side, alpha: float, cells: int, looks: int = 1, flips: int = 1) -> bool:
-    """`cells` counts the features, or features in contexts, among which a change was sought.
-
-    `looks` counts the pairs of samples in which each was sought, and `flips` the features that moved by FLIP.
-    """
-    high, low = (a, b) if a.frequency >= b.frequency else (b, a)
-    gap = high.frequency - low.frequency + 1e-9
+def differs(a: Side, b: Side, alpha: float, cells: int, looks: int = 1) -> bool:
+    """`cells` counts the features among which a difference was sought, and `looks` the pairs of samples."""
+    gap = abs(a.frequency - b.frequency) + 1e-9
     if gap < 0.5:
         return False
     p = slope_p_value(a.slopes, b.slopes) * looks
-    # Only borderline features flip by chance, so a flip is judged among the flips and not among all cells.
-    if p < alpha / max(cells, 10) / 2 or (gap >= FLIP and p < alpha / 10 / max(flips, 1)):
-        return True
-    # Without a slope to test, only a total flip, over enough resamples, counts.
-    shrunk = [(side.frequency * side.resamples + 1) / (side.resamples + 2) for side in (high, low)]
-    return flips_without_slope(a, b) and gap >= 0.9 and shrunk[0] - shrunk[1] >= 0.82
+    # Only borderline features flip by chance, so a flip is not judged among all cells.
+    return p < alpha / max(cells, 10) / 2 or (gap >= _FLIP and p < alpha / 10) or flips_without_slope(a, b)
 
 
 def flips_without_slope(a: Side, b: Side) -> bool:
-    """Whether a feature came or went that acts in some other way, as in an interaction or a U shape."""
-    high = max(a, b, key=lambda side: side.frequency)
+    """Whether a feature came or went that acts in some other way, as in an interaction or a U shape.
+
+    Without a slope to test, only a total flip, over enough resamples, counts.
+    """
+    high, low = (a, b) if a.frequency >= b.frequency else (b, a)
     visible = (np.abs(high.slopes.values) > _VISIBLE * high.slopes.errors).any()
-    return high.nonlinear and not visible and abs(a.frequency - b.frequency) + 1e-9 >= FLIP
+    shrunk = [(side.frequency * side.resamples + 1) / (side.resamples + 2) for side in (high, low)]
+    total = high.frequency - low.frequency + 1e-9 >= 0.9 and shrunk[0] - shrunk[1] >= 0.82
+    return bool(high.nonlinear and not visible and total)

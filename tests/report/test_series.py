@@ -3,13 +3,15 @@
 from cstg.drift.comparison import compare_audits, sentences
 from cstg.report import pages
 from cstg.report.comparison import render_comparison
-from cstg.report.history import feature_history, render_history, trend
+from cstg.report.history import effect_history, episodes, feature_history, render_history, trend
 from cstg.results.comparison import Drift
 
 
 def test_a_comparison_names_what_came_and_went(audits, parse):
     text = parse(render_comparison(compare_audits(audits("plain"), audits("drifted"))))[None]
     assert "x5 site=a came 0% 100%" in text and "x1 site=a went 100% 0%" in text
+    assert "x1 effect lost site=a" in text and "Came (1) x5 new effect" in text
+    assert "x1, before" in text and "x1, now" in text
     assert "site=a x0 x1 x5" in text  # in both, only before, only after
 
 
@@ -31,13 +33,25 @@ def test_a_history_follows_features_through_dated_audits(audits, parse, edited):
         for day, one in enumerate([plain, audits("nothing"), later], 1)
     ]
     page = parse(render_history(summaries))
-    assert "2026-03-04 01:30 UTC" in page[None] and "x1 went (site=a)" in page["drift"]
-    assert "x1 went (site=a)" in parse(pages.render(later))["drift"]
+    assert "2026-03-04 01:30 UTC" in page[None] and "x1 has lost its effect in site=a" in page["drift"]
+    assert "x1 effect lost audit 3 2026-03-04 01:30 UTC site=a" in page["episodes"]
+    assert "x1 has lost its effect in site=a" in parse(pages.render(later))["drift"]
     grid = feature_history(summaries, 1, "site=a")
     stable = {name: [cell.stable for cell in row] for name, row in zip(grid.rows, grid.cells, strict=True)}
     assert stable["x1"] == [True, False, False] and stable["x5"] == [False, False, True]
     (line,) = trend(summaries, 1).panels[0].lines
     assert [(point.x, point.chosen) for point in line] == [(1, False), (3, True)]
+
+
+def test_a_history_says_since_when_a_change_has_raised_its_alarm(audits):
+    plain, drifted = audits("plain"), audits("drifted")
+    comparison = compare_audits(plain, drifted)
+    later = drifted.summary.replace(drift=Drift(**dict(comparison), baseline="first", sentences=[]))
+    found = episodes([plain.summary, later, later, plain.summary, later])
+    assert [(one.first, one.last) for one in found if one.feature == "x1"] == [(5, 5), (2, 3)]
+    grid = effect_history([plain.summary, later], 1)
+    before, after = grid.cells[grid.rows.index("x1")]
+    assert before.shade < -0.2 and not before.stable and after.text == "effect lost" and after.stable
 
 
 def test_a_history_takes_any_audit_after_one_of_another_table(audits, result, parse):

@@ -1,0 +1,160 @@
+"""How the columns themselves differ: their missing shares, means, spreads and commonest values."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from cstg.drift.pair import Pair
+from cstg.results.audit import Audit
+from cstg.results.comparison import Alarm
+from cstg.results.sketch import Sketch
+
+_GROSS = 4.0  # a ratio of spreads, or a shift in spreads, that hardly anything but other units explains
+_NOTICED = 0.2  # in spreads
+
+
+class Profile(NamedTuple):
+    """Some columns of one table, as in a Sketch. NaN is unknown."""
+
+    missing: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    kurtosis: np.ndarray
+    top_share: np.ndarray
+
+
+def profile_of(audit: Audit, columns: list[int]) -> Profile:
+    """A run of format 1 knows only the missing shares and, if it has a model, how that scaled its inputs."""
+    if sketch := Sketch.from_evidence(audit.selection.evidence):
+        return Profile(*(getattr(sketch, name)[columns].astype(float) for name in Profile._fields))
+    data, feature_of = audit.summary.data, audit.selection.evidence["feature_of"]
+    blanks = {column.name: column.missing or 0 for column in data.columns}
+    missing = np.array([blanks[name] for name in data.features])[feature_of] / data.rows
+    unknown = np.full(len(feature_of), np.nan)
+    mean, spread = audit.model._input_moments() if audit.model else (unknown, unknown)
+    return Profile(*(array[columns] for array in (missing, mean, spread, unknown, unknown)))
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The encoded columns that both tables have, in the order of `pair.names.earlier_column`."""
+
+    pair: Pair
+
+    @cached_property
+    def place(self) -> dict[int, int]:
+        """Of each later column."""
+        return {column: place for place, column in enumerate(self.pair.names.earlier_column)}
+
+    @cached_property
+    def before(self) -> Profile:
+        return profile_of(self.pair.a, list(self.pair.names.earlier_column.values()))
+
+    @cached_property
+    def whole(self) -> Profile:
+        """Of all the later rows."""
+        return profile_of(self.pair.b, list(self.pair.names.earlier_column))
+
+    @cached_property
+    def after(self) -> Profile:
+        """Of the new rows alone."""
+        before, whole, in_new_rows = self.before, self.whole, self.pair.overlap.in_new_rows
+        mean = in_new_rows(before.mean, whole.mean)
+        square = in_new_rows(before.spread**2, whole.spread**2 + (whole.mean - before.mean) ** 2)
+        spread = np.sqrt((square - (mean - before.mean) ** 2).clip(0))
+        missing, top_share = (
+            in_new_rows(before.missing, whole.missing),
+            in_new_rows(before.top_share, whole.top_share),
+        )
+        top_share = np.where(np.isnan(top_share), whole.top_share, top_share)
+        return Profile(missing.clip(0, 1), mean, spread, whole.kurtosis, top_share.clip(0, 1))
+
+    @cached_property
+    def shift(self) -> np.ndarray:
+        """Of the mean, in earlier spreads."""
+        return (self.after.mean - self.before.mean) / (self.before.spread + 1e-300)
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """The logarithm of the ratio of the spreads."""
+        return np.log(self.after.spread + 1e-300) - np.log(self.before.spread + 1e-300)
+
+    @cached_property
+    def shift_p(self) -> np.ndarray:
+        return self._p_value(self.shift, 1.0, (self.whole.spread / (self.before.spread + 1e-300)) ** 2)
+
+    @cached_property
+    def stretch_p(self) -> np.ndarray:
+        kurtosis = np.nan_to_num(np.fmax(self.before.kurtosis, self.whole.kurtosis), nan=10).clip(3)
+        change = np.log(self.whole.spread + 1e-300) - np.log(self.before.spread + 1e-300)
+        if self.pair.overlap.shared:
+            kurtosis, change = self.before.kurtosis.clip(3), np.expm1(2 * change.clip(max=50)) / 2
+        # Twice the usual variance, since the limits to which a long tail was pulled in vary too.
+        return self._p_value(change * self.pair.overlap.leverage, (kurtosis - 1) / 2, (kurtosis - 1) / 2)
+
+    @cached_property
+    def missing_p(self) -> np.ndarray:
+        return self._share_p(self.before.missing, self.after.missing)
+
+    @cached_property
+    def top_share_p(self) -> np.ndarray:
+        return self._share_p(self.before.top_share, self.after.top_share)
+
+    def _share_p(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        variance = (before + after) / 2 * (1 - (before + after) / 2)
+        return self._p_value(after - before, variance, variance)
+
+    def _p_value(
+        self, change: np.ndarray, before: np.ndarray | float, after: np.ndarray | float
+    ) -> np.ndarray:
+        """For a change in a mean of values with these variances. All rows of a unit may have the same."""
+        overlap = self.pair.overlap
+        first = np.asarray(before) * overlap.unit_sizes[0] / overlap.earlier + 1e-300
+        second = np.asarray(after) * overlap.unit_sizes[1] / overlap.later + 1e-300
+        deviate = np.abs(change) / np.sqrt(overlap.variance(first, second, second / first))
+        return np.nan_to_num(2 * special.stdtr(max(min(overlap.units) - 1, 1), -deviate), nan=1)
+
+    def places(self, feature: str) -> list[int]:
+        return [self.place[later] for _, later in self.pair.columns(feature)]
+
+    def moves(self, level: float) -> np.ndarray:
+        """How far each column's mean or spread moved, in spreads. It is 0 unless significant at `level`."""
+        shift = np.where(self.shift_p < level / 2, np.abs(self.shift), 0)
+        return np.maximum(shift, np.where(self.stretch_p < level / 2, np.abs(self.stretch), 0))
+
+    def shifted(self) -> list[str]:
+        """The features whose values or missing shares clearly moved."""
+        pair, level = self.pair, self.pair.alpha / max(len(self.place), 1)
+        blank = (self.missing_p < level) & (
+            np.abs(self.after.missing - self.before.missing) >= pair.min_change
+        )
+        moved = np.array(list(self.place), int)[blank | (self.moves(level) >= _NOTICED)]
+        return [pair.b.features[j] for j in np.unique(pair.b.selection.evidence["feature_of"][moved])]
+
+    def gross(self, feature: str) -> bool:
+        """Whether the feature's values lie far from where they did."""
+        places = self.places(feature)
+        far = np.maximum(np.abs(self.shift[places]) / _GROSS, np.abs(self.stretch[places]) / np.log(_GROSS))
+        return (
+            len(places) == 1
+            and far[0] >= 1
+            and min(self.shift_p[places[0]], self.stretch_p[places[0]]) < 1e-3
+        )
+
+    def explained(self, alarm: Alarm) -> Alarm:
+        """An alarm about an effect, put down to the units if the feature's values moved far as well."""
+        if alarm.feature is None or alarm.kind == "reversed" or not self.gross(alarm.feature):
+            return alarm
+        message = f"{alarm.feature} seems to be in other units: {self.scales(alarm.feature)}."
+        return alarm.replace(kind="units", contexts=self.pair.b.contexts, message=message)
+
+    def scales(self, feature: str) -> str:
+        """The mean and the spread, before and now."""
+        [place] = self.places(feature)
+        before, after = (
+            f"{one.mean[place]:z.3g} ± {one.spread[place]:.3g}" for one in (self.before, self.after)
+        )
+        return f"its mean ± SD went from {before} to {after}"

@@ -1,0 +1,214 @@
+"""Whether an estimate differs between two tables, which may share rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from cstg.stats.sums import inverse_gram
+
+_MOST_NOISIER = 4.0  # the variance of a new row, over that of an old one
+_UNSHARED = 0.05**2  # of an estimate's variance: two runs never treat the same rows in quite the same way
+_RARE = 0.01  # how often a change in all contexts may be put down to some of them
+
+
+class Estimate(NamedTuple):
+    """`values` (k,) and their `covariance` (k, k)."""
+
+    values: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def of(cls, value: float, error: float) -> "Estimate":
+        return cls(np.array([value], float), np.array([[float(error) ** 2]]))
+
+    def mapped(self, matrix: np.ndarray) -> "Estimate":
+        """The estimate of `matrix` (j, k) times the values."""
+        return Estimate(matrix @ self.values, matrix @ self.covariance @ matrix.T)
+
+    def without(self, unknown: np.ndarray, variance: float) -> "Estimate":
+        """The same, with zero and this `variance` for the values that the mask `unknown` marks."""
+        values, covariance = self.mapped(np.diag(1.0 - unknown))
+        return Estimate(values, covariance + np.diag(variance * unknown))
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Two tables of `earlier` and `later` rows, of which `shared` are in both, and the rows in a unit of each."""
+
+    earlier: int
+    later: int
+    shared: int = 0
+    unit_sizes: tuple[float, float] = (1.0, 1.0)
+
+    @property
+    def new(self) -> int:
+        return self.later - self.shared
+
+    @property
+    def units(self) -> tuple[float, float]:
+        """The independent units among the earlier rows, and among the new ones."""
+        return self.earlier / self.unit_sizes[0], self.new / self.unit_sizes[1]
+
+    @property
+    def leverage(self) -> float:
+        """How many times a change in the new rows is diluted in the later table."""
+        return self.later / max(self.new, 1)
+
+    def in_new_rows(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """The mean over the new rows, from the means over the two tables."""
+        return before + (after - before) * self.leverage
+
+    def variance(self, before: np.ndarray, after: np.ndarray, noisier: np.ndarray) -> np.ndarray:
+        """The variance of `in_new_rows` less the earlier estimate, from those of the two tables' estimates.
+
+        Shared rows cancel, as far as they weigh the same in both. `noisier` is `after` over `before`.
+        """
+        if not self.shared:
+            return before + after
+        earlier, later, shared, new = self.earlier, self.later, self.shared, max(self.new, 1)
+        new_row = np.clip((noisier * later**2 / earlier - shared) / new, 1, _MOST_NOISIER)
+        weights = (earlier - shared) / earlier**2 + shared * (1 / earlier - 1 / later) ** 2
+        weights = weights + new_row * new / later**2
+        return before * (earlier * weights + _UNSHARED) * self.leverage**2
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """An effect `before` and `after`, both (k,), in coordinates whose length is the effect's size.
+
+    `after` is for the new rows alone, and `covariance` is that of the difference. `strength` is the
+    chi-square of the two tables pooled, which is independent of the difference if there is none.
+    A change of up to `allowance` times the earlier effect is not counted.
+    """
+
+    before: np.ndarray
+    after: np.ndarray
+    covariance: np.ndarray
+    before_covariance: np.ndarray
+    freedom: float
+    strength: float
+    allowance: float = 0.0
+
+    @classmethod
+    def of(cls, before: Estimate, after: Estimate, overlap: Overlap, allowance: float = 0.0) -> "Contrast":
+        """Contrast the estimates from two whole tables."""
+        tiny = 1e-12 * np.eye(len(before.values))
+        first, second = before.covariance + tiny, after.covariance + tiny
+        precisions = np.linalg.pinv(first, hermitian=True), np.linalg.pinv(second, hermitian=True)
+        noisier = np.trace(precisions[0] @ second) / len(tiny)
+        score = precisions[0] @ before.values + precisions[1] @ after.values
+        pooled = score @ np.linalg.pinv(precisions[0] + precisions[1], hermitian=True) @ score
+        distinct = 1 - overlap.shared / (overlap.earlier + overlap.later)
+        # Welch's degrees of freedom, with each side's share of the variance taken from its size.
+        units = np.maximum(overlap.units, 1.5)
+        freedom = (1 / units).sum() ** 2 / (1 / units**2 / (units - 1)).sum()
+        return cls(
+            before.values,
+            overlap.in_new_rows(before.values, after.values) if overlap.new else before.values,
+            overlap.variance(first, second, noisier),
+            first,
+            float(freedom),
+            float(pooled * distinct - len(tiny) + 1),
+            allowance,
+        )
+
+    @property
+    def size(self) -> float:
+        """Of the change. With several coordinates, less what their noise adds to a length."""
+        k, square = len(self.before), np.square(self.after - self.before).sum()
+        return float(np.sqrt(max(square - np.trace(self.covariance) * (k - 1) / k, 0)))
+
+    @cached_property
+    def chi_square(self) -> float:
+        change = self.after - self.before
+        counted = max(1 - self.allowance * np.linalg.norm(self.before) / (np.linalg.norm(change) + 1e-300), 0)
+        return float(counted**2 * change @ np.linalg.pinv(self.covariance, hermitian=True) @ change)
+
+    @cached_property
+    def p_value(self) -> float:
+        k = len(self.before)
+        freedom = max(self.freedom - k + 1, 0.5)  # Hotelling's
+        return float(special.fdtrc(k, freedom, max(self.chi_square, 0) / k * freedom / self.freedom))
+
+    def detectable(self, level: float) -> float:
+        """The size of a change along the earlier effect that a test at `level` would see four times in five."""
+        k = len(self.before)
+        freedom = max(self.freedom - k + 1, 0.5)
+        critical = special.fdtri(k, freedom, 1 - level) * k * self.freedom / freedom
+        deviate = np.sqrt(critical - k + 1) - special.ndtri(0.2)
+        return float(deviate * self.along(self.before).error + self.allowance * np.linalg.norm(self.before))
+
+    def along(self, direction: np.ndarray) -> "Contrast":
+        """The contrast in one coordinate, which is positive along `direction` (k,)."""
+        length = np.linalg.norm(direction)
+        row = (direction / length if length else np.eye(len(direction))[0])[None]
+        return replace(
+            self,
+            before=row @ self.before,
+            after=row @ self.after,
+            covariance=row @ self.covariance @ row.T,
+            before_covariance=row @ self.before_covariance @ row.T,
+        )
+
+    @property
+    def error(self) -> float:
+        """The standard error of the difference, for a contrast in one coordinate."""
+        return float(np.sqrt(self.covariance.item()))
+
+    @property
+    def before_error(self) -> float:
+        return float(np.sqrt(self.before_covariance.item()))
+
+    @property
+    def after_error(self) -> float:
+        return float(np.sqrt(max(self.error**2 - self.before_error**2, 1e-24)))
+
+
+def coefficients(gram: np.ndarray, meat: np.ndarray, noise: float, rows: float, first: int) -> Estimate:
+    """The `first` coefficients of a regression, with the larger of their sandwich and plain covariances.
+
+    Parameters
+    ----------
+    gram : ndarray of shape (m + 1, m + 1)
+        Cross-products of centred terms, with the target last.
+    meat : ndarray of shape (m, m)
+        The middle of the sandwich, from residuals whose mean square was `noise`.
+    rows : float
+        How many rows were summed.
+    """
+    inverse = inverse_gram(gram[:-1, :-1], rows)
+    slopes = inverse @ gram[:-1, -1]
+    variance = max(gram[-1, -1] - slopes @ gram[:-1, -1], 1e-6 * rows) / max(rows - len(slopes) - 1, 1)
+    robust = inverse[:first] @ meat @ inverse[:first].T * max(variance / (noise + 1e-12), 1)
+    root = np.linalg.cholesky(variance * inverse[:first, :first])
+    relative = np.linalg.solve(root, np.linalg.solve(root, robust).T)
+    ratios, directions = np.linalg.eigh(relative)
+    root = root @ directions
+    return Estimate(slopes[:first], (root * ratios.clip(1)) @ root.T)
+
+
+def confined_to(changes: np.ndarray, errors: np.ndarray, least: float) -> np.ndarray | None:
+    """The contexts to which a change is confined, or None unless the others are shown to differ from them.
+
+    `changes` and `errors` are (K,), and positive in the direction of the change. One under `least` is none.
+    """
+    if len(changes) < 2:
+        return None
+    weights, deviates = errors**-2.0, changes / errors
+    departures = changes - weights @ changes / weights.sum()
+    cochran = special.chdtrc(len(changes) - 1, weights @ departures**2)
+    lone = departures / np.sqrt(np.maximum(errors**2 - 1 / weights.sum(), 1e-300))
+    if min(cochran, 2 * len(changes) * special.ndtr(-np.abs(lone).max())) > _RARE:
+        return None
+    order = np.argsort(-deviates)
+    pooled = np.cumsum((weights * changes)[order]) / np.sqrt(np.cumsum(weights[order]))
+    inside = np.isin(np.arange(len(changes)), order[: pooled.argmax() + 1])
+    inside |= (np.abs(deviates) > -special.ndtri(_RARE / len(changes))) & (np.abs(changes) >= least)
+    if inside.all():
+        return None
+    rest = weights[~inside] @ changes[~inside] / weights[~inside].sum()
+    shows_there_too = rest >= least and rest * np.sqrt(weights[~inside].sum()) > -special.ndtri(_RARE)
+    return None if shows_there_too else np.flatnonzero(inside)

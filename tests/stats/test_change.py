@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cstg.stats import sums
+from cstg.stats.change import Contrast, Estimate, Overlap, coefficients, confined_to
+from cstg.stats.drift import partial_slopes
+
+
+@pytest.mark.parametrize(("dropped", "shared", "new"), [(200, 0, 100), (0, 500, 50), (80, 400, 80)])
+def test_shared_rows_cost_neither_the_error_rate_nor_the_power(dropped, shared, new):
+    def rejected(shift):
+        values = rng.normal(size=dropped + shared + new) + shift * (np.arange(-dropped - shared, new) >= 0)
+        tables = values[: dropped + shared], values[dropped:]
+        means = [Estimate.of(one.mean(), one.std() / np.sqrt(len(one))) for one in tables]
+        return Contrast.of(*means, Overlap(*map(len, tables), shared)).p_value < 0.05
+
+    rng = np.random.default_rng(0)
+    assert 0.025 < np.mean([rejected(0) for _ in range(1500)]) < 0.07
+    assert np.mean([rejected(0.6) for _ in range(100)]) > 0.9
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_slope_errors_match_the_spread_over_fresh_samples(copies):
+    rng, from_rows, from_sums = np.random.default_rng(0), [], []
+    units = np.repeat(np.arange(80), copies)
+    for _ in range(300):
+        x = rng.normal(size=(80, 3)) @ np.array([[1, 0.6, 0], [0, 1, 0], [0, 0, 1]])
+        y = x @ [[1], [0.5], [0]] + rng.normal(size=(80, 1))
+        x, y = (x - x.mean(0))[units], (y - y.mean())[units]
+        from_rows.append(np.array(partial_slopes(x, y, units, np.arange(3), np.array([0, 1])))[:, 0])
+        residuals, both = sums.held_out_residuals(x, y, units % 10), np.hstack([x, y])
+        scores = sums.unit_totals(x * residuals, units)
+        fit = coefficients(both.T @ both, scores.T @ scores, np.mean(residuals**2), len(x), 3)
+        from_sums.append([fit.values, np.sqrt(np.diag(fit.covariance))])
+    for found in (from_rows, from_sums):
+        values, errors = np.transpose(found, (1, 0, 2))
+        np.testing.assert_allclose(values.mean(0), [1, 0.5, 0], atol=0.03)
+        np.testing.assert_allclose(errors.mean(0), values.std(0), rtol=0.17)
+
+
+def test_a_change_in_all_contexts_is_seldom_confined_and_one_in_two_mostly_is():
+    noise, errors = np.random.default_rng(0).normal(0, 0.1, (300, 8)), np.full(8, 0.1)
+    assert sum(confined_to(0.15 + one, errors, 0.1) is not None for one in noise) <= 6
+    found = [confined_to(0.6 * (np.arange(8) < 2) + one, errors, 0.1) for one in noise]
+    assert sum(np.array_equal(one, [0, 1]) for one in found) > 270
+
+
+@given(st.lists(st.sampled_from([np.nan, 0.0, 1.0, -2.5, 7.0, 1e9]), min_size=1, max_size=60))
+def test_a_profile_counts_blanks_and_the_commonest_value(values):
+    values = np.array(values)
+    profile, present = sums.profile(values[:, None]), values[~np.isnan(values)]
+    assert np.isfinite(profile).all() and profile.missing == np.isnan(values).mean()
+    if len(present):
+        counts = np.unique(present, return_counts=True)[1]
+        assert profile.top_share == counts.max() / len(present)
+        assert (profile.spread > 0) == (len(counts) > 1)
