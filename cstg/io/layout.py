@@ -38,7 +38,7 @@ class Layout:
 
 def filled(row: Row) -> int:
     """The number of cells that are not blank."""
-    return sum(1 for cell in row if cell and not cell.isspace())
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def find_layout(label: str, rows: Sequence[Row], settings: FileSettings) -> Layout:
