@@ -210,7 +210,7 @@ class TableSettings(FileSettings):
 
 
 # What may differ in a second cohort. All else is as the audit had it.
-_COHORT_COLUMNS = ("target", "event", "exposure", "group")
+_COHORT_COLUMNS = ("target", "event", "exposure", "time", "group")
 COHORT_SETTINGS = (*_COHORT_COLUMNS, "positive", "missing", "not_missing", *FileSettings.model_fields)
 
 

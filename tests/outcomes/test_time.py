@@ -51,6 +51,13 @@ def test_a_real_effect_in_time_is_found_and_has_skill():
     [effect] = result.effects_frame().query("context == 'overall'").itertuples()
     assert effect.low < 1 < effect.high
 
+    later = series(2, 0.9).assign(y=lambda rows: rows.y + rows.x3)
+    in_blocks, as_rows = (cstg.validate(result, rows).summary for rows in (later, later.drop(columns="date")))
+    assert in_blocks["features"][0]["replicated"] and np.ptp(in_blocks["interval"]) > 1.5 * np.ptp(
+        as_rows["interval"]
+    )
+    assert "cohort_not_ordered" in [finding["code"] for finding in as_rows["findings"]]
+
 
 def test_unrelated_series_seldom_give_a_discovery():
     assert sum(bool(found(series(seed, memory))) for seed in range(5) for memory in (1, 0.8)) <= 1

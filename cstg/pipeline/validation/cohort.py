@@ -14,6 +14,7 @@ from cstg.data.build import frame_table
 from cstg.data.groups import read_groups
 from cstg.data.roles import Roles
 from cstg.data.schema import Encoder, Schema
+from cstg.data.times import order_rows, read_steps
 from cstg.errors import InputError
 from cstg.io import Table, read_table
 from cstg.io.text import fold
@@ -27,7 +28,7 @@ from cstg.results.panel import NO_PANEL, FrozenPanel, Rows
 from cstg.stats.hazards import STRATUM
 
 _FEWEST_ROWS = 4
-_INHERITED = ("target", "event", "exposure", "group", "id", "not_missing")
+_INHERITED = ("target", "event", "exposure", "time", "group", "id", "not_missing")
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +103,11 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
         units, remarks = read_groups(name, column, roles.rules(roles.group).missing, False)
         groups = int(units.max()) + 1
         findings += [remark for remark in remarks if remark.code != "group_all_different"]
+    if roles.time is not None:
+        name, times = table.names[roles.time], roles.read(roles.time).take(used)
+        if times.absent.any():
+            raise InputError(f"Some rows of {table.label} have no {quote(name)}. Fill it in, or remove them.")
+        _, units = order_rows(name, read_steps(name, times), units if groups else None)
 
     schema = _for_reading(panel.schema, roles)
     rows = _encoded(panel, schema, table).take(used)
@@ -152,15 +158,18 @@ def _for_table(table: Table, audit: Audit, settings: AuditConfig, findings: list
         elif fold(name) in renamed:
             inherited.append(f"{renamed[fold(name)]}={value}")
     update["missing"] = [*inherited, *settings.missing]
-    if settings.group and settings.group == audit.config.group:
-        place = table.match(settings.group)
-        update["group"] = None if place is None else table.names[place]
+    for role, verb in (("group", "grouped"), ("time", "ordered")):
+        name = getattr(settings, role)
+        if not name or name != getattr(audit.config, role):
+            continue
+        place = table.match(name)
+        update[role] = None if place is None else table.names[place]
         if place is None:
             message = (
-                f"The audit's rows were grouped by {quote(settings.group)}, which {table.label} lacks. Its rows "
-                "count as independent, so if a subject has several, the intervals are too narrow: give --group."
+                f"The audit's rows were {verb} by {quote(name)}, which {table.label} lacks. Its rows count as "
+                f"independent, and if they are not, the intervals are too narrow: give --{role}."
             )
-            findings.append(Finding("cohort_not_grouped", "warning", message))
+            findings.append(Finding(f"cohort_not_{verb}", "warning", message))
     return settings.model_copy(update=update)
 
 
