@@ -29,8 +29,8 @@ def reporting_errors(options: Namespace) -> Iterator[None]:
             raise InputError(f"{name} is a folder. --junit and --markdown each take the name of a file.")
     try:
         yield
-    except Exception as error:
-        _, message = explain(error)
+    except (Exception, KeyboardInterrupt) as error:
+        message = "Interrupted." if isinstance(error, KeyboardInterrupt) else explain(error)[1]
         with suppress(CstgError):
             write(options, [], exports.markdown_of_error(message), message)
         raise

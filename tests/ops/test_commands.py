@@ -210,8 +210,10 @@ def test_an_interrupt_that_a_library_turns_into_an_error_is_still_an_interrupt(a
 
     monkeypatch.setattr("cstg.pipeline.direct.assemble", clumsy)
     monkeypatch.setattr("cstg.cli.entry._leave", lambda: None)
+    Path("earlier.md").write_text("Verdict: pass")
     with pytest.raises(KeyboardInterrupt):
-        audit()
+        audit("--markdown", "earlier.md")
+    assert "did not finish" in Path("earlier.md").read_text()
 
 
 def test_json_is_alone_on_stdout_when_a_selector_talks(audit):
