@@ -9,6 +9,9 @@ import numpy as np
 # Under one ridge for all columns, a larger column is freer. These let lines through, and tame the curves.
 _LINE, _BEND, _ONE_OF_MANY = 5.0, 0.7, 1.5
 _FEW_LEVELS = 8
+_REACH = (
+    10.0  # of a line, in about standard deviations; one wild value would otherwise swamp all other columns
+)
 
 
 @dataclass(frozen=True)
@@ -23,24 +26,28 @@ class Covariate:
     smooth: bool = False
 
     def bounded(self, w: np.ndarray) -> np.ndarray:
-        """(n, len(columns)) its part of w (n, r). A number stops at the ends of the range that was seen."""
+        """(n, len(columns)) its part of w (n, r). A number stays within the range that was seen."""
         values = w[:, list(self.columns)].astype(float)
         return values.clip(self.knots[0], self.knots[-1]) if self.knots else values
 
+    def lines(self, w: np.ndarray) -> np.ndarray:
+        """The same, with wild values pulled in."""
+        return self.bounded(w).clip(-_REACH, _REACH)
+
     def basis(self, w: np.ndarray) -> list[np.ndarray]:
         """Blocks of columns, each (n, any), whose sums can follow its effect."""
-        values = self.bounded(w)
+        values, lines = self.bounded(w), self.lines(w)
         if not self.knots:
             return [values * (_LINE if len(self.columns) <= _FEW_LEVELS else _ONE_OF_MANY)]
         if len(self.knots) <= 2 and not self.smooth:
-            return [_LINE * values]
+            return [_LINE * lines]
         if not self.smooth:
             tents = [np.interp(values[:, 0], self.knots, peak) for peak in np.eye(len(self.knots))]
-            return [_LINE * values, _ONE_OF_MANY * np.column_stack(tents)]
+            return [_LINE * lines, _ONE_OF_MANY * np.column_stack(tents)]
         from scipy.interpolate import BSpline
 
         knots = np.pad(self.knots, 3, mode="edge")
-        return [_LINE * values, _BEND * values**2, BSpline(knots, np.eye(len(knots) - 4), 3)(values[:, 0])]
+        return [_LINE * lines, _BEND * lines**2, BSpline(knots, np.eye(len(knots) - 4), 3)(values[:, 0])]
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ class Design:
         for covariate in self.covariates:
             blocks += covariate.basis(w)
         if self.products:
-            plain = np.hstack([*(covariate.bounded(w) for covariate in self.covariates), z])
+            plain = np.hstack([*(covariate.lines(w) for covariate in self.covariates), z])
             first, second = np.transpose(self.products)
             blocks.append(_BEND * plain[:, first] * plain[:, second])
         return np.hstack(blocks, dtype=np.float32)

@@ -70,6 +70,18 @@ def read_exposure(name: str, cells: Cells) -> np.ndarray:
     return exposure
 
 
+def check_rates(name: str, counts: np.ndarray, exposure: np.ndarray) -> tuple[Finding, ...]:
+    """Refuse counts whose rate never varies, and warn if nearly all are 0."""
+    if np.ptp(counts / exposure) == 0:
+        rate = number_text(counts[0] / exposure[0])
+        raise InputError(f"The rate of {quote(name)} is {rate} in every row, so there is nothing to predict.")
+    counted = int(np.count_nonzero(counts))
+    message = (
+        f"{quote(name)} is above 0 in only {count(counted, 'row')}, too few to say much about a feature."
+    )
+    return (Finding("few_events", "warning", message),) if counted < min(_FEW_EVENTS, len(counts) / 2) else ()
+
+
 def check_events(events: int, *, trusted: bool) -> list[Finding]:
     """Refuse too few events to resample, and warn of few."""
     if events < _FEWEST_EVENTS and not trusted:

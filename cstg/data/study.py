@@ -15,6 +15,7 @@ from cstg.data.events import read_events
 from cstg.data.roles import Roles
 from cstg.data.schema import FEATURE_BOUND, Encoder, side_by_side
 from cstg.data.target import Target, read_target
+from cstg.messages.findings import Finding
 from cstg.outcomes import outcome_of
 
 
@@ -48,16 +49,21 @@ def read_outcome(
     if roles.event is not None:
         times = rates.read_times(name, own)
         events = read_events(names[roles.event], cells[roles.event], settings)
-        findings = events.finding, *rates.check_events(int(events.seen.sum()), trusted=trusted)
+        findings: tuple[Finding, ...] = (
+            events.finding,
+            *rates.check_events(int(events.seen.sum()), trusted=trusted),
+        )
         y = np.column_stack([times, events.seen, np.zeros(len(times))])
         return Target(y, "survival", (), findings), Design(names[roles.event], events.values)
     if settings.task != "count":
         return read_target(name, own, settings, trusted=trusted), Design()
     counts = rates.read_counts(name, own)
-    if roles.exposure is None:
-        return Target(np.column_stack([counts, np.ones(len(counts))]), "count"), Design()
-    exposure = rates.read_exposure(names[roles.exposure], cells[roles.exposure])
-    return Target(np.column_stack([counts, exposure]), "count"), Design(exposure=names[roles.exposure])
+    design, exposure = Design(), np.ones(len(counts))
+    if roles.exposure is not None:
+        design = Design(exposure=names[roles.exposure])
+        exposure = rates.read_exposure(names[roles.exposure], cells[roles.exposure])
+    findings = () if trusted else rates.check_rates(name, counts, exposure)
+    return Target(np.column_stack([counts, exposure]), "count", (), findings), design
 
 
 def complete_study(

@@ -28,6 +28,12 @@ def test_what_only_follows_a_covariate_is_not_discovered(studies, task):
     assert studies.named(unadjusted) >= {"c", "d"}
 
 
+def test_a_wild_value_of_one_covariate_leaves_the_adjustment_whole(studies):
+    table, settings = studies.confounded("regression")
+    table.loc[0, "age"] = 99_999_999
+    assert studies.named(studies.discover(table, **settings)) == {"a"}
+
+
 def test_a_shared_frailty_is_not_credited_to_the_features_of_a_group(studies):
     claims = {None: 0, "ward": 0}
     for seed in range(3):

@@ -75,6 +75,7 @@ def test_an_ambiguous_event_is_asked_for(studies, name, values):
         ({"y": lambda t: t.y + 0.5}, {"task": "count"}, "not a whole number"),
         ({"y": lambda t: t.y - 5}, {"task": "count"}, "count .* is negative"),
         ({"y": 0}, {"task": "count"}, "0 in every row"),
+        ({"y": 3}, {"task": "count"}, "3 in every row"),
         ({}, {"task": "count", "exposure": "died"}, "exposure .* zero or negative"),
         ({}, {"task": "count", "exposure": "arm"}, "holds no numbers.*--exposure"),
         ({}, {"exposure": "a"}, "is for counts"),
