@@ -1,6 +1,6 @@
 """False alarms and power of the comparison, on disjoint samples of public tables.
 
-python benchmarks/drift.py DATA_FOLDER [--only power null] [--seed N]
+python benchmarks/drift.py DATA_FOLDER [--only null power] [--seed N]
 
 Audits take 4 resamples and fixed hyperparameters, which leaves the discoveries as they are. Each sample is
 audited once, and compared with every other one of its table and size, so the pairs are not independent.
@@ -32,8 +32,9 @@ NAMED = {
     "units": {"units"},
     "reversed": {"reversed"},
     "halved": {"weaker", "lost"},
+    "half shuffled": {"weaker", "lost"},
 }
-BREAKAGES = {300: list(NAMED), 1000: ["shuffled", "halved"], 150: ["shuffled", "halved"]}
+BREAKAGES = {300: list(NAMED)[:6], 1000: ["halved", "half shuffled"], 150: ["shuffled"]}
 
 
 @cache
@@ -107,6 +108,7 @@ def broken(whole, sample, settings, feature, kind, seed):
     spared = rng.random(len(values)) < 0.05
     changed = {
         "shuffled": rng.permutation(values),
+        "half shuffled": np.where(rng.random(len(values)) < 0.5, values, rng.permutation(values)),
         "blank": values.where(spared),
         "stuck": values.where(spared, 0),
         "units": 18 * values + 90,
@@ -163,7 +165,7 @@ def power(data, seed):
 
 
 def main():
-    parts = {part.__name__: part for part in (power, null)}
+    parts = {part.__name__: part for part in (null, power)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))

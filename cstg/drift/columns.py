@@ -13,7 +13,7 @@ from cstg.results.comparison import Alarm
 from cstg.results.sketch import Sketch
 
 _GROSS = 4.0  # a ratio of spreads, or a shift in spreads, that hardly anything but other units explains
-_NOTICED = 0.2  # in spreads
+_NOTICED = 0.1  # in spreads
 
 
 class Profile(NamedTuple):
@@ -121,9 +121,10 @@ class Columns:
         return [self.place[later] for _, later in self.pair.columns(feature)]
 
     def moves(self, level: float) -> np.ndarray:
-        """How far each column's mean or spread moved, in spreads. It is 0 unless significant at `level`."""
-        shift = np.where(self.shift_p < level / 2, np.abs(self.shift), 0)
-        return np.maximum(shift, np.where(self.stretch_p < level / 2, np.abs(self.stretch), 0))
+        """How far each column's mean or spread is shown at `level` to have moved, in spreads."""
+        sizes, p_values = np.abs([self.shift, self.stretch]), np.array([self.shift_p, self.stretch_p])
+        deviates = -special.ndtri(p_values.clip(1e-300, 0.999) / 2)
+        return np.nan_to_num(sizes * (1 + special.ndtri(level / 4) / deviates).clip(0)).max(0)
 
     def shifted(self) -> list[str]:
         """The features whose values or missing shares clearly moved."""
@@ -155,6 +156,12 @@ class Columns:
         """The mean and the spread, before and now."""
         [place] = self.places(feature)
         before, after = (
-            f"{one.mean[place]:z.3g} ± {one.spread[place]:.3g}" for one in (self.before, self.after)
+            f"{_rounded(one.mean[place])} ± {_rounded(one.spread[place])}"
+            for one in (self.before, self.after)
         )
         return f"its mean ± SD went from {before} to {after}"
+
+
+def _rounded(value: float) -> str:
+    """Three digits, without an exponent for an everyday number."""
+    return f"{float(f'{value:.3g}'):z,.9g}"

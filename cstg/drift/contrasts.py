@@ -189,7 +189,7 @@ class Contrasts:
     def whole(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each table's gram and meat, with the contexts that both have weighted alike."""
         assert self.pair.sketches
-        same = [(k, m) for m, [(k, _), *_] in self._contexts.items() if self.pair.distance[k, m] == 0]
+        same = [(k, m) for m, [(k, _), *_] in self._contexts.items() if self.pair.aligned]
         slabs = 1 + np.array(same, int).reshape(-1, 2).T
         rows = np.array([one.rows[own] for one, own in zip(self.pair.sketches, slabs, strict=True)], float)
         common = 1 / (1 / rows).sum(0)

@@ -14,7 +14,7 @@ from cstg.stats.change import Contrast, confined_to
 
 # The shares of alpha. The columns take 0.15 and the skill 0.1.
 _ADJUSTED, _ALONE, _BY_CONTEXT = 0.3, 0.25, 0.2
-_FOR_ALL = 0.2  # the part of each that all features share alike
+_FOR_ALL = 0.4  # the part of each that all features share alike
 _WORDING: dict[AlarmKind, str] = {
     "lost": "has lost its effect",
     "reversed": "has reversed its effect",
@@ -134,12 +134,14 @@ def _least_changed(sides: list[Contrast]) -> Contrast:
 def _shares(strength: Mapping[str, float], features: int) -> dict[str, float]:
     """Share out an error rate, in a way that the winner's curse cannot bias.
 
-    A feature is watched for having looked strong in one table, which makes it look weaker in the other. Most
+    A feature is watched for having looked strong in one table, which makes it look weaker in the other. Much
     of the rate therefore goes by the strength in both pooled, which says nothing of their difference, and the
     rest to all `features` alike, watched or not.
     """
     clear = {name: value * (value > 2 * np.log(features)) for name, value in strength.items()}
-    total = sum(clear.values()) or 1.0
+    total = sum(clear.values())
+    if not total:
+        return dict.fromkeys(clear, 1 / features)
     return {name: _FOR_ALL / features + (1 - _FOR_ALL) * value / total for name, value in clear.items()}
 
 

@@ -41,7 +41,7 @@ def column_alarms(columns: Columns) -> list[Alarm]:
 def _stuck_somewhere(columns: Columns, feature: str) -> list[Alarm]:
     """An alarm if a column of many values, without long tails, has all but stopped varying in some contexts."""
     pair, places = columns.pair, columns.places(feature)
-    if pair.sketches is None or len(places) != 1:
+    if pair.sketches is None or len(places) != 1 or not pair.aligned:
         return []
     if columns.before.top_share[places[0]] > _SPIKE / 2 or columns.before.kurtosis[places[0]] > _LONG_TAILS:
         return []
@@ -51,8 +51,7 @@ def _stuck_somewhere(columns: Columns, feature: str) -> list[Alarm]:
         sums = sketch.gram[1:].diagonal(axis1=1, axis2=2)[:, np.flatnonzero(own)].sum(1)
         known = own.any() & (sketch.units[1:] >= _FEWEST_UNITS)
         variances.append(np.where(known, sums / sketch.rows[1:].clip(1) * sketch.spread[column] ** 2, np.nan))
-    same = [(k, m) for k, m in pair.matched if not pair.distance[k, m]]
-    contexts = [pair.b.contexts[m] for k, m in same if variances[1][m] < variances[0][k] / 10]
+    contexts = [pair.b.contexts[m] for k, m in pair.matched if variances[1][m] < variances[0][k] / 10]
     blank = (
         columns.after.missing[places[0]] - columns.before.missing[places[0]]
         > _FEWEST_UNITS / pair.overlap.later

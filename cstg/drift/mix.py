@@ -24,13 +24,13 @@ def allowance(columns: Columns, broken: Collection[str]) -> float:
     moved = columns.moves(pair.alpha / max(len(places), 1))[places].max(initial=0)
     share = _PER_SPREAD * max(moved, context_shift(pair)[0])
     if pair.sketches and not pair.b.summary.data.outcome.has_units:
-        share = max(share, abs(_spread_ratio(pair) ** 2 - 1) * _commoner(pair))
+        share = max(share, _variance_change(pair))
     return float(min(share, _MOST))
 
 
 def context_shift(pair: Pair) -> tuple[float, str]:
     """The share of rows that moved between contexts, and a note. Both are empty unless it is beyond chance."""
-    if any(pair.distance[k, m] for k, m in pair.matched) or not pair.new_rows:
+    if not pair.aligned or not pair.new_rows:
         return 0.0, ""
     before = np.zeros(len(pair.b.contexts))
     for k, m in pair.matched:
@@ -79,9 +79,10 @@ def _spread_ratio(pair: Pair) -> float:
     return float(np.sqrt(max(squares, key=lambda square: abs(np.log(square)), default=1)))
 
 
-def _commoner(pair: Pair) -> bool:
-    """Whether the target's variance changed by more than chance."""
+def _variance_change(pair: Pair) -> float:
+    """The share by which the target's variance is shown to have changed."""
     assert pair.sketches
     before, after = (one.loss_covariance[:, 1, 1].max() + 1e-300 for one in pair.sketches)
     error = np.sqrt(pair.overlap.variance(before, after, after / before))
-    return bool(abs(_spread_ratio(pair) ** 2 - 1) > 2.5 * error)
+    ratio = _spread_ratio(pair) ** 2
+    return float(max(1 - min(ratio, 1 / ratio) * np.exp(min(2 * error, 50)), 0))

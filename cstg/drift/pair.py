@@ -81,9 +81,19 @@ class Pair:
 
     def around(self, k: int, m: int) -> list[int]:
         """The earlier contexts that the later `m` must differ from, or a slope along the context would be drift."""
-        if self.distance[k, m] == 0:
+        if self.aligned:
             return [k]
-        return [int(r) for r in np.argsort(self.distance[:, m])[:2] if self.distance[r, m] < np.inf]
+        # Even at the same point a context then stands for other rows, since its neighbours moved.
+        nearest = np.argsort(self.distance[:, m])[: 2 if self.distance[k, m] else 3]
+        return [int(r) for r in nearest if self.distance[r, m] < np.inf]
+
+    @cached_property
+    def aligned(self) -> bool:
+        """Whether the contexts that both audits have stand for the same kinds of rows."""
+        near = self.distance <= self.reach
+        return bool(
+            (self.distance.min(0)[near.any(0)] == 0).all() and (self.distance.min(1)[near.any(1)] == 0).all()
+        )
 
     def reliable(self, k: int, m: int) -> bool:
         return self.a.summary.contexts[k].reliable and self.b.summary.contexts[m].reliable
@@ -122,7 +132,7 @@ class Pair:
         """Of two contexts that both sketches have sums for."""
         assert self.sketches
         first, second = self.sketches
-        if not self.overlap.shared or self.distance[k, m]:
+        if not self.overlap.shared or not self.aligned:
             return self._overlap(1 + k, 1 + m, 0)
         own = first.fingerprints[first.context_of == k], second.fingerprints[second.context_of == m]
         return self._overlap(1 + k, 1 + m, shared_rows(*own))

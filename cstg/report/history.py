@@ -138,7 +138,9 @@ def effect_history(summaries: Summaries, first: int) -> Grid:
     """Each watched feature's effect, from the comparisons. Those that ever had an alarm come first."""
     effects: list[dict[str, float]] = [{} for _ in summaries]
     for place, summary in enumerate(summaries):
-        for one in summary.drift.effects or [] if summary.drift else []:
+        if summary.drift is None:
+            continue
+        for one in summary.drift.effects or []:
             effects[place][one.feature] = one.after
             if place == 1 and summaries[0].drift is None:
                 effects[0][one.feature] = one.before
