@@ -62,8 +62,12 @@ class _Feature:
         return [_Test(one, one.whole, self.levels[1] / len(self.alone)) for one in self.alone]
 
     def context_tests(self) -> list[_Test]:
-        cells = [(one, _least_changed(sides)) for one in self.adjusted for sides in one.contexts.values()]
-        return [_Test(one, contrast, self.levels[2] / len(cells)) for one, contrast in cells]
+        cells = [(one, sides) for one in self.adjusted for sides in one.contexts.values()]
+        return [
+            _Test(one, _least_changed(sides), self.levels[2] / len(cells))
+            for one, sides in cells
+            if _beyond(sides)
+        ]
 
     def significant(self) -> list[_Test]:
         """A slope in the feature alone also moves with its companions, so the adjusted effect must agree."""
@@ -129,6 +133,12 @@ def _strongest(contrasts: list[Contrast]) -> float:
 
 def _least_changed(sides: list[Contrast]) -> Contrast:
     return min(sides, key=lambda one: one.chi_square)
+
+
+def _beyond(sides: list[Contrast]) -> bool:
+    """Whether a change exceeds the differences among the earlier contexts, by which a moved point can err."""
+    steps = [np.linalg.norm(one.before - other.before) for one in sides for other in sides]
+    return len(sides) == 1 or bool(_least_changed(sides).size > max(steps))
 
 
 def _shares(strength: Mapping[str, float], features: int) -> dict[str, float]:
