@@ -16,8 +16,11 @@ _POINTS = np.linspace(0.02, 0.98, 25)
 
 @dataclass(frozen=True)
 class Contrast:
-    """`weights` (m,) on the coefficients give the effect of `step` units, which one standard deviation has
-    if the feature is numeric. The other fields are those of Effect."""
+    """One reported effect: the sum of the coefficients with `weights` (m,).
+
+    For a numeric feature it is that of one standard deviation, which is `step` of the file's units.
+    The other fields are those of Effect.
+    """
 
     weights: np.ndarray
     step: float | None = None
