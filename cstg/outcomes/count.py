@@ -74,7 +74,7 @@ class Count(Outcome):
     ) -> tuple[np.ndarray, np.ndarray]:
         """That of negative binomial regression, around the Poisson fit."""
         working = partial(self.residuals_and_weights, y)
-        predictor = fitted_predictor(working, np.vstack([context, terms]), self.start(y))
+        predictor = fitted_predictor(working, np.vstack([context, terms]), self.start(y), steps=8)
         residuals, expected = (part[:, 0] for part in working(predictor))
         damping = 1 + counts.dispersion(y[:, COUNT], expected) * expected
         weights = expected / damping

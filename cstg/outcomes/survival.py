@@ -89,7 +89,7 @@ class Survival(Outcome):
     ) -> tuple[np.ndarray, np.ndarray]:
         """A Cox fit plus its martingale residuals. Rows weigh alike, as their expected events depend on their fate."""
         working = partial(self.residuals_and_weights, y)
-        predictor = fitted_predictor(working, np.vstack([context, terms]), self.start(y))
+        predictor = fitted_predictor(working, np.vstack([context, terms]), self.start(y), steps=2)
         return (predictor + self.residuals(y, predictor)).T, np.ones(len(y))
 
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from cstg.stats.penalised import Linear, Solver, fit_reweighted, ridge
 _MOST_ROWS = 20_000
 _BLOCK_CELLS = 2**22
 _IMPUTING_ROUNDS = 4
+_MOST_STEPS = 12
 _LEAST_LEFT = 1e-6  # of a feature's variance: with less, the covariates determine it
 _REMEMBERED_FITS = 256
 
@@ -70,9 +71,8 @@ def fit_linear(
     solve = solve or partial(ridge, noise=1.0 if outcome.unit_noise else None)
     start = outcome.start(y) if offset is None else np.zeros(outcome.outputs)
     offset = np.zeros((len(y), outcome.outputs)) if offset is None else offset
-    fitted = fit_reweighted(
-        partial(outcome.residuals_and_weights, y), solve, columns, start, offset, outcome.link != "identity"
-    )
+    steps = 1 if outcome.link == "identity" else _MOST_STEPS
+    fitted = fit_reweighted(partial(outcome.residuals_and_weights, y), solve, columns, start, offset, steps)
     if outcome.network_loss == "cox":  # The partial likelihood leaves the intercept open.
         return fitted._replace(intercept=-columns.mean(0) @ fitted.coefficients)
     return fitted

@@ -13,7 +13,7 @@ from scipy import special
 
 TIME, EVENT, STRATUM = range(3)
 _WIDEST_SPAN = 200.0  # of the log hazards, past which their exponentials would vanish
-_LEVELLING_ROUNDS = 6
+_LEVELLING_ROUNDS, _CLOSE_LEVELS = 6, 0.03
 
 
 class Stratum(NamedTuple):
@@ -104,7 +104,10 @@ def stratum_levels(y: np.ndarray, predictor: np.ndarray, strata: int) -> np.ndar
     observed = np.bincount(code, y[:, EVENT], strata)
     for _ in range(_LEVELLING_ROUNDS if strata > 1 else 0):
         expected = np.bincount(code, partial_likelihood(pooled, predictor + levels[code])[1], strata)
-        levels += np.log((observed + 0.5) / (expected + 0.5))
+        change = np.log((observed + 0.5) / (expected + 0.5))
+        levels += change
+        if np.ptp(change) < _CLOSE_LEVELS:
+            break
     return levels - (predictor + levels[code]).mean()
 
 

@@ -11,7 +11,6 @@ Working = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Solver = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 
 _RIDGES = np.logspace(-3, 6, 19)
-_MOST_STEPS = 12
 _LARGEST_STEP = 2.0
 _TOLERANCE = 0.01
 _LEAST_WEIGHT = 1e-6
@@ -29,7 +28,7 @@ class Linear(NamedTuple):
 
 
 def fit_reweighted(
-    working: Working, solve: Solver, columns: np.ndarray, start: np.ndarray, offset: np.ndarray, steps: bool
+    working: Working, solve: Solver, columns: np.ndarray, start: np.ndarray, offset: np.ndarray, steps: int
 ) -> Linear:
     """Fit a generalised linear model.
 
@@ -46,10 +45,10 @@ def fit_reweighted(
     offset
         (n, outputs) a fixed part of the linear predictor.
     steps
-        False if the weights are constant, so that one fit is enough.
+        The most steps to take. Give 1 only if the weights are constant, since a lone step is never damped.
     """
     model = Linear(start, np.zeros((columns.shape[1], len(start))))
-    for _ in range(_MOST_STEPS if steps else 1):
+    for _ in range(steps):
         fitted = model.predictor(columns)
         residuals, weights = working(offset + fitted)
         weights = weights.clip(_LEAST_WEIGHT)
@@ -58,7 +57,7 @@ def fit_reweighted(
         proposed = Linear(np.array([one[0] for one in fits]), np.column_stack([one[1] for one in fits]))
         change = proposed.predictor(columns) - fitted
         # Newton's method overshoots where the weights are small.
-        share = _LARGEST_STEP / max(np.abs(change).max(), _LARGEST_STEP) if steps else 1.0
+        share = _LARGEST_STEP / max(np.abs(change).max(), _LARGEST_STEP) if steps > 1 else 1.0
         model = Linear(*(old + share * (new - old) for old, new in zip(model, proposed, strict=True)))
         if np.average(np.square(change), weights=weights) < _TOLERANCE**2:
             break
@@ -88,10 +87,10 @@ def ridge(
     return float(mean - centre @ coefficients), coefficients
 
 
-def fitted_predictor(working: Working, design: np.ndarray, start: np.ndarray) -> np.ndarray:
+def fitted_predictor(working: Working, design: np.ndarray, start: np.ndarray, steps: int) -> np.ndarray:
     """(n, 1) the predictor of an all but unpenalised fit of `design` (m, n), whose rows have unit length."""
     columns = design.T * np.sqrt(design.shape[1], dtype=float)
-    model = fit_reweighted(working, _faint_ridge, columns, start, np.zeros((len(columns), 1)), steps=True)
+    model = fit_reweighted(working, _faint_ridge, columns, start, np.zeros((len(columns), 1)), steps)
     return model.predictor(columns)
 
 

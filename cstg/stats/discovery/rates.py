@@ -9,6 +9,7 @@ from cstg.stats.discovery.families import Family, Linearised
 from cstg.stats.hazards import EVENT, STRATUM, Stratum, partial_likelihood, score_residuals, strata_of
 
 _LEAST_WEIGHT = 1e-10
+_CHANCE_EXCESS = 1.1  # scores this much wider than their weights say are taken for chance
 _SPANS = 8  # of time in a stratum, within which the risk sets are taken to be alike
 
 
@@ -27,7 +28,8 @@ class OverdispersedPoisson(Family):
         variance = expected * (1 + dispersion(counts, expected) * expected)
         # The scores must be no wider than their weights say, even where the variance has another form.
         weights = np.square(expected) / variance
-        variance *= max(np.square(weights * (counts / expected - 1)).sum() / weights.sum(), 1)
+        excess = np.square(weights * (counts / expected - 1)).sum() / weights.sum()
+        variance *= max(excess / _CHANCE_EXCESS, 1)
         deviation = np.sqrt(variance)
         return Linearised((expected / deviation)[None], ((counts - expected) / deviation)[None])
 
