@@ -145,7 +145,8 @@ def effect_history(summaries: Summaries, first: int) -> Grid:
             if place == 1 and summaries[0].drift is None:
                 effects[0][one.feature] = one.before
     kinds = [{one.feature: one.kind for one in changes_in(summary, 0)} for summary in summaries]
-    names = list(dict.fromkeys(name for own in [*kinds[::-1], *effects[::-1]] for name in own if name))
+    alarmed = [name for own in kinds[::-1] for name in own if name]
+    names = list(dict.fromkeys(alarmed + [name for own in effects[::-1] for name in own]))
     names = names[:MOST_FEATURES] if any(effects) else []
 
     def cell(effect: float | None, kind: str | None) -> Cell:
