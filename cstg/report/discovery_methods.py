@@ -30,6 +30,8 @@ def discovery_sentences(summary: Summary) -> Iterator[str]:
         "Claims were checked with sandwich variances and listed up to a posterior expected false discovery "
         f"rate of {100 * inference.fdr:g}%, which gave {len(found) or 'none'}."
     )
+    if summary.has_finding("discovery_limit"):
+        yield "The search reached its limit on the number of terms, so that rate is not assured."
     if not found:
         return
     if len(summary.contexts) > 1:

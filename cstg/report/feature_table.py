@@ -150,6 +150,11 @@ class FeatureTable:
             sentences.append("The contexts are too many or too small to estimate it in each.")
         if row.copies:
             sentences.append(f"Near copies, with their correlations: {row.copies}.")
+        twins = {self.result.features[j] for j in self.copies.get(row.index, ())} & set(self.discovered)
+        if discovery and (fixed := sorted(twins - set(discovery.features))):
+            sentences.append(
+                f"The effect shown holds {some(fixed)} fixed, so it is not that of both together."
+            )
         shapes = effect_charts.shapes(summary, row.name)
         return Card(row.index, row.name, discovery, sentences, shapes, self._grid(row.index, discovery))
 

@@ -145,7 +145,11 @@ def disagreements(summary: "Summary") -> list[str]:
     if summary.discoveries is None:
         return []
     sentences, often = [], summary.criteria.stable_frequency
-    unstable = [names(each) for each in summary.discoveries if max(each.frequency.values()) < often]
+    unstable = []
+    for each in summary.discoveries:
+        if max(each.frequency.values()) < often:
+            stable_elsewhere = each.features[0] in summary.features.stable
+            unstable.append(names(each) + " (where it is claimed)" * stable_elsewhere)
     if unstable:
         sentences.append(
             f"Discovered but not stable: {some(unstable)}. A discovery is tested on all rows, whereas each "
@@ -169,6 +173,7 @@ def power_sentences(summary: "Summary") -> list[str]:
     inference, sentences = summary.inference, []
     if inference is None:
         return []
+    sentences += [finding.message for finding in summary.findings if finding.code == "discovery_limit"]
     if inference.spread_thin:
         sentences.append("The other features carry signal too, but spread too thin for any one to be named.")
     if len(summary.discoveries or ()) < _FEW and (detectable := inference.detectable):

@@ -100,6 +100,12 @@ def test_a_curve_gets_a_picture_and_near_copies_get_a_row_together(audits, parse
     assert {"x1 or x2", "x2 or x1"} & set(frequency_map(result).rows)
 
 
+def test_a_rate_that_is_not_assured_is_said_beside_the_rate(audits, parse, edited):
+    findings = [Finding("discovery_limit", "info", "Too many terms.")]
+    page = parse(pages.render(edited(audits("plain"), findings=findings)))
+    assert "Too many terms." in page["discoveries"] and "that rate is not assured" in page[None]
+
+
 def test_screened_out_is_not_never_selected(audits):
     statuses = Counter(row.status for row in FeatureTable(audits("screened")).rows)
     assert statuses["screened out"] >= 40 - 4 * 6 and statuses["never selected"] > 0
