@@ -216,12 +216,22 @@ class FrozenPanel:
     def prediction(self, rows: Rows) -> np.ndarray:
         return self.outcome.inverse_link(self.record.model.predictor(rows))
 
+    @cached_property
+    def hazard(self) -> BaselineHazard | None:
+        stored = self.record.hazard
+        return BaselineHazard(**{name: np.array(part) for name, part in stored.items()}) if stored else None
+
+    def calibration(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As the outcome's, but survival times are held to the frozen baseline hazards."""
+        if self.hazard:
+            return self.hazard.expected_and_observed(y, predictor[:, 0])
+        return self.outcome.calibration(y, self.outcome.inverse_link(predictor))
+
     def survival(self, rows: Rows, times: np.ndarray) -> np.ndarray:
         """(n, len(times)) the chance of being without the event."""
-        if self.record.hazard is None:
+        if self.hazard is None:
             raise InputError(f'"{self.schema.target}" was not audited as a survival time. Use predict().')
-        hazard = BaselineHazard(**{name: np.array(values) for name, values in self.record.hazard.items()})
-        return hazard.survival(self.prediction(rows)[:, 0], self.schema.design.stratum_of(rows.z), times)
+        return self.hazard.survival(self.prediction(rows)[:, 0], self.schema.design.stratum_of(rows.z), times)
 
     def to_files(self) -> dict[str, bytes]:
         hashes = {str(place): array for place, array in enumerate(self.row_hashes)}

@@ -144,6 +144,23 @@ class BaselineHazard:
             chances[strata == code] = np.exp(-np.outer(risk, baseline))
         return chances
 
+    def expected_and_observed(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(n,) each new row's expected and observed events, as far as this follow-up went (Crowson et al. 2016)."""
+        expected, observed = np.zeros((2, len(y)))
+        for code in np.unique(self.strata):
+            steps, cumulative = (
+                self.times[self.strata == code],
+                np.append(0, self.cumulative[self.strata == code]),
+            )
+            rows = np.flatnonzero(y[:, STRATUM] == code)
+            time, event = y[rows, TIME], y[rows, EVENT]
+            before, after = (cumulative[np.searchsorted(steps, time, side)] for side in ("left", "right"))
+            # An event at the time of a step has seen half of it, on average.
+            baseline = after - event * (after - before) / 2
+            expected[rows] = baseline * np.exp(predictor[rows].clip(max=_WIDEST_SPAN))
+            observed[rows] = event * (time <= steps[-1])
+        return expected, observed
+
 
 class KaplanMeier(NamedTuple):
     """A survival curve at some times, with the ends of its pointwise interval and the rows still followed."""

@@ -53,6 +53,15 @@ def test_stored_models_give_the_true_chances_of_survival(studies, survival, load
         model.predict_survival(fresh, [-1])
 
 
+def test_a_cohort_that_lives_longer_is_not_called_calibrated(studies, survival):
+    fresh = studies.survival(seed=1)
+    alike, longer = (
+        cstg.validate(survival[0], cohort).summary["calibration"]["offset"]
+        for cohort in (fresh, fresh.assign(y=2 * fresh.y))
+    )
+    assert abs(alike["estimate"]) < 0.12 and longer["high"] < -0.3
+
+
 @pytest.mark.parametrize("size", [1, 10_000])
 def test_a_count_audit_predicts_expected_counts(studies, size):
     table, fresh = studies.counts(), studies.counts(seed=1)

@@ -59,7 +59,7 @@ def calibration_of(panel: FrozenPanel, sample: Sample, alpha: float) -> Calibrat
     if np.ptp(predictor, axis=0).any():
         slopes = slopes_of(sample, predictor[None], np.zeros((len(predictor), 0)))
         slope = _with_interval(*slopes.combined(np.ones(1)), slopes.freedom, alpha)
-    predicted, observed = sample.outcome.calibration(sample.y, sample.outcome.inverse_link(predictor))
+    predicted, observed = panel.calibration(sample.y, predictor)
     count = int(np.clip(len(predicted) // _ROWS_PER_BIN, 3, _MOST_BINS))
     # An expected number of events also depends on how long the row was followed, and so on its fate.
     risk = predictor[:, 0] if sample.outcome.outputs == 1 else predicted
