@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 import cstg
 from cstg.config import AuditConfig
@@ -22,8 +24,8 @@ def columns(seed, rows=500, count=30):
     )
 
 
-def prepared(table, **settings):
-    config = AuditConfig.parse({"target": "y"} | settings)
+def prepared(table, **options):
+    config = AuditConfig.parse({"target": "y"} | options)
     dataset = load_inputs(config, table).dataset
     return config, dataset, problem_of(dataset)
 
@@ -32,8 +34,8 @@ def whole(problem):
     return problem.resample(np.ones(len(problem.units), np.uint16), (0,))
 
 
-def weighed(table, **settings):
-    _, dataset, problem = prepared(table, **settings)
+def weighed(table, **options):
+    _, dataset, problem = prepared(table, **options)
     return pd.DataFrame(weigh_features(problem, whole(problem))._asdict(), index=dataset.features)
 
 
@@ -64,7 +66,7 @@ def test_awkward_noise_does_not_pass_for_features(noise):
     false = 0
     for seed in range(5):
         rng, x = columns(seed, 600)
-        y, settings = rng.normal(size=600), {}
+        y, options = rng.normal(size=600), {}
         if noise == "heavy":
             y = rng.standard_t(2, 600)
         elif noise == "unequal":
@@ -72,12 +74,12 @@ def test_awkward_noise_does_not_pass_for_features(noise):
         elif noise == "mostly zero":
             y = np.abs(y) * (rng.random(600) < 0.2)
         elif noise == "by subject":
-            subject, settings = np.repeat(np.arange(100), 6), {"group": "subject"}
+            subject, options = np.repeat(np.arange(100), 6), {"group": "subject"}
             x = (x.iloc[subject].reset_index(drop=True) + 0.2 * x).assign(subject=subject)
             y = y[subject] + 0.3 * y
         else:
             x, y = x.assign(town=[f"t{i}" for i in rng.integers(200, size=600)]), y > 1.3
-        false += len(sure(weighed(x.assign(y=y), **settings)) - {"x0"})
+        false += len(sure(weighed(x.assign(y=y), **options)) - {"x0"})
     assert false <= 2  # of 150
 
 
@@ -125,3 +127,23 @@ def test_a_given_screen_or_penalty_rules_out_the_shortlist(model, shortlist, scr
     summary = cstg.audit(table, target="y", resamples=4, model=model | {"hidden": [], "steps": 300}).summary
     assert (summary["tuning"].get("shortlist"), summary["screened"]) == (shortlist, screened)
     assert ("screened" in [one["code"] for one in summary["findings"]]) == bool(screened)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(max_examples=40, derandomize=True, phases=[Phase.generate])
+@given(
+    st.integers(0, 999),
+    st.integers(12, 40),
+    st.sampled_from([1, 3, 60]),
+    st.sampled_from([0, 2, 3]),
+    st.data(),
+)
+def test_the_search_survives_tiny_and_degenerate_tables(seed, rows, count, classes, data):
+    rng, x = columns(seed, rows, count)
+    x["x0"] = np.arange(rows) % 2
+    y = data.draw(st.sampled_from([x.x0 + 1e-3 * np.arange(rows), rng.normal(size=rows)]))
+    y = [f"c{i}" for i in np.argsort(np.argsort(y)) * classes // rows] if classes else y
+    z = data.draw(st.sampled_from([np.arange(rows) % 2, np.arange(rows) % 5, rng.normal(size=rows)]))
+    config, _, problem = prepared(x.assign(z=z, y=y), context=["z"])
+    evidence = weigh_features(problem, draw(problem, config, Job("resample", seed)))
+    assert np.isfinite(evidence).all() and (np.array(evidence) >= 0).all() and evidence.uneven.max() <= 1
