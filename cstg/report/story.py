@@ -175,7 +175,8 @@ def power_sentences(summary: "Summary") -> list[str]:
         return []
     sentences += [finding.message for finding in summary.findings if finding.code == "discovery_limit"]
     if inference.spread_thin:
-        sentences.append("The other features carry signal too, but spread too thin for any one to be named.")
+        others = "The other features carry signal too" if summary.discoveries else "The features carry signal"
+        sentences.append(f"{others}, but spread too thin for any one to be named.")
     if len(summary.discoveries or ()) < _FEW and (detectable := inference.detectable):
         size = f"{detectable.measure.replace('_', ' ')} of {amount(detectable.per_sd_typical)}"
         sentences.append(

@@ -38,6 +38,7 @@ def test_the_demo_runs_from_an_installed_package(shell, tmp_path, api, origin):
         for name in ("flows", "tasks")
         for file in (ROOT / name).rglob("*.py")
     }
+    wanted |= {str(file.relative_to(ROOT)) for file in (ROOT / "cstg").rglob("*.py")}
     assert wanted <= {str(file.relative_to(site)) for file in site.rglob("*.py")}
 
     Path("flows").mkdir()

@@ -81,3 +81,16 @@ def test_r2_is_of_the_target_as_the_file_has_it():
     frame.loc[:2, "y"] = 1e4
     prediction = audit(frame, resamples=12).summary["prediction"]
     assert abs(prediction["held_out"]) < 0.02 and prediction["skill"] > 0.25
+
+
+def test_an_overall_curve_is_the_average_of_its_contexts_curves():
+    """The quiet context would decide a fit of all rows."""
+    frame = table(800)
+    loud = frame.sex == "m"
+    noise = np.random.default_rng(1).normal(size=800) * np.where(loud, 2, 0.1)
+    effects = audit(frame.assign(y=4 * loud * frame.c**2 + noise), resamples=2).effects_frame()
+    curves = effects.query("feature == 'c'").pivot(index="at", columns="context", values="estimate").dropna()
+    assert len(curves) > 4 and curves["overall"].max() > 3
+    np.testing.assert_allclose(
+        curves["overall"], curves[["sex=f", "sex=m"]] @ [1 - loud.mean(), loud.mean()], atol=1e-6
+    )

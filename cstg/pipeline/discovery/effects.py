@@ -63,33 +63,36 @@ class Reporter:
             return []
         feature = self.claim.group.features[0]
         column = int(study.dictionary.columns.of(feature)[0])
-        count = len(self.claim.contexts)
-        curves = []
-        for by_context in (False, True) if differs or not self.claim.contexts.all() else (False,):
-            parts = count if by_context else 1
+        count, cells = len(self.claim.contexts), []
+        if differs or not self.claim.contexts.all():
             design, points, reference = designs.spline(
-                study, column, study.rows // parts, _MOST_COLUMNS // parts
+                study, column, study.rows // count, _MOST_COLUMNS // count
             )
-            for cell in self._cells(design, by_context=by_context, overall=not by_context):
-                reach = special.stdtrit(cell.freedom, 1 - self.alpha / 2) * cell.errors
-                estimate, low, high = (
-                    self._measured(cell.estimates + side * reach)[cell.known] for side in (0, -1, 1)
-                )
-                if len(estimate) > 1:
-                    curves.append(
-                        Curve(
-                            feature=study.dataset.features[feature],
-                            context=self._label(cell),
-                            measure=study.measure,
-                            reference=reference,
-                            x=points[cell.known].tolist(),
-                            estimate=estimate.tolist(),
-                            low=low.tolist(),
-                            high=high.tolist(),
-                            target_class=study.classes[cell.output] if study.classes else None,
-                            reference_class=study.classes[0] if study.classes else None,
-                        )
+            cells = list(self._cells(design, by_context=True, averaged=True))
+        if not cells:
+            design, points, reference = designs.spline(study, column, study.rows, _MOST_COLUMNS)
+            cells = list(self._cells(design, by_context=False))
+        curves = []
+        for cell in cells:
+            reach = special.stdtrit(cell.freedom, 1 - self.alpha / 2) * cell.errors
+            estimate, low, high = (
+                self._measured(cell.estimates + side * reach)[cell.known] for side in (0, -1, 1)
+            )
+            if len(estimate) > 1:
+                curves.append(
+                    Curve(
+                        feature=study.dataset.features[feature],
+                        context=self._label(cell),
+                        measure=study.measure,
+                        reference=reference,
+                        x=points[cell.known].tolist(),
+                        estimate=estimate.tolist(),
+                        low=low.tolist(),
+                        high=high.tolist(),
+                        target_class=study.classes[cell.output] if study.classes else None,
+                        reference_class=study.classes[0] if study.classes else None,
                     )
+                )
         return curves
 
     def _designs(self, feature: int) -> Iterator[Design]:
@@ -106,10 +109,11 @@ class Reporter:
             own = bool((~gaps & (terms["partner"] == NONE)).any())
             yield designs.slopes(study, int(columns[0]), partner_columns(study, self.claim), average=own)
 
-    def _cells(self, design: Design, *, by_context: bool, overall: bool = True) -> Iterator[_Cell]:
+    def _cells(self, design: Design, *, by_context: bool, averaged: bool = False) -> Iterator[_Cell]:
+        """The overall cell is a fit of its own, or else `averaged` over the contexts by their rows."""
         study = self.study
         count = len(self.claim.contexts)
-        if overall and design.contrasts:
+        if not averaged and design.contrasts:
             yield from self._estimated(design, [None], np.ones((1, study.rows)))
         size = count * len(design.columns) * max(len(study.classes) - 1, 1)
         if (
@@ -119,9 +123,11 @@ class Reporter:
             and size <= min(_MOST_COLUMNS, study.rows / _ROWS_PER_COLUMN)
         ):
             inside = study.context.assignment == np.arange(count)[:, None]
-            yield from self._estimated(design, list(range(count)), inside.astype(float))
+            yield from self._estimated(design, list(range(count)), inside.astype(float), averaged)
 
-    def _estimated(self, design: Design, contexts: list[int | None], inside: np.ndarray) -> Iterator[_Cell]:
+    def _estimated(
+        self, design: Design, contexts: list[int | None], inside: np.ndarray, averaged: bool = False
+    ) -> Iterator[_Cell]:
         """Fit the design in each of `contexts`, whose rows are `inside` (len(contexts), n), for each class."""
         study = self.study
         outputs = np.arange(1, len(study.classes)) if study.classes else np.zeros(1, int)
@@ -131,10 +137,14 @@ class Reporter:
         # Where only a group's mean counts, a context's rows count by their share of the group.
         shares = (self.rest.problem.dependence.pooled(inside) * inside).sum(1) / inside.sum(1).clip(1)
         for block, output in enumerate(outputs.tolist()):
+            contrasts: dict[int | None, np.ndarray] = {}
             for place, context in enumerate(contexts):
                 start = block * len(values) + place * len(design.columns)
-                padded = np.zeros((len(weights), len(estimate.coefficients)))
-                padded[:, start : start + len(design.columns)] = weights * shares[place]
+                contrasts[context] = np.zeros((len(weights), len(estimate.coefficients)))
+                contrasts[context][:, start : start + len(design.columns)] = weights * shares[place]
+            if averaged:
+                contrasts = {None: np.average(list(contrasts.values()), 0, inside.sum(1)), **contrasts}
+            for context, padded in contrasts.items():
                 estimates, errors, assumed = estimate.contrasts(padded)
                 known = (assumed < (0.99 if context is None else 0.5)) & (errors > 0)
                 yield _Cell(context, output, estimates, errors, known, estimate.freedom)
