@@ -15,12 +15,9 @@ class Prior:
     The number of features in a model is beta-binomial, which corrects for their multiplicity (Scott and
     Berger 2010). The terms' kinds, and whether they vary with the context, are drawn from Polya urns. Each
     term pays for its share of the whole dictionary, so screening the dictionary does not cheapen it.
-    `bonus` is added to every term's log odds.
     """
 
-    def __init__(
-        self, dictionary: Dictionary, terms: np.ndarray, expected_size: float, bonus: float = 0
-    ) -> None:
+    def __init__(self, dictionary: Dictionary, terms: np.ndarray, expected_size: float) -> None:
         columns = dictionary.columns
         self._total = len(np.unique(columns.feature_of[columns.usable]))
         # One more term, without features, fills the empty slots.
@@ -32,7 +29,7 @@ class Prior:
         self._class = np.append(2 * kinds + (terms["profile"] > 0), 2 * len(KINDS))
         shares = dictionary.shares(terms) * _FURTHER_TERM
         shares[kinds == KINDS.index("product")] /= 2 * (expected_size + 2)
-        self._log_shares = np.append(np.log(shares) + bonus, 0)
+        self._log_shares = np.append(np.log(shares), 0)
         self._kind_counts = _KIND_COUNTS.copy()
         self._spread_counts = _SPREAD_COUNTS * [1, len(dictionary.profiles.ramps) > 1] + 1e-12
 

@@ -20,28 +20,24 @@ _MOST_CLIMBS, _MOST_EXPLORATIONS = 7, 8
 _SWEEPS_AT_ONCE = 12
 _MOST_WORK = 7e8  # chains x sweeps x slots x terms x (slots + 30), which is what the sampler's time follows
 _LARGE_MODEL = 40
-_LAG = 6.0
+_LAG = 14.0  # in log likelihood; with less, chance decides which of several good models all chains follow
 _MOST_LAGGING = 0.1
 
 
 @dataclass(frozen=True)
 class _Stage:
-    """How many chains run, over how many candidate terms, and for how many sweeps before and while they count.
-
-    In a wide table `lure` is added to every term's log prior odds, which lets chains cross poor models.
-    """
+    """How many chains run, over how many candidate terms, and for how many sweeps before and while they count."""
 
     sampler: type[Chains]
     chains: int
     candidates: int
     burn_in: int
     sweeps: int
-    lure: float = 0.0
 
 
 _CLIMB = _Stage(Climb, 1, 200, 2, 1)
 _GLANCE = _Stage(Chains, 16, 100, 2, 6)
-_EXPLORE = _Stage(Chains, 12, 200, 3, 5, lure=1.0)
+_EXPLORE = _Stage(Chains, 12, 200, 3, 5)
 _SAMPLE = _Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
 _SAMPLE_ON = _Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
 
@@ -203,9 +199,7 @@ class _Rounds:
         chains = stage.chains if count < _LARGE_MODEL else max(1, stage.chains // 4)
         slots = np.full((chains, count), len(terms))
         slots[:, : models.shape[1]] = models[np.arange(chains) % len(models), :count]
-        self._chains = stage.sampler(
-            moments, Prior(dictionary, terms, size, stage.lure * _wide(dictionary)), slots, self._rng
-        )
+        self._chains = stage.sampler(moments, Prior(dictionary, terms, size), slots, self._rng)
         self._sweep_work = slots.size * (len(terms) + 100) * (count + 30)
         self._sweep(stage.burn_in)
         draws = self._sweep(stage.sweeps)
