@@ -141,7 +141,10 @@ class FittedModel:
         -------
         DataFrame of shape (contexts, features)
         """
-        return self._by_context(contexts, 1)
+        weights = self._by_context(contexts, 1)
+        if not self._model.architecture.weighted:
+            weights.loc[:, :] = 1  # also for the features that the shortlist left out
+        return weights
 
     def _input_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the spread (p,) of the numeric columns that it uses, in the file's units. The rest is NaN."""

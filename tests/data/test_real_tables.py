@@ -11,7 +11,12 @@ CASES = [
     ("omics/labour/*.csv", {"target": "DOS", "id": "ID"}, (150, 1317), {"repeated_subjects"}),
     ("tables/student-por.csv", {"target": "G3", "context": ["school", "sex"]}, (649, 30), set()),
     ("tables/bank-additional.csv", {"target": "y", "context": "age"}, (4119, 19), {"possible_missing_code"}),
-    ("tables/hour.csv", {"target": "cnt", "context": "hr"}, (17379, 13), {"target_leak"}),
+    (
+        "tables/hour.csv",
+        {"target": "cnt", "context": "hr"},
+        (17379, 13),
+        {"target_leak", "serial_dependence"},
+    ),
     (
         "tables/Data_Cortex_Nuclear.csv",
         {"target": "Genotype", "context": "Treatment"},
@@ -23,7 +28,7 @@ CASES = [
         "tables/AirQualityUCI.xlsx",
         {"target": "CO(GT)", "context": "RH", "missing": -200},
         (7344, 11),
-        {"rows_dropped", "mostly_missing"},
+        {"rows_dropped", "mostly_missing", "serial_dependence"},
     ),
 ]
 

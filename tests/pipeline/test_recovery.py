@@ -40,7 +40,8 @@ def test_a_wide_table_is_screened_in_each_resample_and_keeps_its_width():
     result = cstg.audit(table, target="y", context=["z"], resamples=20)
     assert stable(result.summary) == [["x1", "x2"], ["x3", "x4"]]
     assert result.Z.shape == (20, 2, 1000)
-    assert len({(gates > 0).any(0).tobytes() for gates in result.selection.gates}) == 20
+    screened = cstg.audit(table, target="y", context=["z"], resamples=20, model={"screen": 40})
+    assert len({(gates > 0).any(0).tobytes() for gates in screened.selection.gates}) == 20
 
 
 def test_the_demo_finds_what_was_planted():

@@ -96,7 +96,7 @@ def test_a_target_that_the_context_explains_leaves_nothing_to_list():
     rng, x = columns(3, 100, 5)
     site = rng.choice(["a", "b"], 100)
     _, _, problem = prepared(x.assign(site=site, y=rng.normal(size=100)), context=["site"])
-    problem = problem.with_target((site == "a").astype(np.float32))
+    problem = replace(problem, table=replace(problem.table, y=(site == "a").astype(np.float32)))
     assert not weigh_features(problem, whole(problem)).likely.any()
 
 
