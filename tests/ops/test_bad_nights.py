@@ -27,7 +27,7 @@ def batches():
 
 def test_after_kill_9_at_several_moments_the_same_command_finishes(shell, kit, undisturbed, logged):
     """The moments: while the stores are made, in the first fits, in later fits, and while logging."""
-    command = ["cstg", "audit", "table.csv", *kit.flags, *SLOW, "--json"]
+    command = ["cstg", "audit", "table.csv", *kit.flags_with(*SLOW), "--json"]
     home = shell.folder / ".cstg"
 
     def kill_when(moment):

@@ -36,7 +36,9 @@ def test_a_marker_must_hold_beyond_the_covariates(audit, tmp_path, settings, met
     [feature] = summary["features"]
     assert (summary["verdict"], summary["metric"], feature["measure"]) == ("pass", metric, measure)
     assert feature["cohort"]["low"] < np.exp(0.8 * trial(300, 0).marker.std()) < feature["cohort"]["high"]
-    assert all(finding["severity"] == "info" for finding in summary["findings"])
+    # In a cohort of 300, chance alone can make the predictions look miscalibrated.
+    findings = cstg.validate(result, trial(3000, 1)).summary["findings"]
+    assert [finding for finding in findings if finding["severity"] != "info"] == []
     assert cstg.validate(result, trial(300, 2, effect=0)).verdict == "fail"
     assert "300 of the 300 rows" in cstg.validate(result, trial(300, 0)).summary["reasons"][1]
 
