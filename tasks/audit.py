@@ -8,7 +8,6 @@ from prefect import runtime
 from prefect.settings import get_current_settings
 
 from cstg.config import AuditConfig
-from cstg.errors import CstgError
 from cstg.messages import progress
 from cstg.messages.phrases import count
 from cstg.messages.secrets import link, redact
@@ -24,7 +23,7 @@ from cstg.results.discoveries import Discoveries
 from cstg.results.panel import FrozenPanel
 from cstg.results.stability import StabilityAnalysis
 from cstg.results.summary import FlowRun
-from cstg.tasks.base import say, task
+from cstg.tasks.base import optional, say, task
 from cstg.tasks.tracking.log import Logged, log_audit
 
 
@@ -155,13 +154,7 @@ def log_to_mlflow(audit: Audit, home: Path, experiment: str) -> Logged:
     return logged
 
 
-def log(audit: Audit, home: Path, experiment: str) -> Logged | None:
-    """Log to MLflow. If it stays down, warn and return None: the audit is on disk."""
-    try:
-        return log_to_mlflow(audit, home, experiment)
-    except CstgError as error:
-        progress.warn(str(error))
-        return None
+log = optional(log_to_mlflow)  # if MLflow stays down, the audit is still on disk
 
 
 def _described(inputs: Inputs) -> Inputs:

@@ -11,6 +11,7 @@ from prefect.client.schemas.objects import State
 from prefect.utilities.annotations import opaque
 
 from cstg.errors import CstgError, TransientError
+from cstg.messages import progress
 from cstg.messages.exit_codes import explain
 from cstg.messages.secrets import redact
 
@@ -57,6 +58,19 @@ def task(
         )
 
     return decorate
+
+
+def optional(step: Callable[P, R]) -> Callable[P, R | None]:
+    """Let the flow go on without a task: its `CstgError` becomes a warning, and its result None."""
+
+    def attempt(*args: P.args, **kwargs: P.kwargs) -> R | None:
+        try:
+            return step(*args, **kwargs)
+        except CstgError as error:
+            progress.warn(str(error))
+            return None
+
+    return attempt
 
 
 def without_credentials(error: Exception) -> CstgError:

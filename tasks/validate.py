@@ -6,7 +6,6 @@ from typing import Any
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from cstg.errors import CstgError
 from cstg.messages import progress
 from cstg.messages.phrases import count
 from cstg.pipeline import validation
@@ -14,7 +13,7 @@ from cstg.pipeline.validation import Cohort
 from cstg.results.audit import Audit
 from cstg.results.validation import Validation, ValidationSummary
 from cstg.store.read import read_run
-from cstg.tasks.base import say, task
+from cstg.tasks.base import optional, say, task
 from cstg.tasks.tracking.log import Logged
 from cstg.tasks.tracking.validation import log_validation, markdown
 
@@ -61,13 +60,7 @@ def log_to_mlflow(result: Validation, home: Path, experiment: str) -> Logged:
     return logged
 
 
-def log(result: Validation, home: Path, experiment: str) -> Logged | None:
-    """Log to MLflow. If it stays down, warn and return None: the validation is on disk."""
-    try:
-        return log_to_mlflow(result, home, experiment)
-    except CstgError as error:
-        progress.warn(str(error))
-        return None
+log = optional(log_to_mlflow)  # if MLflow stays down, the validation is still on disk
 
 
 @task("announce")
