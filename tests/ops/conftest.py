@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -218,6 +219,37 @@ def api(tmp_path_factory):
         child.release()
         child.hear()
         yield Api(f"http://127.0.0.1:{port}/api")
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """An S3-compatible server, as the environment that leads to it and to no other."""
+    shell = Shell(tmp_path_factory.mktemp("s3"))
+    server = shell.start(sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", 0)
+    try:
+        endpoint = Kit.until(lambda: re.search(r"(http://127\.0\.0\.1:\d+)\s", server.err.read_text()))[1]
+        yield {
+            "AWS_ENDPOINT_URL": endpoint,
+            "AWS_ENDPOINT_URL_S3": endpoint,
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        }
+    finally:
+        shell.close()
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    """The URL of an empty bucket, which this process and those that it starts can reach."""
+    monkeypatch.delenv("AWS_PROFILE", raising=False)
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    name = f"test-{uuid4().hex[:12]}"
+    httpx.put(f"{s3['AWS_ENDPOINT_URL']}/{name}", timeout=60, trust_env=False).raise_for_status()
+    return f"s3://{name}"
 
 
 @pytest.fixture
