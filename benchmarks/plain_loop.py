@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from cstg.model.engine import BETA1, BETA2
+from cstg.model.engine import BETA1, BETA2, draws
 from cstg.model.layout import SIGMA
 from cstg.model.records import CLIP
 
@@ -36,7 +36,8 @@ def train_plainly(shape, table, member, schedule, device):
     flat, inputs = shape.initial(np.random.default_rng(member.seed)), member.inputs
     network = PlainNetwork(shape, flat, torch.tensor(inputs.gate_of).long()).to(device)
     # Only the rows that the steps will touch are scaled, which spares a tall table a full copy.
-    drawn = np.random.default_rng(member.seed).choice(member.train, (schedule.steps, schedule.batch_size))
+    bits = np.concatenate([draws([member.key], stage)[:, 0] for stage in schedule.stages(shape)])
+    drawn = member.train[(bits >> 32) * len(member.train) >> 32]
     rows, batches = np.unique(drawn, return_inverse=True)
     x = np.nan_to_num((table.x[rows] - inputs.centre) * inputs.scale).clip(-CLIP, CLIP)
     y = (table.y[rows] - member.y_centre) * member.y_scale

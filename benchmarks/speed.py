@@ -18,8 +18,9 @@ from plain_loop import train_plainly
 import cstg
 from cstg.config import AuditConfig
 from cstg.data import simulate
+from cstg.model.engines import engine_for, stack_size
 from cstg.model.inference import Model
-from cstg.model.train import engine_for, stack_size, train
+from cstg.model.train import train
 from cstg.pipeline import recipes
 from cstg.pipeline.fitting import draw
 from cstg.pipeline.jobs import Job

@@ -28,7 +28,7 @@ class _Shared(Structure):
 class _Member(Structure):
     _fields_ = _fields(
         "params first second train validation columns gate_of centre scale prices offset",
-        "train_count validation_count",
+        "train_count validation_count key",
         "y_centre y_scale penalty dispersion",
     )
 
@@ -37,12 +37,13 @@ class FusedEngine:
     """The Engine that calls step.c. `_Shared` and `_Member` mirror its structs, field for field."""
 
     def __init__(
-        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], state: State
+        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], device: str
     ) -> None:
         library = native.library()
         assert library is not None
         self._library = library
-        self._alive: list[object] = [state]  # C holds only the addresses
+        self._alive: list[object] = []  # C holds only the addresses
+        self._state = np.zeros((3, len(members), architecture.size), np.float32)
         layers = [(x.inputs, x.outputs, x.start, x.bias_start, x.end, x.narrow) for x in architecture.layers]
         ring, mask = noise_ring(architecture.gates)
         self._shared = _Shared(
@@ -56,13 +57,13 @@ class FusedEngine:
         )
         self._members = [
             _Member(
-                *(part[i].data_ptr() for part in (state.params, state.first, state.second)),
+                *(part[i].ctypes.data for part in self._state),
                 *self._addresses(np.int32, m.train, m.validation, m.inputs.columns, m.inputs.gate_of),
                 *self._addresses(
                     np.float32, m.inputs.centre, m.inputs.scale, m.gate_prices(architecture.gates)
                 ),
                 None if m.offset is None else self._addresses(np.float32, m.offset)[0],
-                *(len(m.train), len(m.validation), m.y_centre, m.y_scale, m.penalty, m.dispersion),
+                *(len(m.train), len(m.validation), m.key, m.y_centre, m.y_scale, m.penalty, m.dispersion),
             )
             for i, m in enumerate(members)
         ]
@@ -72,10 +73,20 @@ class FusedEngine:
         self._alive += held
         return [array.ctypes.data for array in held]
 
-    def run(self, active: Sequence[int], draws: Sequence[np.ndarray], stage: Stage) -> None:
+    def load(self, state: State) -> None:
+        self._state[:] = state.params, state.first, state.second
+
+    def state(self) -> State:
+        return State(*self._state.copy())
+
+    def params(self) -> np.ndarray:
+        return self._state[0].copy()
+
+    def run(self, active: Sequence[int], stage: Stage) -> None:
+        counts = [c_int64(count) for count in (stage.first_step, len(stage.plan), stage.batch_size)]
         plan = [part.ctypes for part in (stage.plan, stage.rates, stage.decays)]
-        for i, own in zip(active, draws, strict=True):
-            self._call("cstg_run", i, own.ctypes, *map(c_int64, own.shape), *plan, c_int64(stage.hard))
+        for i in active:
+            self._call("cstg_run", i, *counts, *plan, c_int64(stage.hard))
 
     def objective(self, active: Sequence[int], hard: bool) -> np.ndarray:
         results = [c_double() for _ in active]

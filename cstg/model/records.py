@@ -73,6 +73,11 @@ class Member:
     dispersion: float = 0.0  # of a count
     offset: np.ndarray | None = None  # (n, outputs) float32, a fixed part of the linear predictor
 
+    @property
+    def key(self) -> int:
+        """The 64 bits from which its minibatches and gate noise follow."""
+        return int(np.random.SeedSequence(self.seed, spawn_key=(1,)).generate_state(1, np.uint64)[0])
+
     def gate_prices(self, gates: int) -> np.ndarray:
         """`prices` as a float32 array of shape (gates,)."""
         return np.full(gates, self.prices, np.float32)

@@ -44,7 +44,9 @@ class Schedule:
         penalty_share = np.minimum((step + 1) / max(self.warmup * self.steps, 1), 1) ** 2
         cooling = np.minimum(1, 0.2 + 0.8 * (1 - step / len(step)) / 0.3)  # to a fifth, over the last 30%
         rates = np.ones(len(roles), np.float32)
-        noisy = Stage(False, rates, decays, _plan(self.learning_rate * cooling, penalty_share))
+        noisy = Stage(
+            False, rates, decays, _plan(self.learning_rate * cooling, penalty_share), self.batch_size
+        )
         if not hard_steps:
             return [noisy]
 
@@ -52,7 +54,8 @@ class Schedule:
         frozen = ("trunk",) if architecture.graded else ("trunk", "gate")
         rates = np.array([role not in frozen for role in roles], np.float32)
         decays = decays * np.not_equal(roles, "gate")  # nothing now holds a shut gate against its decay
-        return [noisy, Stage(True, rates, decays, _plan(self.learning_rate * cooling, np.zeros(hard_steps)))]
+        plan = _plan(self.learning_rate * cooling, np.zeros(hard_steps))
+        return [noisy, Stage(True, rates, decays, plan, self.batch_size, len(step))]
 
 
 def _plan(rate: np.ndarray, share: np.ndarray) -> np.ndarray:

@@ -1,17 +1,18 @@
 """The torch engine: all members step at once, and on CUDA the step is replayed as a graph."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cstg.model.engine import BETA1, BETA2, Stage, State, noise_ring
+from cstg.model.devices import memory_errors, put
+from cstg.model.engine import BETA1, BETA2, Stage, State, draws, noise_ring
 from cstg.model.layout import Architecture
 from cstg.model.network import Network, count_loss, cox_loss, expected_cost, standardise
 from cstg.model.records import Member, TrainingData
 
+_DRAWN_STEPS = 100  # steps whose draws are made at once
 _VALIDATION_BLOCK = 256
 _COX_BLOCK = 64  # as in step.c, since these rows make the risk sets
 
@@ -19,12 +20,13 @@ _COX_BLOCK = 64  # as in step.c, since these rows make the risk sets
 class StackedEngine:
     """The Engine in plain torch. It builds a new stack whenever some members have stopped."""
 
+    @memory_errors()
     def __init__(
-        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], state: State
+        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], device: str
     ) -> None:
         self._shared = architecture, table
         self._members = members
-        self._state = state
+        self._state = torch.zeros(3, len(members), architecture.size, device=device)
         self._stack: _Stack | None = None
         self._active: tuple[int, ...] = ()
 
@@ -32,19 +34,31 @@ class StackedEngine:
         if self._stack is None or tuple(active) != self._active:
             self._stack = None  # frees the old one's memory first
             members = [self._members[i] for i in active]
-            self._stack = _Stack(*self._shared, members, self._state.params.device)
+            self._stack = _Stack(*self._shared, members, self._state.device)
             self._active = tuple(active)
         return self._stack
 
-    def run(self, active: Sequence[int], draws: Sequence[np.ndarray], stage: Stage) -> None:
-        whole = self._state.params, self._state.first, self._state.second
-        index = torch.tensor(active, device=whole[0].device)
-        stepped = self._stack_of(active).run([part[index] for part in whole], np.stack(draws, 1), stage)
-        for part, values in zip(whole, stepped, strict=True):
-            part[index] = values
+    @memory_errors()
+    def load(self, state: State) -> None:
+        self._state.copy_(torch.from_numpy(np.stack([state.params, state.first, state.second])))
 
+    def state(self) -> State:
+        return State(*self._state.to("cpu", copy=True).numpy())
+
+    def params(self) -> np.ndarray:
+        return self._state[0].to("cpu", copy=True).numpy()
+
+    @memory_errors()
+    def run(self, active: Sequence[int], stage: Stage) -> None:
+        index = torch.tensor(active, device=self._state.device)
+        stack = self._stack_of(active)
+        for start in range(0, len(stage.plan), _DRAWN_STEPS):
+            stepped = stack.run(list(self._state[:, index]), stage.part(start, start + _DRAWN_STEPS))
+            self._state[:, index] = torch.stack(stepped)
+
+    @memory_errors()
     def objective(self, active: Sequence[int], hard: bool) -> np.ndarray:
-        return self._stack_of(active).objective(self._state.params[list(active)], hard)
+        return self._stack_of(active).objective(self._state[0, list(active)], hard)
 
 
 class _Stack:
@@ -54,6 +68,7 @@ class _Stack:
         self, architecture: Architecture, table: TrainingData, members: Sequence[Member], device: torch.device
     ) -> None:
         self.architecture, self.device = architecture, device
+        self.keys = [member.key for member in members]
         if str(device) not in table.on_device:
             arrays = table.x, table.y, table.contexts, table.context_of.astype(np.int64)
             table.on_device[str(device)] = tuple(map(self._put, arrays))
@@ -79,8 +94,7 @@ class _Stack:
         self.graphs: dict[bool, torch.cuda.CUDAGraph] = {}
 
     def _put(self, array: np.ndarray) -> Tensor:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # read-only arrays are only read
-            return torch.from_numpy(array).to(self.device)
+        return put(array, self.device)
 
     def _ragged(self, lists: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
         counts = np.array([[len(rows)] for rows in lists])
@@ -126,12 +140,12 @@ class _Stack:
 
     def _step(self, hard: bool) -> None:
         params, first, second = self.state
-        draws = self.draws.index_select(0, self.counter)[0]
+        bits = self.draws.index_select(0, self.counter)[0]
         rate, size, epsilon, share = self.plan.index_select(0, self.counter)[0]
-        rows = self.train.gather(1, (((draws >> 32) & 0xFFFFFFFF) * self.train_count) >> 32).long()
+        rows = self.train.gather(1, (((bits >> 32) & 0xFFFFFFFF) * self.train_count) >> 32).long()
         with torch.enable_grad():
             leaf = params.detach().requires_grad_()
-            total = self._losses(leaf, rows, draws, None if hard else share).mean(1).sum()
+            total = self._losses(leaf, rows, bits, None if hard else share).mean(1).sum()
             (gradient,) = torch.autograd.grad(total, leaf)
         first.lerp_(gradient, 1 - BETA1)
         second.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
@@ -154,10 +168,10 @@ class _Stack:
                 self._step(hard)
         return graph
 
-    def run(self, state: Sequence[Tensor], draws: np.ndarray, stage: Stage) -> Sequence[Tensor]:
-        steps = len(draws)
+    def run(self, state: Sequence[Tensor], stage: Stage) -> list[Tensor]:
+        steps, drawn = len(stage.plan), draws(self.keys, stage)
         if steps > len(self.draws):
-            self.draws = torch.zeros(draws.shape, dtype=torch.int64, device=self.device)
+            self.draws = torch.zeros(drawn.shape, dtype=torch.int64, device=self.device)
             self.plan = torch.zeros(steps, 4, device=self.device)
             self.graphs.clear()
         rates, decays = np.zeros((2, self.architecture.size), np.float32)
@@ -165,7 +179,7 @@ class _Stack:
             rates[layer.start : layer.end] = rate
             decays[layer.start : layer.bias_start] = rate * decay
         for buffer, values in (
-            (self.draws[:steps], draws.view(np.int64)),
+            (self.draws[:steps], drawn.view(np.int64)),
             (self.plan[:steps], stage.plan),
             (self.rates, rates),
             (self.decays, decays),

@@ -46,6 +46,7 @@ typedef struct {
     const int32_t *train, *validation, *columns, *gate_of;
     const float *centre, *scale, *prices, *offset; /* the offset may be NULL */
     idx train_count, validation_count;
+    uint64_t key;
     float y_centre, y_scale, penalty, dispersion;
 } Member;
 
@@ -451,9 +452,17 @@ static void adam(const Work *w, idx from, idx to, float keep, float size, float 
     }
 }
 
+/* SplitMix64, as engine.draws. */
+INLINE uint64_t draw(uint64_t key, uint64_t place) {
+    uint64_t bits = key + (place + 1) * 0x9E3779B97F4A7C15u;
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
+    return bits ^ bits >> 31;
+}
+
 /* ---- Entry points. Each returns 0 if it could not get its memory. ---- */
 
-int cstg_run(const Shared *s, const Member *m, const uint64_t *draws, idx steps, idx rows, const float *plan,
+int cstg_run(const Shared *s, const Member *m, idx first_step, idx steps, idx rows, const float *plan,
              const float *rates, const float *decays, idx hard) {
     Work w;
     if (!open_work(&w, s, m, rows, hard)) return 0;
@@ -462,10 +471,11 @@ int cstg_run(const Shared *s, const Member *m, const uint64_t *draws, idx steps,
     _mm_setcsr(control | 0x8040); /* the moments of closed gates decay into denormals, which are slow */
 #endif
     w.rows = rows;
-    for (idx step = 0; step < steps; step++, draws += rows, plan += 4) {
+    for (idx step = 0; step < steps; step++, plan += 4) {
         for (idx r = 0; r < rows; r++) {
-            w.row[r] = m->train[(draws[r] >> 32) * m->train_count >> 32];
-            w.window[r] = draws[r] & s->noise_mask;
+            const uint64_t bits = draw(m->key, (first_step + step) * rows + r);
+            w.row[r] = m->train[(bits >> 32) * m->train_count >> 32];
+            w.window[r] = bits & s->noise_mask;
         }
         gather(&w);
         predict(&w);

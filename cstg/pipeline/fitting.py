@@ -15,7 +15,7 @@ from cstg.pipeline.tuning import Scheme, Tuning, choose
 from cstg.stats.sample import Sample
 
 # Raise this whenever the same data, settings and seed would give other fits: stored ones are keyed on it.
-ALGORITHM_VERSION = 2
+ALGORITHM_VERSION = 3
 NULL_RESAMPLES = 10
 # Each use of the seed has its own stream. The index comes before the stream, since NumPy ignores trailing zeros.
 _ROWS, _TRAINING, _AGAIN, _TUNING, _SHUFFLE, _FINAL = range(1, 7)
@@ -26,11 +26,9 @@ def engine_name(config: AuditConfig) -> str:
     """What would train here. Engines round differently, so fits from one are never mixed with another's."""
     engine = "scikit-learn"
     if config.selector is None:
-        from cstg.model.train import StackedEngine, engine_for
-        from cstg.pipeline.networks import resolve_device
+        from cstg.model import engines
 
-        device = resolve_device(config.device)
-        engine = f"torch-{device.partition(':')[0]}" if engine_for(device) is StackedEngine else "fused-cpu"
+        engine = engines.engine_name(engines.resolve_device(config.device))
     return f"{engine}, algorithm {ALGORITHM_VERSION}"
 
 

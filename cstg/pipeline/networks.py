@@ -6,16 +6,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from cstg.config import ModelSettings, RunSettings
-from cstg.errors import InputError
+from cstg.model.engines import resolve_device, stack_size
 from cstg.model.inference import Model
 from cstg.model.layout import Architecture
 from cstg.model.records import Member
 from cstg.model.saving import model_arrays
 from cstg.model.schedule import Schedule
-from cstg.model.train import Trained, stack_size, train
+from cstg.model.train import Trained, train
 from cstg.pipeline import recipes
 from cstg.pipeline.learner import Effects, Learned, Recipe, T, effect_sizes
 from cstg.pipeline.members import Screen, Screened, make_member
@@ -33,19 +32,6 @@ class _Stack(NamedTuple):
     shape: Architecture
     schedule: Schedule
     places: list[int]
-
-
-def resolve_device(name: str) -> str:
-    """The torch device for the setting `device`. InputError says if there is no such GPU."""
-    count = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
-    if name == "auto":
-        return "cuda" if count else "cpu"
-    if name != "cpu" and int(name.partition(":")[2] or 0) >= count:
-        raise InputError(
-            f'The device is "{name}", but torch {torch.__version__} finds {count} CUDA devices here. '
-            "Use --device cpu, or a host with a GPU and a CUDA build of torch."
-        )
-    return name
 
 
 class NetworkLearner:

@@ -48,9 +48,9 @@ def setting(loss, classes, tied=True):
 
 
 def objective(engine, device, shape, table, members, params):
-    stacked = torch.tensor(np.stack(params), device=device)
-    state = State(stacked, torch.zeros_like(stacked), torch.zeros_like(stacked))
-    return engine(shape, table, members, state).objective(range(len(members)), True)
+    running = engine(shape, table, members, device)
+    running.load(State.at_rest(np.stack(params)))
+    return running.objective(range(len(members)), True)
 
 
 @pytest.mark.parametrize(("engine", "device"), OTHER_ENGINES)

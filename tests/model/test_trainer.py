@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cstg.model import native
-from cstg.model.engine import BETA1, State, noise_ring
+from cstg.model.engine import BETA1, State, draws, noise_ring
+from cstg.model.engines import stack_size
 from cstg.model.fused import FusedEngine
 from cstg.model.inference import Model
 from cstg.model.layout import SIGMA, Architecture
@@ -18,7 +19,7 @@ from cstg.model.records import InputColumns, Member, TrainingData
 from cstg.model.saving import model_arrays, model_from
 from cstg.model.schedule import Schedule
 from cstg.model.stacked import StackedEngine
-from cstg.model.train import stack_size, train
+from cstg.model.train import train
 
 needs_compiler = pytest.mark.skipif(native.library() is None, reason="no C compiler")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -125,13 +126,12 @@ def test_a_batch_matches_a_plain_single_model_in_loss_and_gradient(
     start = np.zeros((2, shape.size), np.float32)
     for view in (view for flat in start for pair in shape.unpack(flat) for view in pair):
         view[:] = rng.normal(0, 0.8 / math.sqrt(len(view)), view.shape)
-    params = torch.tensor(start, device=device)
-    state = State(params, torch.zeros_like(params), torch.zeros_like(params))
-    running = engine(shape, table, members, state)
-    stage = Schedule(10, warmup=0).stages(shape)[hard]
-    draws = [rng.bit_generator.random_raw((1, batch)) for _ in members]
+    running = engine(shape, table, members, device)
+    running.load(State.at_rest(start))
+    stage = Schedule(10, batch, warmup=0).stages(shape)[hard].part(1, 2)
+    (drawn,) = draws([member.key for member in members], stage)
     objectives = running.objective([0, 1], hard)
-    running.run([0, 1], draws, stage._replace(plan=stage.plan[:1]))
+    running.run([0, 1], stage)
     ring, mask = noise_ring(shape.gates)
     trained = np.concatenate(
         [np.full(one.end - one.start, rate) for one, rate in zip(shape.layers, stage.rates, strict=True)]
@@ -144,9 +144,9 @@ def test_a_batch_matches_a_plain_single_model_in_loss_and_gradient(
         aside = member.validation
         loss, _ = by_the_book(shape, start[i], table, member, aside, noise(61 * np.arange(len(aside))))
         assert objectives[i] == pytest.approx(loss, rel=1e-4)
-        rows = [member.train[(int(one) >> 32) * len(member.train) >> 32] for one in draws[i][0]]
-        _, gradient = by_the_book(shape, start[i], table, member, rows, noise(draws[i][0]))
-        ours = state.first[i].cpu().numpy() / (1 - BETA1)
+        rows = [member.train[(int(one) >> 32) * len(member.train) >> 32] for one in drawn[i]]
+        _, gradient = by_the_book(shape, start[i], table, member, rows, noise(drawn[i]))
+        ours = running.state().first[i] / (1 - BETA1)
         np.testing.assert_allclose(ours * trained, gradient * trained, rtol=1e-3, atol=2e-5)
 
 
@@ -160,9 +160,9 @@ def test_steps_are_those_of_torchs_adamw(engine, device):
     decays = [float(value) for decay in stage.decays for value in (decay, 0)]
     groups = [{"params": [leaf], "weight_decay": decay} for leaf, decay in zip(leaves, decays, strict=True)]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99))
-    for draws, rate in zip(rng.bit_generator.random_raw((6, 16)).tolist(), stage.plan[:, 0], strict=True):
-        rows = [member.train[(one >> 32) * len(member.train) >> 32] for one in draws]
-        _, gradient = by_the_book(SHAPE, flat, table, member, rows, [ring[one & mask :][:6] for one in draws])
+    for drawn, rate in zip(draws([member.key], stage)[:, 0].tolist(), stage.plan[:, 0], strict=True):
+        rows = [member.train[(one >> 32) * len(member.train) >> 32] for one in drawn]
+        _, gradient = by_the_book(SHAPE, flat, table, member, rows, [ring[one & mask :][:6] for one in drawn])
         for group, view in zip(
             groups, (view for pair in SHAPE.unpack(gradient) for view in pair), strict=True
         ):
@@ -220,12 +220,20 @@ def test_cuda_graphs_give_what_the_cpu_gives(classes):
         np.testing.assert_allclose(a.params, b.params, atol=2e-2)
 
 
-def test_running_out_of_memory_splits_the_batch():
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        torch.AcceleratorError("CUDA error: out of memory"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ],
+)
+def test_running_out_of_memory_splits_the_batch(error):
     class Cramped(StackedEngine):
-        def run(self, active, draws, stage):
+        def _stack_of(self, active):
             if len(active) > 2:
-                raise torch.OutOfMemoryError
-            super().run(active, draws, stage)
+                raise error
+            return super()._stack_of(active)
 
     table, members = setting(SHAPE, 5)
     split, whole = (
@@ -240,6 +248,13 @@ def test_stacks_shrink_with_the_budget_and_with_the_table():
 
     assert size() > size(budget=100) > size(gates=20_000) >= size(gates=20_000, budget=16) == 1
     assert size() > size(rows=1_000_000)
+
+
+def test_draws_are_splitmix64_and_do_not_depend_on_where_a_stage_is_cut():
+    noisy, hard = Schedule(10, batch_size=3).stages(SHAPE)
+    assert draws([0], noisy)[0, 0].tolist() == [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F]
+    assert np.array_equal(draws([5, 7], noisy.part(2, 6))[:, 1], draws([7], noisy)[2:6, 0])
+    assert len(np.unique(np.concatenate([draws([5, 7], noisy), draws([5, 7], hard)]))) == 60
 
 
 def test_gate_noise_is_normal_and_uncorrelated_between_gates():
@@ -265,10 +280,20 @@ import sys, cstg
 assert not {"torch", "prefect", "mlflow", "pandas"} & set(sys.modules)
 sys.modules.update(dict.fromkeys(["pandas", "scipy", "sklearn", "pydantic", "prefect", "mlflow", "pyarrow"]))
 import cstg.model.saving, cstg.model.train
-print(cstg.model.train.engine_for("cpu").__name__)
+print(cstg.model.engines.engine_for("cpu").__name__)
 """
     environment = {"CC": "no-such-compiler", "XDG_CACHE_HOME": str(tmp_path)}
     assert (
         subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
         == "StackedEngine\n"
     )
+
+
+@needs_compiler
+def test_training_on_a_cpu_does_not_import_torch():
+    script = """
+import sys, cstg.model.train
+from cstg.model.engines import engine_name, resolve_device
+print(engine_name(resolve_device("cpu")), "torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "fused-cpu False\n"
