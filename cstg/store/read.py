@@ -18,7 +18,7 @@ from cstg.results.model import FittedModel
 from cstg.results.panel import NO_PANEL, PANEL, PANEL_ROWS, FrozenPanel
 from cstg.results.summary import FORMAT_VERSION, Summary
 from cstg.store.gates import read_gates
-from cstg.store.write import ARRAYS, GATES, MODEL_FILES, SUMMARY
+from cstg.store.write import ARRAYS, GATES, HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, SUMMARY
 
 
 def read_run(run: str | os.PathLike[str]) -> Audit:
@@ -36,7 +36,7 @@ def read_run(run: str | os.PathLike[str]) -> Audit:
         gates, weights, effects = read_gates(folder / GATES, resamples, contexts, features)
     evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
     selection = Selection(resamples, gates, weights, effects, evidence)
-    model = read_model(folder) if summary.run.model else None
+    model = read_model(folder) if summary.run.model and not _left_in_mlflow(folder) else None
     return Audit(summary, config, selection, model, folder, read_panel(folder) if summary.panel else None)
 
 
@@ -57,12 +57,16 @@ def read_summary(folder: Path) -> Summary:
 
 def read_model(run: str | os.PathLike[str]) -> FittedModel:
     """The final model, from a run folder or any folder that holds its two files."""
-    folder = Path(run).expanduser()
-    if not any((folder / name).exists() for name in MODEL_FILES):
-        folder = _locate(folder)
+    given = Path(run).expanduser()
+    if (folder := _model_folder(given)) is None:
+        folder = _locate(given)
         if not read_summary(folder).run.model:
             raise InputError(
                 f"The run in {folder} has no final model: it audited another selector, or that fit failed."
+            )
+        if _left_in_mlflow(folder):
+            raise InputError(
+                f"MLflow keeps this run's model apart from the files in {folder}. Give runs:/ID instead."
             )
     files = {}
     for name in MODEL_FILES:
@@ -85,6 +89,19 @@ def read_panel(run: str | os.PathLike[str]) -> FrozenPanel:
         if file.with_name(PANEL_ROWS).exists():
             files[PANEL_ROWS] = file.with_name(PANEL_ROWS).read_bytes()
         return FrozenPanel.from_files(files)
+
+
+def _model_folder(folder: Path) -> Path | None:
+    """Where the model's files are: in `folder`, or in the download of an MLflow model that it is or holds."""
+    for place in (folder, folder / MODEL_IN_MLFLOW, folder / "model" / MODEL_IN_MLFLOW):
+        if any((place / name).exists() for name in MODEL_FILES):
+            return place
+    return None
+
+
+def _left_in_mlflow(folder: Path) -> bool:
+    """Whether these are a run's artifacts, among which the first two releases did not log the model."""
+    return (folder / HEAT_MAP).exists() and _model_folder(folder) is None
 
 
 def _locate(run: str | os.PathLike[str]) -> Path:

@@ -26,6 +26,8 @@ REPORT, COMPARISON = "report.html", "comparison.html"
 OTHER_THRESHOLD = "report-threshold-{}.html"
 _TABLES, _PAGES = (MATRIX, FREQUENCIES, EFFECTS), (REPORT, COMPARISON)
 RUN_FILES = (SUMMARY, CONFIG, GATES, ARRAYS, *_TABLES, *MODEL_FILES, PANEL, PANEL_ROWS, *_PAGES)
+# Only in MLflow: a picture among a run's artifacts, and the folder of MODEL_FILES within a logged model.
+HEAT_MAP, MODEL_IN_MLFLOW = "gates.png", "artifacts/model"
 
 # A repeat of the run should neither land on the original nor need the cluster of that day.
 _TRANSIENT = ("out", "overwrite", "dask", "settle_seconds", "newest")

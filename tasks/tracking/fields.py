@@ -16,11 +16,10 @@ from cstg.results.audit import Audit
 from cstg.results.summary import Summary
 from cstg.store.identity import numeric_settings
 from cstg.store.write import stored_settings
+from cstg.tasks.tracking.server import AUDIT_ID, LONGEST_PARAMETER, LONGEST_TAG
 
-AUDIT_ID = "cstg.id"
 _IN_THE_NAME = ("target", "context", "selector")
 _LASSO_SETTINGS = ("model.penalty", "model.folds", "model.tune")
-_LONGEST_PARAMETER, _LONGEST_TAG = 6000, 5000
 
 
 def metrics(summary: Summary) -> dict[str, float]:
@@ -84,7 +83,7 @@ def parameters(result: Audit) -> dict[str, str]:
         written = stored_settings(config)["selector"]
         settings["selector_settings"] = written if isinstance(written, dict) else None
     return {
-        name: _shown(value)[:_LONGEST_PARAMETER]
+        name: _shown(value)[:LONGEST_PARAMETER]
         for name, value in settings.items()
         if value is not None and (value != [] or "." in name) and not name.startswith("selector.")
     }
@@ -125,9 +124,9 @@ def tags(result: Audit) -> dict[str, str]:
         values |= {"prefect.flow_run_id": flow_run.id, "prefect.flow_run_url": flow_run.url}
         footer += f" [Open the Prefect flow run]({flow_run.url})."
     # The first two lines are the name of the run, which MLflow shows already.
-    body = markdown(summary).split("\n", 2)[2][: _LONGEST_TAG - len(footer)]
+    body = markdown(summary).split("\n", 2)[2][: LONGEST_TAG - len(footer)]
     values["mlflow.note.content"] = body[: body.rfind("\n") + 1] + footer
-    return {name: str(value)[:_LONGEST_TAG] for name, value in values.items()}
+    return {name: str(value)[:LONGEST_TAG] for name, value in values.items()}
 
 
 def _shown(value: Any) -> str:

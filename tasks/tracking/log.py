@@ -18,7 +18,7 @@ from cstg.errors import TransientError
 from cstg.messages.secrets import link, redact
 from cstg.results.audit import Audit
 from cstg.store.identity import table_name
-from cstg.store.write import MODEL_FILES, RUN_FILES
+from cstg.store.write import HEAT_MAP, RUN_FILES
 from cstg.tasks.tracking import fields, server
 
 
@@ -53,7 +53,7 @@ def _earlier_run(client: mlflow.MlflowClient, experiment: str, result: Audit) ->
     # The ID comes from a stored file and goes into a query.
     audit_id = f"{int(result.summary.run.id, 16):032x}"
     finished = None
-    for run in client.search_runs([experiment], f"tags.`{fields.AUDIT_ID}` = '{audit_id}'"):
+    for run in client.search_runs([experiment], f"tags.`{server.AUDIT_ID}` = '{audit_id}'"):
         if run.info.status == "FINISHED":
             finished = run.info.run_id
         else:
@@ -75,7 +75,7 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: Audit) -> str
     )
     client.log_inputs(run_id, [DatasetInput(_dataset(result), [InputTag("mlflow.data.context", "audit")])])
     for file in RUN_FILES:
-        if file not in MODEL_FILES and (result.folder / file).exists():
+        if (result.folder / file).exists():
             client.log_artifact(run_id, str(result.folder / file))
     with tempfile.TemporaryDirectory(prefix="cstg-") as scratch:
         _log_heat_map(client, run_id, result, Path(scratch))
@@ -101,11 +101,11 @@ def _log_heat_map(client: mlflow.MlflowClient, run_id: str, result: Audit, scrat
     try:
         from cstg.report.figures import heatmap_png
 
-        (scratch / "gates.png").write_bytes(heatmap_png(result))
+        (scratch / HEAT_MAP).write_bytes(heatmap_png(result))
     except Exception as error:
-        client.set_tag(run_id, "cstg.warning", f"gates.png could not be drawn: {error!r}"[:500])
+        client.set_tag(run_id, "cstg.warning", f"{HEAT_MAP} could not be drawn: {error!r}"[:500])
     else:
-        client.log_artifact(run_id, str(scratch / "gates.png"))
+        client.log_artifact(run_id, str(scratch / HEAT_MAP))
 
 
 def _log_model(client: mlflow.MlflowClient, run: RunInfo, files: dict[str, bytes], scratch: Path) -> None:

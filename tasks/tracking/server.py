@@ -15,6 +15,8 @@ from mlflow.store.db.db_types import DATABASE_ENGINES
 from cstg.messages.secrets import link, redact
 from cstg.store.atomic import create_database
 
+AUDIT_ID = "cstg.id"  # the tag that marks a run as an audit
+LONGEST_PARAMETER, LONGEST_TAG = 6000, 5000
 _SQLITE = "sqlite:///"
 
 # MLflow's table starts with no metric in it, and with a green tick for every run that finished.
@@ -43,6 +45,12 @@ def is_remote(uri: str) -> bool:
     return uri.startswith(("http://", "https://"))
 
 
+def is_unused(uri: str) -> bool:
+    """Whether `uri` names a SQLite file that nothing has been logged to, and that `connect` would make."""
+    database = _sqlite_file(uri)
+    return database is not None and not database.exists()
+
+
 def connect(uri: str) -> mlflow.MlflowClient:
     if database := _sqlite_file(uri):
         create_database(
@@ -54,28 +62,33 @@ def connect(uri: str) -> mlflow.MlflowClient:
     return mlflow.MlflowClient(uri)
 
 
+def find_experiment(client: mlflow.MlflowClient, name: str) -> tuple[str, Experiment | None]:
+    """The name in use, and its experiment if that exists. A deleted one keeps its name, so the next is "name 2"."""
+    candidate, numbers = name, itertools.count(2)
+    while (found := client.get_experiment_by_name(candidate)) and found.lifecycle_stage != "active":
+        candidate = f"{name} {next(numbers)}"
+    return candidate, found
+
+
 def experiment(client: mlflow.MlflowClient, name: str, home: Path) -> Experiment:
-    """Find or make the experiment. A deleted one keeps its name taken, so the next is "name 2"."""
+    """Find or make the experiment."""
     uri, location = client.tracking_uri, None
     if _is_database(uri):
         # Left to itself, MLflow would put artifacts under the working directory of the first audit.
         database = _sqlite_file(uri)
         location = ((database.parent if database else home) / "mlartifacts").as_uri()
-    names = itertools.chain([name], (f"{name} {number}" for number in itertools.count(2)))
-    while True:
-        name = next(names)
-        if (found := client.get_experiment_by_name(name)) is None:
-            try:
-                return client.get_experiment(client.create_experiment(name, location, _EXPERIMENT_TAGS))
-            except MlflowException:
-                # Another audit may have made it in the meantime.
-                if (found := client.get_experiment_by_name(name)) is None:
-                    raise
-        if found.lifecycle_stage == "active":
-            view = json.dumps(_VIEW)
-            if found.tags.get(_VIEW_TAG, view) != view:
-                client.set_experiment_tag(found.experiment_id, _VIEW_TAG, view)  # that of another release
-            return found
+    name, found = find_experiment(client, name)
+    if found is None:
+        try:
+            return client.get_experiment(client.create_experiment(name, location, _EXPERIMENT_TAGS))
+        except MlflowException:
+            # Another audit may have made it in the meantime.
+            if (found := client.get_experiment_by_name(name)) is None:
+                raise
+    view = json.dumps(_VIEW)
+    if found.tags.get(_VIEW_TAG, view) != view:
+        client.set_experiment_tag(found.experiment_id, _VIEW_TAG, view)  # that of another release
+    return found
 
 
 def page(address: str, experiment: Experiment, run: str | None = None) -> str:

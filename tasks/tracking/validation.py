@@ -14,7 +14,7 @@ from cstg.report.exports import escaped
 from cstg.report.text import file_name, short
 from cstg.results.validation import Validation, ValidationSummary
 from cstg.store.identity import digest
-from cstg.tasks.tracking import fields, server
+from cstg.tasks.tracking import server
 from cstg.tasks.tracking.log import Logged
 
 _VALIDATION_ID = "cstg.validation"
@@ -59,7 +59,7 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: Validation, m
         "score_metric": summary.metric,
         "mlflow.note.content": markdown(summary)[:5000],
     }
-    if parent := _finished(client, experiment, fields.AUDIT_ID, summary.audit.id):
+    if parent := _finished(client, experiment, server.AUDIT_ID, summary.audit.id):
         tags["mlflow.parentRunId"] = parent
     name = (
         f"validation on {short(file_name(summary.data[0]))} of {summary.audit.name} #{summary.audit.id[:4]}"
