@@ -32,13 +32,15 @@ def test_parameters_keep_their_names_and_order(name, released):
 
 
 def test_members():
-    result = cstg.load(HERE / "format_1/classification")
+    result, later = cstg.load(HERE / "format_1/classification"), cstg.load(HERE / "format_2/adjusted")
     objects = {
         "result": result,
         "model": result.model,
         "selection": result.selection,
         "comparison": cstg.compare(result, result),
         "stability": cstg.stability(result.Z),
+        "panel": later.panel,
+        "validation": cstg.validate(later, HERE / "format_2/cohort.csv"),
     }
     for name, members in SURFACE["members"].items():
         assert [member for member in members if not hasattr(objects[name], member)] == []
@@ -63,7 +65,7 @@ def test_entry_points(monkeypatch, tmp_path):
     assert {script.value for script in entry_points(group="console_scripts", name="cstg")} == {
         "cstg.cli:main"
     }
-    for path, name in SURFACE["flows"].items():
+    for path, released in SURFACE["flows"].items():
         module, function = path.split(":")
         flow = getattr(import_module(module), function)
-        assert flow.name == name and list(flow.parameters.properties) == ["config", "settings"]
+        assert {"name": flow.name, "parameters": list(flow.parameters.properties)} == released
