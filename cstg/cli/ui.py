@@ -38,7 +38,7 @@ def _prefect(options: Namespace) -> None:
 
 
 def _mlflow(options: Namespace) -> None:
-    from cstg.tasks.tracking import server
+    from cstg.store.tracking import server
 
     uri = server.tracking_uri(home())
     try:

@@ -15,8 +15,8 @@ from cstg.report.exports import escaped, markdown
 from cstg.results.audit import Audit
 from cstg.results.summary import Summary
 from cstg.store.identity import numeric_settings
+from cstg.store.tracking.server import AUDIT_ID, LONGEST_PARAMETER, LONGEST_TAG
 from cstg.store.write import stored_settings
-from cstg.tasks.tracking.server import AUDIT_ID, LONGEST_PARAMETER, LONGEST_TAG
 
 _IN_THE_NAME = ("target", "context", "selector")
 _LASSO_SETTINGS = ("model.penalty", "model.folds", "model.tune")

@@ -18,8 +18,9 @@ from cstg.errors import TransientError
 from cstg.messages.secrets import link, redact
 from cstg.results.audit import Audit
 from cstg.store.identity import table_name
+from cstg.store.tracking import server
 from cstg.store.write import HEAT_MAP, RUN_FILES
-from cstg.tasks.tracking import fields, server
+from cstg.tasks.tracking import fields
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from cstg.report.exports import escaped
 from cstg.report.text import file_name, short
 from cstg.results.validation import Validation, ValidationSummary
 from cstg.store.identity import digest
-from cstg.tasks.tracking import server
+from cstg.store.tracking import server
 from cstg.tasks.tracking.log import Logged
 
 _VALIDATION_ID = "cstg.validation"

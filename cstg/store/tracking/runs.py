@@ -15,8 +15,8 @@ from cstg.errors import CstgError, InputError, UnreachableError
 from cstg.io.text import fold
 from cstg.messages.secrets import redact
 from cstg.store.home import home
+from cstg.store.tracking import server
 from cstg.store.write import HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, RUN_FILES, SUMMARY
-from cstg.tasks.tracking import server
 
 _QUESTION = ("target", "event", "exposure", "context", "adjust", "positive")
 # No text of the user's goes into a filter. MLflow has no way to escape a quote in one.
