@@ -90,7 +90,7 @@ def draws(keys: Sequence[int], stage: Stage) -> np.ndarray:
     """
     steps = stage.first_step + np.arange(len(stage.plan), dtype=np.uint64)
     places = steps[:, None, None] * stage.batch_size + np.arange(1, stage.batch_size + 1, dtype=np.uint64)
-    bits = np.array(keys, np.uint64)[:, None] + places * 0x9E3779B97F4A7C15
+    bits: np.ndarray = np.array(keys, np.uint64)[:, None] + places * 0x9E3779B97F4A7C15
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
     return bits ^ (bits >> 31)

@@ -15,12 +15,12 @@ _TARGETS = (("-march=native",), ("-mcpu=native",), ())  # the first that the com
 
 
 @cache
-def library(stem: str = "step") -> ctypes.CDLL | None:
+def library(stem: str = "kernel/step") -> ctypes.CDLL | None:
     """The code of `stem`.c, or None where there is no C compiler or CSTG_FUSED=0 turns it off."""
     if os.environ.get("CSTG_FUSED") == "0":
         return None
-    source = Path(__file__).with_name(f"{stem}.c")
-    name = f"{stem}-{_fingerprint(source)}.so"
+    source = Path(__file__).parent / f"{stem}.c"
+    name = f"{source.stem}-{_fingerprint(source)}.so"
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cstg"
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -42,7 +42,8 @@ def _fingerprint(source: Path) -> str:
     except OSError:
         processor = [platform.node()]
     key = repr((platform.machine(), processor, _FLAGS, _compiler())).encode()
-    return hashlib.sha256(source.read_bytes() + key).hexdigest()[:20]
+    code = b"".join(file.read_bytes() for file in [source, *sorted(source.parent.glob("*.h"))])
+    return hashlib.sha256(code + key).hexdigest()[:20]
 
 
 def _compiler() -> list[str]:

@@ -23,20 +23,24 @@ class TrainingData:
     contexts: np.ndarray
     context_of: np.ndarray
 
+    def __post_init__(self) -> None:
+        """The kernels read these arrays by their addresses."""
+        for name, dtype in (
+            ("x", np.float32),
+            ("y", np.float32),
+            ("contexts", np.float32),
+            ("context_of", np.int32),
+        ):
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype))
+
     @classmethod
     def of(cls, x: np.ndarray, z: np.ndarray, y: np.ndarray) -> "TrainingData":
         """From columns x (n, P), each row's encoded context z (n, q), and the target."""
         contexts, context_of = np.unique(context_input(z), axis=0, return_inverse=True)
-        return cls(
-            np.ascontiguousarray(x, np.float32),
-            np.ascontiguousarray(y, np.float32),
-            np.ascontiguousarray(contexts),
-            context_of.reshape(-1).astype(np.int32),
-        )
+        return cls(x, y, contexts, context_of.reshape(-1))
 
     @cached_property
     def on_device(self) -> dict[str, tuple]:
-        """Engines keep their copy here, so that the table goes to each device once."""
         return {}
 
 
@@ -72,6 +76,7 @@ class Member:
     head_start: float | np.ndarray = 0.0  # the log odds at which a gate starts, likewise
     dispersion: float = 0.0  # of a count
     offset: np.ndarray | None = None  # (n, outputs) float32, a fixed part of the linear predictor
+    y: np.ndarray | None = None  # a target of its own, such as a shuffled one, in place of the table's
 
     @property
     def key(self) -> int:

@@ -1,0 +1,224 @@
+"""What the CPU and CUDA kernels are given. The structures mirror those of kernel/records.h, field for field."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from ctypes import Structure, c_float, c_int32, c_uint64
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cstg.model.engine import BETA1, BETA2, Stage, noise_ring
+from cstg.model.layout import LOSSES, SIGMA, Architecture, padded
+from cstg.model.records import CLIP, Member, TrainingData
+
+VALIDATION_BLOCK = 64  # rows that are scored together, and make the risk sets of a survival time
+_FEW_CONTEXTS = 256  # among so many, the kernels never list one twice
+
+
+def _fields(addresses: str, integers: str, floats: str) -> list[tuple[str, Any]]:
+    """A ctypes field list, from the names of each type separated by spaces."""
+    groups = (addresses, c_uint64), (integers, c_int32), (floats, c_float)
+    return [(name, kind) for names, kind in groups for name in names.split()]
+
+
+class _Places(Structure):
+    _fields_ = _fields(
+        "",
+        "row window context slot distinct repeats seen present y z x gated factor risk hazard losses costs gradient",
+        "",
+    )
+
+
+class _Member(Structure):
+    _fields_ = _fields(
+        "state train validation columns gate_of y centre scale prices offset key",
+        "train_count validation_count unmoved",
+        "y_centre y_scale penalty dispersion",
+    )
+
+
+class Launch(Structure):
+    """The one argument of a kernel."""
+
+    _fields_ = [
+        *_fields(
+            "layers members active context_of x contexts noise plan rates decays scratch objectives",
+            "active_count hard first_step steps rows gate weight intercept predictor last gates columns size "
+            "graded classes loss table_columns y_columns noise_mask scratch_size state_on_chip",
+            "sigma clip beta1 beta2",
+        ),
+        ("at", _Places),
+    ]
+
+
+class Scratch(NamedTuple):
+    """The `size` floats in which one member takes its steps."""
+
+    places: _Places
+    layers: np.ndarray  # (layers, 8) int32, each a Layer of records.h
+    size: int
+
+
+@lru_cache(maxsize=256)
+def scratch_for(architecture: Architecture, rows: int, contexts: int) -> Scratch:
+    """Lay out the scratch for batches of so many `rows`, from a table with so many distinct `contexts`."""
+    rows = padded(rows)
+    contexts = min(rows, contexts) if contexts <= _FEW_CONTEXTS else rows
+    columns, gates = padded(architecture.columns), padded(architecture.gates)
+    sizes = {
+        "row": rows,  # of the table
+        "window": rows,  # where its noise starts in the ring
+        "context": rows,  # among those of the table
+        "slot": rows,  # of its context among the batch's distinct ones
+        "distinct": rows,
+        "repeats": rows,  # how many rows each of those has
+        "seen": max(rows, _FEW_CONTEXTS),  # for finding them
+        "present": rows,  # 1 for a row, and 0 for padding
+        "y": 3 * rows,  # transposed
+        "z": contexts * padded(architecture.context_inputs),
+        "x": rows * columns,  # standardised
+        "gated": rows * columns,  # and then its gradient
+        "factor": rows * gates * (architecture.columns != architecture.gates),  # gate times weight, likewise
+        "risk": rows,
+        "hazard": rows,
+        "losses": rows,
+        "costs": rows,
+        "gradient": architecture.size,
+    }
+    *starts, used = np.cumsum([0, *sizes.values()]).tolist()
+    layers = []
+    for layer in architecture.layers:
+        height = rows if layer.role == "hidden" else contexts
+        size = layer.outputs * rows if layer.narrow else height * padded(layer.outputs)
+        d_out = (
+            used if layer.role == "hidden" else used + size
+        )  # a hidden layer's takes the place of its output
+        layers.append((*layer[1:], layer.bias_start, layer.end, layer.narrow, used, d_out))
+        used = d_out + size
+    return Scratch(_Places(**dict(zip(sizes, starts, strict=True))), np.array(layers, np.int32), used)
+
+
+class KernelEngine(ABC):
+    """The part of an Engine that is the same wherever the kernel runs. The state is (M, 3, size) at `address`."""
+
+    def __init__(
+        self, architecture: Architecture, table: TrainingData, members: Sequence[Member], address: int
+    ) -> None:
+        self._architecture, self._contexts = architecture, len(table.contexts)
+        self._table = table  # the kernel holds only addresses
+        ring, noise_mask = noise_ring(architecture.gates)
+        self._constants, (noise,) = self._pack([ring])
+        self._arrays, records = self._describe(members, table, address)
+        self._records, (records_address,) = self._pack([records])
+        roles: list[str] = [layer.role for layer in architecture.layers]
+        heads = {role: roles.index(role) if role in roles else -1 for role in ("gate", "weight", "intercept")}
+        self._common = Launch(
+            members=records_address,
+            context_of=self._share(table.context_of),
+            x=self._share(table.x),
+            contexts=self._share(table.contexts),
+            noise=noise,
+            **heads,
+            predictor=max(heads.values()) + 1,
+            last=len(roles) - 1,
+            gates=architecture.gates,
+            columns=architecture.columns,
+            size=architecture.size,
+            graded=architecture.graded,
+            classes=architecture.classes,
+            loss=LOSSES.index(architecture.loss),
+            table_columns=table.x.shape[1],
+            y_columns=table.y.size // len(table.y),
+            noise_mask=noise_mask,
+            sigma=SIGMA,
+            clip=CLIP,
+            beta1=BETA1,
+            beta2=BETA2,
+        )
+
+    @abstractmethod
+    def _place(self, words: np.ndarray) -> tuple[object, int]:
+        """Copy int32 `words` to where the kernel can read them: their owner there, and their address."""
+
+    @abstractmethod
+    def _share(self, array: np.ndarray) -> int:
+        """The address of one of the table's arrays, of which all engines use one copy."""
+
+    @abstractmethod
+    def _launch(self, name: str, launch: Launch) -> np.ndarray:
+        """Give `launch` its scratch and room for its objectives, run the kernel to its end, and return those."""
+
+    def run(self, active: Sequence[int], stage: Stage) -> None:
+        launch = Launch.from_buffer_copy(self._common)
+        launch.hard, launch.first_step, launch.steps = stage.hard, stage.first_step, len(stage.plan)
+        parts = [np.asarray(part, np.float32) for part in (stage.plan, stage.rates, stage.decays)]
+        _owner, (launch.plan, launch.rates, launch.decays) = self._pack(parts)
+        self._call("cstg_run", launch, active, stage.batch_size)
+
+    def objective(self, active: Sequence[int], hard: bool) -> np.ndarray:
+        launch = Launch.from_buffer_copy(self._common)
+        launch.hard = hard
+        return self._call("cstg_objective", launch, active, VALIDATION_BLOCK)
+
+    def _call(self, name: str, launch: Launch, active: Sequence[int], rows: int) -> np.ndarray:
+        scratch = scratch_for(self._architecture, rows, self._contexts)
+        launch.active_count, launch.rows = len(active), rows
+        launch.at, launch.scratch_size = scratch.places, scratch.size
+        _owner, (launch.layers, launch.active) = self._pack([scratch.layers, np.array(active, np.int32)])
+        return self._launch(name, launch)
+
+    def _pack(self, arrays: Sequence[np.ndarray]) -> tuple[object, list[int]]:
+        """Place many arrays in one transfer: their owner, and the address of each."""
+        words = [array.reshape(-1).view(np.int32) for array in arrays]
+        owner, address = self._place(np.concatenate(words))
+        starts = np.cumsum([0, *map(len, words[:-1])])
+        return owner, (address + 4 * starts).tolist()
+
+    def _describe(
+        self, members: Sequence[Member], table: TrainingData, state: int
+    ) -> tuple[object, np.ndarray]:
+        """Place the members' arrays: their owner, and a record for each member."""
+        records = np.zeros(len(members), np.dtype(_Member))
+        records["state"] = state + 12 * self._architecture.size * np.arange(len(members))
+        records["y"] = self._share(table.y)
+        for name in ("key", "y_centre", "y_scale", "penalty", "dispersion"):
+            records[name] = [getattr(member, name) for member in members]
+        records["train_count"] = [len(member.train) for member in members]
+        records["validation_count"] = [len(member.validation) for member in members]
+        columns = np.array([member.inputs.columns for member in members])
+        records["unmoved"] = np.cumprod(columns == np.arange(columns.shape[1]), axis=1).sum(1)
+
+        own = [
+            (name, i, array) for name, arrays in self._own(members).items() for i, array in enumerate(arrays)
+        ]
+        own = [entry for entry in own if entry[2] is not None]
+        owner, addresses = self._pack([array for _, _, array in own])
+        for (name, i, _), address in zip(own, addresses, strict=True):
+            records[name][i] = address
+        return owner, records
+
+    def _own(self, members: Sequence[Member]) -> dict[str, Any]:
+        """For each field of a member's record, every member's array, or None. Padded ones come first, aligned."""
+
+        def pad(rows: Sequence[np.ndarray], dtype: type) -> np.ndarray:
+            matrix = np.zeros((len(rows), padded(len(rows[0]))), dtype)
+            matrix[:, : len(rows[0])] = rows
+            return matrix
+
+        def cast(name: str, dtype: type) -> list[np.ndarray | None]:
+            arrays = [getattr(member, name) for member in members]
+            return [None if array is None else np.ascontiguousarray(array, dtype) for array in arrays]
+
+        columns, gate_of, centre, scale = zip(*(member.inputs for member in members), strict=True)
+        return {
+            "columns": pad(columns, np.int32),
+            "gate_of": pad(gate_of, np.int32),
+            "centre": pad(centre, np.float32),
+            "scale": pad(scale, np.float32),
+            "prices": pad([member.gate_prices(self._architecture.gates) for member in members], np.float32),
+            "train": cast("train", np.int32),
+            "validation": cast("validation", np.int32),
+            "y": cast("y", np.float32),
+            "offset": cast("offset", np.float32),
+        }
