@@ -39,7 +39,12 @@ def test_the_demo_runs_from_an_installed_package(shell, tmp_path, api, origin):
         for file in (ROOT / name).rglob("*.py")
     }
     wanted |= {str(file.relative_to(ROOT)) for file in (ROOT / "cstg").rglob("*.py")}
-    assert wanted <= {str(file.relative_to(site)) for file in site.rglob("*.py")}
+    wanted |= {
+        str(file.relative_to(ROOT))
+        for file in (ROOT / "cstg").rglob("*")
+        if file.suffix in (".c", ".cu", ".h")
+    }
+    assert wanted <= {str(file.relative_to(site)) for file in site.rglob("*")}
 
     Path("flows").mkdir()
     for own in ("tasks.py", "flows/__init__.py"):
