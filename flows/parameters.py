@@ -33,7 +33,7 @@ def with_secrets_hidden(settings: dict[str, Any]) -> dict[str, Any]:
     """Settings for a flow run in this process. Prefect stores a mask in place of any with credentials."""
     hidden = dict(settings)
     for name, value in settings.items():
-        if redact(value) != value:
+        if redact([value]) != [value]:  # in a list, a URL is taken as a whole
             # Prefect masks a SecretStr, but would store the inside of any other Secret.
             hidden[name] = SecretStr(json.dumps(value, default=str))
     return hidden

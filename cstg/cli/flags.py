@@ -19,6 +19,7 @@ _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "out": "DIR",
     "baseline": "RUN",
     "dask": "ADDRESS",
+    "query": "SQL",
 }
 _WITHOUT_FLAG = ("data", "model", "reference_contexts", "extend_contexts")
 _PREFIX = "setting:"

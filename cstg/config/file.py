@@ -2,14 +2,18 @@
 
 import glob
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
 from cstg.messages.secrets import is_masked
+
+_SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)([^?]+)(.*)")
 
 
 def configure(
@@ -24,6 +28,8 @@ def configure(
                 f"A URL's credentials and query are never stored, so {source} cannot be read again. "
                 "Give the full URL as DATA."
             )
+    if is_masked(config.query or ""):
+        raise InputError("A URL in the query was masked when it was stored. Give the whole query as --query.")
     return config
 
 
@@ -49,6 +55,9 @@ def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
     def anchor(path: Any, is_data: bool) -> Any:
         if isinstance(path, list | tuple):
             return [anchor(each, is_data) for each in path]
+        if is_data and (file := _SQLITE_FILE.fullmatch(str(path))):
+            absolute = anchor(unquote(file[2]), False)
+            return file[1] + absolute.replace("%", "%25").replace("?", "%3F") + file[3]
         if not isinstance(path, str | os.PathLike) or path == "" or "://" in str(path):
             return path
         path = os.path.expanduser(path)

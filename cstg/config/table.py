@@ -3,6 +3,7 @@
 import codecs
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +13,11 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from cstg.config.base import Settings
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+def is_database(location: str) -> bool:
+    """Whether `location` is the URL of a database that cstg can hold to reading."""
+    return re.match(r"(postgres|postgresql|sqlite)(\+\w+)?://", location) is not None
 
 
 def _as_text(value: Any) -> Any:
@@ -36,6 +42,7 @@ class FileSettings(Settings):
     """How files become a table. Whatever is not given is worked out from the file."""
 
     data: Texts = Field([], description="Files, globs, folders or URLs that hold the table.")
+    query: str | None = Field(None, description="The SELECT that reads the table from a database URL.")
     id: Text | None = Field(None, description="Column that identifies a row. Several files are joined on it.")
     sheet: Text | None = Field(None, description="Worksheet, by name or by number from 1.")
     separator: str | None = Field(None, description='Character between cells, or "tab" or "space".')
@@ -57,6 +64,11 @@ class FileSettings(Settings):
         description="Refuse a file that unpacks to more. By default 8,000, "
         "and above 250 no more than 200 times its packed size.",
     )
+
+    @field_validator("query")
+    @classmethod
+    def _blank_is_none(cls, value: str | None) -> str | None:
+        return value if value and not value.isspace() else None
 
     @field_validator("separator")
     @classmethod
@@ -92,6 +104,20 @@ class FileSettings(Settings):
     def _distinct_marks(self) -> Self:
         if self.decimal is not None and self.decimal == self.thousands:
             raise ValueError(f'"decimal" and "thousands" are both "{self.decimal}". Change one of them.')
+        return self
+
+    @model_validator(mode="after")
+    def _query_has_database(self) -> Self:
+        has_database = any(map(is_database, self.data))
+        if has_database and self.query is None:
+            raise ValueError(
+                'A database needs the setting "query", such as "SELECT * FROM visits ORDER BY id".'
+            )
+        if self.query is not None and self.data and not has_database:
+            raise ValueError(
+                '"query" needs a database as the data: postgresql://HOST/NAME or sqlite:///PATH. '
+                "Give one, or leave the query out."
+            )
         return self
 
     @property

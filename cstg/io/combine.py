@@ -1,6 +1,7 @@
 """Several files as one table: those with the same columns are stacked, and others are joined on the ID."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -85,13 +86,13 @@ def _stack(parts: list[Table]) -> Table:
     columns = []
     for name in first.names:
         pieces = [part.column(name) for part in parts]
-        columns.append(_concatenate([piece for piece in pieces if len(piece)] or pieces[:1]))
+        columns.append(concatenate([piece for piece in pieces if len(piece)] or pieces[:1]))
     # One finding of each kind speaks for all the parts.
     findings = {(one.code, one.severity): one for part in reversed(parts) for one in part.findings}
     return _merged(replace(first, label=_label(parts), columns=columns, findings=[*findings.values()]), parts)
 
 
-def _concatenate(pieces: list[Any]) -> Any:
+def concatenate(pieces: Sequence[Any]) -> Any:
     """One column of several. Unless they are all numbers or all of one type, it is text."""
     if len({piece.type for piece in pieces}) > 1:
         numeric = all(map(is_numeric, pieces))

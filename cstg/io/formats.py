@@ -58,7 +58,7 @@ def read_statistical(path: Path, label: str, settings: FileSettings, kind: str) 
 
     Declared missing codes become missing, and a column in which every value has a label becomes those labels.
     """
-    pyreadstat = _import_extra("pyreadstat", "readstat", label)
+    pyreadstat = import_extra("pyreadstat", "readstat", label)
     read = getattr(pyreadstat, f"read_{kind}")
     try:
         _, metadata = read(str(path), metadataonly=True)
@@ -117,7 +117,7 @@ def read_arff(path: Path, label: str, settings: FileSettings) -> Table:
 
 def read_anndata(path: Path, label: str, settings: FileSettings) -> Table:
     """Read an h5ad file: the samples' names, the matrix X and the columns of `obs`."""
-    anndata = _import_extra("anndata", "anndata", label)
+    anndata = import_extra("anndata", "anndata", label)
     try:
         stored = anndata.read_h5ad(path, backed="r")
     except (KeyError, TypeError, ValueError, AttributeError):
@@ -133,7 +133,7 @@ def read_anndata(path: Path, label: str, settings: FileSettings) -> Table:
     return from_frame(frame, label=label).read_as(format="anndata")
 
 
-def _import_extra(module: str, extra: str, label: str) -> Any:
+def import_extra(module: str, extra: str, label: str) -> Any:
     """A library that is installed only on request."""
     try:
         return importlib.import_module(module)

@@ -1,4 +1,4 @@
-"""The one reader of files."""
+"""The one reader of files and databases."""
 
 import re
 import tempfile
@@ -12,6 +12,7 @@ from cstg.config.table import FileSettings
 from cstg.errors import InputError
 from cstg.io.archives import DAMAGED, damaged, read_blocks, unpack
 from cstg.io.combine import combine
+from cstg.io.database import read_query, refuse_sqlite_file
 from cstg.io.delimited import read_delimited
 from cstg.io.formats import read_anndata, read_arff, read_feather, read_parquet, read_statistical
 from cstg.io.sources import Source, find_sources
@@ -31,6 +32,7 @@ _READERS: dict[bytes, Callable[[Path, str, FileSettings], Table]] = {
     rb"HEADER RECORD\*{7}LIB": partial(read_statistical, kind="xport"),
     rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s": read_arff,
     rb"\x89HDF\r\n": read_anndata,
+    rb"SQLite format 3\0": refuse_sqlite_file,
 }
 
 
@@ -54,7 +56,10 @@ def read_table(settings: FileSettings) -> Table:
     tables = []
     cells = 0
     for source in find_sources(settings.data):
-        table = _read_file(source, settings)
+        if source.filesystem is None:
+            table = read_query(source.path, source.label, settings)
+        else:
+            table = _read_file(source, settings)
         tables.append(table)
         cells += table.rows * len(table.names)
         if cells > settings.max_cells:

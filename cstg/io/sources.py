@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from cstg.config.table import is_database
 from cstg.errors import CstgError, InputError, TransientError, UnreachableError
 from cstg.io.text import natural_order
 from cstg.messages.phrases import printable, quote
@@ -31,7 +32,10 @@ _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 @dataclass(frozen=True)
 class Source:
-    """One file. `label` is safe to show, and `partition` holds the column=value folders above it."""
+    """One file. `label` is safe to show, and `partition` holds the column=value folders above it.
+
+    A database has no `filesystem`, and its URL is the `path`.
+    """
 
     filesystem: Any
     path: str
@@ -92,6 +96,8 @@ def filesystem_errors(label: str) -> Iterator[None]:
 
 def _expand(location: str, label: str) -> list[Source]:
     """The files of one location."""
+    if is_database(location):
+        return [Source(None, location, label)]
     is_url = "://" in location
     if is_url:
         filesystem, path = fsspec.core.url_to_fs(location)

@@ -16,6 +16,14 @@ _SECRET_PARAMETER = re.compile(
     r"([?&][\w.-]*(?:pass|pwd|secret|token|key|sig|credential|auth|code|jwt|sas|session)[\w.-]*=)[^\s&\"']+",
     re.IGNORECASE,
 )
+# Here a user name is no token, and these parameters are no secrets, so the URL can be stored and shared.
+_OPEN_POSTGRES = re.compile(
+    r"postgres[\w+]*://([\w.-]+@)?[\w.-]*(:\d+)?/[\w.-]*"
+    r"([?&](host|port|user|sslmode|sslrootcert|connect_timeout)=[\w./-]*)*"
+)
+# SQLAlchemy also takes a password that has spaces, or starts like a port.
+_POSTGRES_PASSWORD = re.compile(r"^(postgres[\w+]*://[^/:]*):.*@", re.DOTALL)
+_POSTGRES_UNCLEAR = re.compile(r"^(postgres[\w+]*://).*\?\w+=.*@.*", re.DOTALL)
 
 
 def redact(value: Any) -> Any:
@@ -33,13 +41,16 @@ def redact(value: Any) -> Any:
     if isinstance(value, dict):
         return dict(zip(value, redact(list(value.values())), strict=True))
     if isinstance(value, list | tuple):
-        return [_masked(item, _QUERY_TO_THE_END) if _is_url(item) else redact(item) for item in value]
+        return [_masked_url(item) if _is_url(item) else redact(item) for item in value]
     return _masked(value, _QUERY) if isinstance(value, str) else value
 
 
 def link(url: str) -> str:
     """`url` without its credentials and its query: a name for a file, or an address for a browser."""
-    return re.sub(r"(?<=://)[^/]*@", "", redact([url])[0]).removesuffix(f"?{MASK}") if "://" in url else url
+    if "://" not in url:
+        return url
+    masked = _masked(_without_postgres_password(url), _QUERY_TO_THE_END)
+    return re.sub(r"(?<=://)[^/]*@", "", masked).removesuffix(f"?{MASK}")
 
 
 def is_masked(url: str) -> bool:
@@ -49,12 +60,24 @@ def is_masked(url: str) -> bool:
 
 def source_identity(url: str) -> str:
     """`url` without what changes when its credentials do. It keeps other parameters, so only hash it."""
-    return _SECRET_PARAMETER.sub(rf"\1{MASK}", _without_credentials(url))
+    return _SECRET_PARAMETER.sub(rf"\1{MASK}", _without_credentials(_without_postgres_password(url)))
 
 
 def _is_url(value: Any) -> bool:
     """Whether `value` is text that starts with a scheme."""
     return isinstance(value, str) and re.match(r"\S*://", value) is not None
+
+
+def _masked_url(url: str) -> str:
+    """Text that is one URL from end to end, with its credentials and its query masked."""
+    if _OPEN_POSTGRES.fullmatch(url):
+        return url
+    return _masked(_without_postgres_password(url), _QUERY_TO_THE_END)
+
+
+def _without_postgres_password(url: str) -> str:
+    """With an "@" after a "?", the password could be on either side of both, so only the scheme is kept."""
+    return _POSTGRES_PASSWORD.sub(rf"\1:{MASK}@", _POSTGRES_UNCLEAR.sub(rf"\1{MASK}@", url))
 
 
 def _without_credentials(text: str) -> str:

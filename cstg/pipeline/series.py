@@ -34,6 +34,7 @@ def series_folder(config: AuditConfig, file: str | None, home: Path) -> Path:
         name, origin = Path(file).stem, [os.path.relpath(Path(file).expanduser(), home)]
     else:
         name, origin = identity.table_name(config), [*map(source_identity, config.data), config.target]
+        origin += [config.query] if config.query else []
     return home / "series" / f"{identity.slug(name)}-{identity.digest(origin)[:6]}"
 
 

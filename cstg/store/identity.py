@@ -21,7 +21,8 @@ def digest(value: Any) -> str:
 
 def numeric_settings(config: AuditConfig) -> dict[str, Any]:
     """The settings that can change a number. The table and the device are keyed apart."""
-    return {k: v for k, v in config.as_dict().items() if k not in RunSettings.model_fields and k != "data"}
+    apart = {*RunSettings.model_fields, "data", "query"}
+    return {name: value for name, value in config.as_dict().items() if name not in apart}
 
 
 def table_key(dataset: Dataset) -> str:

@@ -1,6 +1,7 @@
 """A scheduled audit's source: which files it means now, and whether they are still being written."""
 
 import glob
+import math
 import os
 import time
 from contextlib import suppress
@@ -13,6 +14,7 @@ import psutil
 from fsspec.core import url_to_fs
 
 from cstg.config import AuditConfig
+from cstg.config.table import is_database
 from cstg.io.sources import filesystem_errors
 from cstg.io.text import natural_order
 from cstg.messages.secrets import link
@@ -42,6 +44,8 @@ class Snapshot:
 
     def seconds_still(self) -> float:
         """How long no file has changed, as far as this machine's clock can tell."""
+        if all(map(is_database, self.data)):
+            return math.inf  # a query never sees half a transaction
         if any("://" in source for source in self.data):
             return 0
         return max(0, time.time() - max(file["mtime"] for file in self.files))
@@ -64,6 +68,10 @@ def look(config: AuditConfig) -> Snapshot | None:
     """The source as it is now, or None while some part of it has not arrived."""
     data, files = [], []
     for source in config.data:
+        if is_database(source):  # only reading it shows whether it has changed
+            data.append(source)
+            files.append({"name": link(source), "size": None})
+            continue
         with filesystem_errors(link(source)):
             try:
                 matches = _matches(source)

@@ -3,9 +3,12 @@
 import json
 import os
 import re
+import shutil
+import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -61,6 +64,11 @@ class Kit:
             assert time.monotonic() < deadline, "gave up waiting"
             time.sleep(0.02)
         return value
+
+    @staticmethod
+    def free_port():
+        with socket.create_server(("127.0.0.1", 0)) as holder:
+            return holder.getsockname()[1]
 
     @staticmethod
     def files(folder):
@@ -151,6 +159,24 @@ class Api:
         """The names of cstg's events about one run folder."""
         found = self.find("events", filter={"event": {"prefix": ["cstg."]}})["events"]
         return sorted(event["event"] for event in found if event["payload"]["folder"] == str(folder))
+
+
+@dataclass
+class Postgres:
+    """A database whose user may do anything, so that only cstg keeps a query from writing."""
+
+    address: str
+    password = "tangerine-Zq7"
+
+    @property
+    def url(self):
+        return f"postgresql://owner:{self.password}@{self.address}/postgres"
+
+    @property
+    def engine(self):
+        from sqlalchemy import NullPool, create_engine
+
+        return create_engine(self.url.replace("://", "+psycopg://"), poolclass=NullPool)
 
 
 @pytest.fixture(autouse=True)
@@ -250,6 +276,34 @@ def bucket(s3, monkeypatch):
     name = f"test-{uuid4().hex[:12]}"
     httpx.put(f"{s3['AWS_ENDPOINT_URL']}/{name}", timeout=60, trust_env=False).raise_for_status()
     return f"s3://{name}"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A PostgreSQL server that asks for a password. The test skips if it is not installed."""
+    places = [*sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin"))), os.environ["PATH"]]
+    program = shutil.which("postgres", path=os.pathsep.join(places))
+    if program is None:
+        pytest.skip("PostgreSQL's server is not installed")
+    programs, port = Path(program).resolve().parent, Kit.free_port()
+    # It refuses to run as root, and another user cannot enter pytest's folders.
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, user or os.geteuid())
+        Path(folder, "password").write_text(Postgres.password)
+        Path(folder, "password").chmod(0o644)
+        setup = ["-D", "data", "-U", "owner", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8"]
+        subprocess.run(
+            [programs / "initdb", *setup, "--no-locale", "--no-sync"], cwd=folder, user=user, check=True
+        )
+        listen = ["-h", "127.0.0.1", "-p", str(port)]
+        command = [programs / "postgres", "-D", "data", *listen, "-k", "", "-F"]
+        with subprocess.Popen(command, cwd=folder, user=user, stderr=subprocess.DEVNULL) as server:
+            try:
+                Kit.until(lambda: subprocess.run([programs / "pg_isready", "-q", *listen]).returncode == 0)
+                yield Postgres(f"127.0.0.1:{port}")
+            finally:
+                server.send_signal(signal.SIGINT)
 
 
 @pytest.fixture
