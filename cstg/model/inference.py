@@ -1,18 +1,24 @@
-"""Gates, predictions and slopes of one trained model."""
+"""Gates, predictions and slopes of one trained model, in NumPy: loading torch takes longer than most audits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from cstg.model.layout import Architecture
-from cstg.model.network import Network, standardise
-from cstg.model.records import InputColumns, context_input
+from cstg.model.layout import Architecture, Role
+from cstg.model.records import CLIP, InputColumns, context_input
 
 _BLOCK = 4096
+
+
+class _Pass(NamedTuple):
+    """One forward pass over n rows."""
+
+    factor: np.ndarray  # (n, p) each column's gate times its weight
+    hidden: list[np.ndarray]  # (n, width) what each hidden layer gives
+    output: np.ndarray  # (n, outputs) values, logits, log rates or log hazards
 
 
 @dataclass(frozen=True)
@@ -26,40 +32,11 @@ class Model:
     y_scale: float
     hard: bool
 
-    @cached_property
-    def _network(self) -> Network:
-        # In double precision, a row's prediction does not depend on the rows that come with it.
-        return Network(self.architecture, torch.tensor(self.params).double()[None])
-
-    def _hyper(self, z: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-        return self._network.hyper(torch.tensor(context_input(z)).double()[None])
-
     def gates(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """z (K, q) -> μ and the weights, each (K, D)."""
-        mu, weight, _ = self._hyper(z)
-        return mu[0].float().numpy(), weight[0].float().numpy()
-
-    def _blocks(self, x: np.ndarray, z: np.ndarray) -> Iterator[tuple[Tensor, np.ndarray]]:
-        centre, scale = torch.tensor(self.inputs.centre), torch.tensor(self.inputs.scale)
-        for start in range(0, max(len(x), 1), _BLOCK):
-            block = x[start : start + _BLOCK].take(self.inputs.columns, axis=1)
-            yield standardise(torch.from_numpy(block), centre, scale).double(), z[start : start + _BLOCK]
-
-    def _predictor(self, x: Tensor, z: np.ndarray) -> Tensor:
-        """Standardised x (n, p) -> values, logits, log rates or log hazards (n, outputs)."""
-        mu, weight, intercept = self._hyper(z)
-        factor = weight * (self._network.hardened(mu) if self.hard else mu)
-        gate_of = torch.tensor(self.inputs.gate_of).long()[None]
-        output = self._network.predict(x[None], factor, gate_of, intercept)[0]
-        return output / self.y_scale + self.y_centre
-
-    def _linked(self, output: Tensor) -> Tensor:
-        """That predictor -> values, rates or log hazards (n, 1), or the classes' probabilities (n, classes)."""
-        if self.architecture.classes == 0:
-            return output.exp() if self.architecture.loss == "count" else output
-        if self.architecture.classes == 2:
-            return torch.cat([-output, output], dim=1).sigmoid()
-        return output.softmax(1)
+        with np.errstate(all="ignore"):
+            mu, weight, _ = self._hyper(z)
+            return mu.astype(np.float32), weight.astype(np.float32)
 
     def predict(self, x: np.ndarray, z: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
         """Predict the target of some rows.
@@ -78,16 +55,78 @@ class Model:
         ndarray of shape (n, 1) or (n, classes)
             Values, rates or log hazards, or the classes' probabilities.
         """
-        predictor = torch.cat([self._predictor(*block) for block in self._blocks(x, z)])
-        return self._linked(predictor if offset is None else predictor + torch.tensor(offset)).numpy()
+        with np.errstate(all="ignore"):
+            output = np.concatenate([one.output for one in self._passes(x, z)])
+            return self._linked(output if offset is None else output + offset)
 
     def slopes(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
         """(n, outputs, p): how the value or probability moves with each standardised column."""
         parts = []
-        with torch.enable_grad():
-            for block, contexts in self._blocks(x, z):
-                prediction = self._linked(self._predictor(block.requires_grad_(), contexts))
-                outputs = prediction.sum(0)[-self.architecture.outputs :]
-                slopes = [torch.autograd.grad(output, block, retain_graph=True)[0] for output in outputs]
-                parts.append(torch.stack(slopes, dim=1).float().numpy())
+        with np.errstate(all="ignore"):
+            for one in self._passes(x, z):
+                gradient = self._link_slopes(one.output) @ self._layers["output"][0][0].T / self.y_scale
+                for (matrix, _), values in zip(self._layers["hidden"][::-1], one.hidden[::-1], strict=True):
+                    gradient = np.tensordot(gradient * (values > 0)[:, None], matrix.T, 1)
+                parts.append((gradient * one.factor[:, None]).astype(np.float32))
         return np.concatenate(parts)
+
+    @cached_property
+    def _layers(self) -> dict[Role, list[tuple[np.ndarray, np.ndarray]]]:
+        """In double precision, a row's prediction does not depend on the rows that come with it."""
+        layers: dict[Role, list[tuple[np.ndarray, np.ndarray]]] = {"trunk": [], "hidden": []}
+        pairs = self.architecture.unpack(self.params.astype(float))
+        for layer, pair in zip(self.architecture.layers, pairs, strict=True):
+            layers.setdefault(layer.role, []).append(pair)
+        return layers
+
+    def _affine(self, role: Role, values: np.ndarray) -> np.ndarray:
+        matrix, bias = self._layers[role][0]
+        return values @ matrix + bias
+
+    def _rectified(self, role: Role, values: np.ndarray) -> list[np.ndarray]:
+        """`values`, and what each layer of a role makes of them in turn."""
+        stages = [values]
+        for matrix, bias in self._layers[role]:
+            stages.append(np.maximum(stages[-1] @ matrix + bias, 0))
+        return stages
+
+    def _hyper(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
+        """z (n, q) -> gates μ (n, D), weights (n, D) and intercepts (n, outputs)."""
+        shape = self.architecture
+        trunk = self._rectified("trunk", context_input(z).astype(float))[-1]
+        mu = _sigmoid(self._affine("gate", trunk))
+        weight = self._affine("weight", trunk) if shape.weighted else np.ones_like(mu)
+        return mu, weight, self._affine("intercept", trunk) if shape.intercept else 0.0
+
+    def _passes(self, x: np.ndarray, z: np.ndarray) -> Iterator[_Pass]:
+        columns, gate_of, centre, scale = self.inputs
+        for start in range(0, max(len(x), 1), _BLOCK):
+            values = (x[start : start + _BLOCK].take(columns, axis=1) - centre) * scale
+            values[np.isnan(values)] = 0
+            gate, weight, intercept = self._hyper(z[start : start + _BLOCK])
+            if self.hard:
+                gate = np.maximum(2 * gate - 1, 0) if self.architecture.graded else gate > 0.5
+            factor = (gate * weight).take(gate_of, axis=1)
+            stages = self._rectified("hidden", values.clip(-CLIP, CLIP) * factor)
+            output = self._affine("output", stages[-1]) + intercept
+            yield _Pass(factor, stages[1:], output / self.y_scale + self.y_centre)
+
+    def _linked(self, output: np.ndarray) -> np.ndarray:
+        """The output -> values, rates or log hazards (n, 1), or the classes' probabilities (n, classes)."""
+        if self.architecture.classes == 0:
+            return np.exp(output) if self.architecture.loss == "count" else output
+        if self.architecture.classes == 2:
+            return _sigmoid(np.hstack([-output, output]))
+        odds = np.exp(output - output.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)
+
+    def _link_slopes(self, output: np.ndarray) -> np.ndarray:
+        """(n, outputs, outputs) the Jacobian of `_linked`; of two classes, that of the second."""
+        linked = self._linked(output)[:, -self.architecture.outputs :, None]
+        if self.architecture.classes:
+            return linked * (np.eye(self.architecture.outputs) - linked.mT)
+        return linked if self.architecture.loss == "count" else np.ones_like(linked)
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits))
