@@ -35,6 +35,7 @@ _OF_A_PERIOD = _PERIODS | _EVENTS | _STATES | {"to", "of", "in", "until", "last"
 _SERIAL = 0.5  # the lag-one autocorrelation, in the target and in a feature, at which the warning comes
 # 1 + the cosine of the angle at a row. How straight a made-up row lies depends on how it was rounded.
 _BENDS = (1e-9, 1e-7, 1e-5, 1e-4, 1e-3)
+_NEARLY = 16  # times such a bend
 _FEWEST_COLUMNS = 4
 
 
@@ -138,8 +139,8 @@ def interpolated_rows(dataset: Dataset) -> Iterator[Finding]:
     # Rounded values line up by chance where rows differ in only a few columns.
     arms *= np.count_nonzero(arms, axis=2, keepdims=True) >= _FEWEST_COLUMNS
     arms /= np.linalg.norm(arms, axis=2, keepdims=True) + 1e-12
-    bends = 1 + arms @ arms.transpose(0, 2, 1)  # (probes, neighbours, neighbours)
-    if share := max(_share_between(bends, limit) for limit in _BENDS):
+    bends = [_small_bends(own) for own in arms]
+    if share := max(_share_between(bends, limit, neighbours**2) for limit in _BENDS):
         message = (
             f"At least {share:.0%} of the rows lie on a straight line between two others, as rows do that "
             "oversampling (SMOTE) or interpolation made up. They give held-out rows away, so that even noise "
@@ -148,14 +149,21 @@ def interpolated_rows(dataset: Dataset) -> Iterator[Finding]:
         yield Finding("interpolated_rows", "warning", message)
 
 
-def _share_between(bends: np.ndarray, limit: float) -> float:
+def _small_bends(arms: np.ndarray) -> np.ndarray:
+    """How far pairs of one probe's unit `arms` are from opposite, for the pairs that come near enough to count."""
+    cosines = arms @ arms.T
+    return 1 + cosines[cosines < _NEARLY * max(_BENDS) - 1]
+
+
+def _share_between(bends: list[np.ndarray], limit: float, pairs: int) -> float:
     """The share of the probes that lie between two neighbours within `limit`, or 0 if chance could explain it."""
-    straight = bends < limit
-    between = straight.any((1, 2))
+    straight = np.array([np.count_nonzero(own < limit) for own in bends])
+    between = straight > 0
     if between.sum() < 5:
         return 0.0
     # Rows that only happen to lie in few dimensions are far more often nearly straight, or else all straight.
-    on_purpose = straight.sum() > 0.6 * (bends < 16 * limit).sum() and straight.mean() < 0.1
+    nearly = sum(np.count_nonzero(own < _NEARLY * limit) for own in bends)
+    on_purpose = straight.sum() > 0.6 * nearly and straight.mean() < 0.1 * pairs
     return float(between.mean()) * on_purpose
 
 

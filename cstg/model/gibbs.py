@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cstg.model import native
+from cstg.model.layout import padded
 
 EMPTY = -1
 SLOTS = 24
@@ -61,16 +62,19 @@ def sample(regression: Regression, held: np.ndarray, sweeps: int, rng: np.random
     library = native.library("gibbs")
     if library is None:
         return sweep_in_numpy(regression, held, chi_squares, uniforms) / sweeps
-    inclusion = np.zeros(terms, np.float32)
-    sums = [
-        np.ascontiguousarray(part, np.float32)
-        for part in (regression.gram, regression.moments, regression.prior)
-    ]
-    arrays = [*sums, WIDTHS, _FILL_ODDS, chi_squares, uniforms, held, inclusion]
-    sizes = map(c_int64, (terms, outputs, SLOTS, sweeps))
+    width = padded(terms)
+    gram, moments = np.zeros((width, width), np.float32), np.zeros((outputs, width), np.float32)
+    prior, inclusion = np.zeros((2, width), np.float32)
+    gram[:terms, :terms], moments[:, :terms], prior[:terms] = (
+        regression.gram,
+        regression.moments,
+        regression.prior,
+    )
+    arrays = [gram, moments, prior, WIDTHS, _FILL_ODDS, chi_squares, uniforms, held, inclusion]
+    sizes = map(c_int64, (width, outputs, SLOTS, sweeps))
     if not library.cstg_sweep(*sizes, c_double(regression.total), *(array.ctypes for array in arrays)):
         raise MemoryError("There is no memory for the screen.")
-    return inclusion / sweeps
+    return inclusion[:terms] / sweeps
 
 
 def sweep_in_numpy(

@@ -69,13 +69,16 @@ class Regression(Outcome):
         self, y: np.ndarray, context: np.ndarray, terms: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Huber's pseudo-observations, so that a few large residuals do not hide the features."""
-        design = np.vstack([context, terms]).astype(float)
-        solver = np.linalg.solve(design @ design.T + 1e-6 * np.eye(len(design)), design)
-        response = y.astype(float)
-        for _ in range(2 if len(terms) else 0):
-            fitted = solver @ response @ design
+        response, rows = y.astype(float), len(y)
+        if not len(terms):
+            return response[None], np.ones(rows)
+        design = np.concatenate([context, terms], dtype=float)
+        inverse = np.linalg.inv(design @ design.T + 1e-6 * np.eye(len(design)))
+        for _ in range(2):
+            fitted = inverse @ (design @ response) @ design
             residual = y - fitted
+            sizes = np.sort(np.abs(residual))
             # 2.5 robust standard deviations, unless most rows are fitted exactly, as in a target that is mostly 0.
-            limit = max(3.7 * np.median(np.abs(residual)), np.sqrt(np.square(residual).mean()))
-            response = fitted + residual.clip(-limit, limit) / np.mean(np.abs(residual) <= limit)
-        return response[None], np.ones(len(y))
+            limit = max(3.7 * sizes[rows // 2], np.sqrt(sizes @ sizes / rows))
+            response = fitted + residual.clip(-limit, limit) * (rows / sizes.searchsorted(limit, "right"))
+        return response[None], np.ones(rows)

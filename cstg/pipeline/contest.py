@@ -1,69 +1,51 @@
 """Which recipes are tried, and which wins, by cross-validated loss and sparsity. Stability has no say."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cstg.errors import CstgError
 from cstg.pipeline.learner import Recipe
+from cstg.pipeline.race import Race, Trial
 from cstg.pipeline.scoring import mean_and_error
 
 _AMPLE_SKILL = 0.15
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One recipe, cross-validated."""
-
-    recipe: Recipe
-    losses: np.ndarray  # of each fold's held-out rows in turn
-    features: float  # the mean number selected
-    stability: float | None
-
-    @property
-    def loss(self) -> float:
-        return float(self.losses.mean())
-
-    @property
-    def effort(self) -> tuple[int, int]:
-        return sum(self.recipe.hidden or ()), self.recipe.steps or 0
+_NEGLIGIBLE = 0.005  # a share of the loss
 
 
 @dataclass(frozen=True)
 class Contest:
-    """One tuning. A recipe is cross-validated only when it may still win, and at most once."""
+    """One tuning. A recipe is cross-validated only while it may still win, unless it is a point of the path."""
 
-    cross_validate: Callable[[Sequence[Recipe]], list[Trial]]  # leaves out the recipes that fail
+    race: Race
     follow_ups: Callable[[Recipe, bool, Sequence[Recipe]], list[Recipe]]  # as in Learner
     affordable_t: Callable[[], float]  # as in cstg.pipeline.shortlist
     baseline: np.ndarray  # the baseline's losses, laid out as a trial's
-    units: np.ndarray  # the unit of each of those rows
     tolerance: float  # the standard errors of loss that a sparser or simpler recipe may cost
     features: int  # the table's
     is_thin: bool  # wide, and with too few rows for a search to be at its best
-    _results: dict[Recipe, Trial | None] = field(default_factory=dict)
 
     @property
     def trials(self) -> list[Trial]:
-        """All that were made, with the shortlists last."""
-        made = [trial for trial in self._results.values() if trial]
-        return sorted(made, key=lambda trial: trial.recipe.shortlist)
+        """All that were finished, with the shortlists last."""
+        return sorted(self.race.finished.values(), key=lambda trial: trial.recipe.shortlist)
 
     def winner(self, recipes: Sequence[Recipe]) -> Trial:
         """The best shortlist among `recipes` and their follow-ups, unless the others clearly predict better."""
         shortlists = [recipe for recipe in recipes if recipe.shortlist]
         others = [recipe for recipe in recipes if not recipe.shortlist]
-        if not self._run(shortlists):
+        finalists = self.race.for_lowest(shortlists, _NEGLIGIBLE)
+        if not finalists:
             return self._best_of_path(others)
-        shortlist = self._simplest(self._run(shortlists))
+        shortlist = self._simplest(finalists)
         if self._is_dense(shortlist):
             rival = self._best_of_path(others)
             if self._is_close(rival, shortlist, self.tolerance):
                 return rival
         shortlist = self._followed_up(shortlist, shortlists)
         strictest = self._strictest(shortlist)
-        scouts = self._scouts(others, shortlist)
+        scouts = self._scouts(others, shortlist, strictest)
         if any(self._displaces(scout, strictest) for scout in scouts):
             rival = self._best_of_path(others)
             if self._displaces(rival, strictest):
@@ -73,24 +55,18 @@ class Contest:
             return _lowest([shortlist, *scouts])
         return strictest
 
-    def _run(self, recipes: Sequence[Recipe]) -> list[Trial]:
-        if new := [recipe for recipe in recipes if recipe not in self._results]:
-            self._results.update(dict.fromkeys(new))
-            self._results.update({trial.recipe: trial for trial in self.cross_validate(new)})
-        return [trial for recipe in recipes if (trial := self._results[recipe])]
-
     # Comparisons
 
     def _negligible(self, best: Trial) -> float:
-        return 0.005 * best.loss + 0.0005 * float(self.baseline.mean())
+        return _NEGLIGIBLE * best.loss + 0.0005 * float(self.baseline.mean())
 
     def _is_close(self, trial: Trial, best: Trial, errors: float) -> bool:
         """Whether `trial` is worse than `best` by no more than `errors` standard errors, or than matters."""
-        gap, error = mean_and_error(trial.losses - best.losses, self.units)
+        gap, error = mean_and_error(trial.losses - best.losses, self.race.units)
         return gap <= max(errors * error, self._negligible(best))
 
     def _has_skill(self, trial: Trial, errors: float = 2.0) -> bool:
-        gain, error = mean_and_error(self.baseline - trial.losses, self.units)
+        gain, error = mean_and_error(self.baseline - trial.losses, self.race.units)
         return gain > errors * error and trial.features > 0
 
     def _displaces(self, trial: Trial, shortlist: Trial) -> bool:
@@ -115,7 +91,8 @@ class Contest:
         while True:
             more = self.follow_ups(best.recipe, self._has_skill(best), tried)
             tried += more
-            better = [trial for trial in self._run(more) if not self._is_close(best, trial, margin)]
+            challengers = self.race.against(best, more, margin)
+            better = [trial for trial in challengers if not self._is_close(best, trial, margin)]
             if not better:
                 return best
             best = _lowest(better)
@@ -126,30 +103,34 @@ class Contest:
         if not least_t:
             return best
         strict = replace(best.recipe, least_t=least_t)
-        trials = self._run([strict, replace(strict, penalty=4 * (strict.penalty or 0))])
+        trials = self.race.run([strict, replace(strict, penalty=4 * (strict.penalty or 0))])
         close = [trial for trial in trials if self._is_close(trial, best, self.tolerance)]
         equals = [trial for trial in close if self._is_close(trial, _lowest(close), 0.0)]
         return min(equals, key=lambda trial: trial.features, default=best)
 
-    def _scouts(self, recipes: Sequence[Recipe], shortlist: Trial) -> list[Trial]:
+    def _scouts(self, recipes: Sequence[Recipe], shortlist: Trial, holder: Trial) -> list[Trial]:
         """A few of the networks without a shortlist, to see whether the rest are worth their cost."""
         penalties = sorted({recipe.penalty or 0 for recipe in recipes})[0:6:2]
         few = [one for one in recipes if one.penalty in penalties and one.pooled == recipes[0].pooled]
-        scouts = self._run(few)
+        if self._has_skill(shortlist, 3.0):
+            return self.race.against(holder, few, 2 * self.tolerance)
+        # Where little has been found, a scout that fails on one fold may yet find something on the next.
+        scouts = self.race.run(few)
         if scouts and not any(map(self._has_skill, [shortlist, *scouts])):
-            scouts += self._run(self.follow_ups(scouts[0].recipe, False, few)[1:2])
+            scouts += self.race.run(self.follow_ups(scouts[0].recipe, False, few)[1:2])
         return scouts
 
     # A path of penalties
 
     def _best_of_path(self, recipes: Sequence[Recipe]) -> Trial:
-        trials = self._run(recipes)
+        trials = self.race.run(recipes)
         if not trials:
             raise CstgError(
                 "Every fit made for tuning diverged or failed. Lower model.learning_rate, or check the data."
             )
         best = self._pick(trials)
-        return self._pick(trials + self._run(self.follow_ups(best.recipe, self._has_skill(best), recipes)))
+        more = self.follow_ups(best.recipe, self._has_skill(best), recipes)
+        return self._pick(trials + self.race.run(more))
 
     def _pick(self, trials: Sequence[Trial]) -> Trial:
         """The length and the pooling are settled first, by loss.

@@ -76,8 +76,7 @@ def _learn_inputs(
     is_used[np.searchsorted(problem.feature_of, features)] = True
     columns = np.flatnonzero(is_used).astype(np.int32)
     gate_of = np.searchsorted(features, problem.feature_of[columns]).astype(np.int32)
-    x, rows = problem.table.x, thinned(problem.distinct_rows(resample))
-    values = x[rows] if len(columns) == x.shape[1] else x[np.ix_(rows, columns)]
+    values = problem.cells(thinned(problem.distinct_rows(resample)), columns)
     centre, scale = learn_scaling(values, gate_of)
     parts = columns, gate_of, centre, scale * seen[gate_of]
     # Resamples keep other categorical features, and filler columns let them share a size all the same.

@@ -76,14 +76,14 @@ class NetworkLearner:
         return [results[place] for place in range(len(trials))]
 
     def _screen(self, problem: Problem, trials: Trials) -> list[Screened]:
-        """Each trial's features. Tuning comes back to its folds, so the last call's screens are remembered."""
+        """Each trial's features. Tuning comes back to its folds, so the latest screens are remembered."""
         screens: dict[int, Screen] = {}
         wanted: dict[int, list[Recipe]] = {}
         for recipe, resample in trials:
             key = id(resample)
             screens[key] = self._screens.get(key) or Screen(problem, resample, self.settings.screen)
             wanted.setdefault(key, []).append(recipe)
-        self._screens = screens
+        self._screens = dict([*(self._screens | screens).items()][-2 * self.settings.folds :])
         spread(lambda key: list(map(screens[key].result, wanted[key])), list(screens), self.cores)
         return [screens[id(resample)].result(recipe) for recipe, resample in trials]
 

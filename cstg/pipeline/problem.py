@@ -123,6 +123,11 @@ class Problem:
     def distinct_rows(self, resample: Resample) -> np.ndarray:
         return np.flatnonzero(resample.counts[self.units.of_row])
 
+    def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Those rows and columns of x. Unless it is far wider, whole rows are the quicker to copy."""
+        x = self.table.x
+        return x[np.ix_(rows, columns)] if x.shape[1] > 8 * len(columns) else x[rows].take(columns, axis=1)
+
     def targets(self, rows: np.ndarray) -> np.ndarray:
         """(rows, 1) values, or (rows, classes) indicators: what a prediction aims at."""
         return self.outcome.targets(self.table.y[rows])

@@ -14,7 +14,11 @@ from cstg.pipeline.posterior import Posterior
 from cstg.pipeline.terms import CURVE, KINDS, LINE, LOCAL, PRODUCT, Dictionary, Terms, local_evidence
 
 _BURN_IN = 4  # sweeps at the start of each stretch
-_FIRST_SWEEPS, _WIDE_SWEEPS, _ROUNDS = 8, 60, (8, 8, 140)
+_SWEEPS, _WIDE_SWEEPS, _LAST_SWEEPS = 8, 60, 100
+_MOST_ROUNDS = 3
+_SURE = (
+    0.9  # the inclusion probability at which a new term changes the model enough to call for another round
+)
 _CARRIED, _CARRIED_LOCAL = 224, 32  # columns of a wide table that go on from the first stretch to the rounds
 _PROPOSED, _RIVALS = 16, 8  # new terms of each kind in a round, and rivals for each such term in the model
 _PRIOR_COUNTS = np.array([2, 0.5, 1, 0.5, 0.5])  # of each kind, to which the model's own terms are added
@@ -50,23 +54,26 @@ def search(table: SearchTable, rng: np.random.Generator) -> Posterior | None:
         None if the context leaves nothing to explain.
     """
     chain = _Chain(table, rng)
-    if not chain.run(table.prior, _FIRST_SWEEPS):
+    if not chain.run(table.prior, _SWEEPS):
         return None
-    promising = np.arange(len(table.x))
-    if len(table.x) > _CARRIED + _CARRIED_LOCAL:
+    promising = np.full(len(table.x), len(table.x) <= _CARRIED + _CARRIED_LOCAL)
+    if not promising.all():
         chain.run(table.prior, _WIDE_SWEEPS)
         local = local_evidence(table.x, table.regions, chain.residual)
-        promising = np.union1d(_top(chain.inclusion, _CARRIED), _top(local, _CARRIED_LOCAL))
+        promising[_top(chain.inclusion, _CARRIED)] = promising[_top(local, _CARRIED_LOCAL)] = True
     carried = chain.keep(promising)
     chain.terms = chain.terms._replace(column=np.arange(len(carried)))
-    dictionary = Dictionary(table.x[carried], table.prior[carried], table.regions)
-    for sweeps in _ROUNDS:
+    dictionary = Dictionary(table.x[carried], table.prior[carried], table.regions, chain.residual)
+    for _ in range(_MOST_ROUNDS):
         counts = _PRIOR_COUNTS * dictionary.has + np.bincount(chain.terms.kind, chain.inclusion, len(KINDS))
         proposed = _proposals(chain, dictionary)
-        chain.keep(np.flatnonzero((chain.terms.kind == LINE) | (chain.inclusion > _NEGLIGIBLE)))
-        chain.terms = chain.terms.extended(proposed)
-        if not chain.run(dictionary.prior(chain.terms, counts / counts.sum()), sweeps):
+        known = len(chain.keep((chain.terms.kind == LINE) | (chain.inclusion > _NEGLIGIBLE)))
+        chain.terms = dictionary.extended(chain.terms, proposed)
+        if not chain.run(dictionary.prior(chain.terms, counts / counts.sum()), _SWEEPS):
             return None
+        if chain.share_of_new(known) < _SURE:
+            break
+    chain.sample(_LAST_SWEEPS)
     terms = chain.terms
     partners = np.where(terms.kind == PRODUCT, terms.partner, terms.column)
     log_prior = np.log(chain.regression.prior)
@@ -80,14 +87,13 @@ def search(table: SearchTable, rng: np.random.Generator) -> Posterior | None:
     )
 
 
-def _proposals(chain: "_Chain", dictionary: Dictionary) -> list[Terms]:
-    """Terms that might join the model, and rivals that might explain the part of one that is in it."""
-    dictionary.set_noise(chain.residual)
+def _proposals(chain: "_Chain", dictionary: Dictionary) -> list[np.ndarray]:
+    """The keys of terms that might join the model, and of rivals that might explain the part of one that is in it."""
     proposed = [dictionary.normal_scores]
-    proposed += [dictionary.propose(kind, chain.residual, _PROPOSED) for kind in (LOCAL, CURVE, PRODUCT)]
-    for kind, part in zip(chain.terms.kind[chain.model], chain.parts, strict=True):
-        if kind in (LOCAL, CURVE, PRODUCT):
-            proposed.append(dictionary.propose(kind, chain.residual + part, _RIVALS))
+    kinds = chain.terms.kind[chain.model]
+    for kind in (LOCAL, CURVE, PRODUCT):
+        residuals = np.concatenate([chain.residual[None], chain.residual + chain.parts[kinds == kind]])
+        proposed.append(dictionary.propose(kind, residuals, [_PROPOSED] + [_RIVALS] * (len(residuals) - 1)))
     return proposed
 
 
@@ -101,17 +107,23 @@ class _Chain:
 
     def __init__(self, table: SearchTable, rng: np.random.Generator) -> None:
         self.table, self.rng = table, rng
-        self.terms = Terms.of(LINE, np.arange(len(table.x)), 0, table.x)
+        self.terms = Terms.lines(table.x)
         self.held = np.full(gibbs.SLOTS, gibbs.EMPTY, np.int32)
         self.context = _orthonormal(table.context)
+        self.is_grouped = len(np.unique(table.units)) < len(table.units)
 
     @property
     def model(self) -> np.ndarray:
-        return np.unique(self.held[self.held != gibbs.EMPTY])
+        return np.bincount(self.held[self.held != gibbs.EMPTY]).nonzero()[0]
 
-    def keep(self, places: np.ndarray) -> np.ndarray:
-        """Drop all terms but those at `places` and the model's, and return the former places of the rest."""
-        places = np.union1d(places, self.model)
+    def share_of_new(self, known: int) -> float:
+        """The largest inclusion probability that one column has in the terms after the first `known`."""
+        return float(np.bincount(self.terms.column[known:], self.inclusion[known:], 1).max())
+
+    def keep(self, wanted: np.ndarray) -> np.ndarray:
+        """Drop all terms but the `wanted` and the model's, and return the former places of the rest."""
+        wanted[self.model] = True
+        places = wanted.nonzero()[0]
         filled = self.held != gibbs.EMPTY
         self.held[filled] = np.searchsorted(places, self.held[filled])
         self.terms, self.inclusion = self.terms.take(places), self.inclusion[places]
@@ -122,26 +134,34 @@ class _Chain:
         in_model = _unit_length(_without(self.terms.values[self.model], self.context))
         response, weights = self.table.working_response(self.context, in_model)
         root = np.sqrt(weights, dtype=np.float32)
-        context = _orthonormal(self.context * root)
+        context, values = self.context, self.terms.values
+        if np.any(root != 1):
+            context, values = _orthonormal(context * root), values * root
         y = _orthonormal(_without(response * root, context), floor=1e-10 * np.square(response).sum())
         freedom = len(root) - len(context)
         if freedom < 2 or not len(y):
             return False
         y = _with_equal_noise(y[:_MOST_OUTPUTS], in_model)
-        values = _unit_length(_without(self.terms.values * root, context))
-        rows = freedom / _design_effect(values, self.residual if len(in_model) else y, self.table.units)
+        values = _unit_length(_without(values, context))
+        rows = float(freedom)
+        if self.is_grouped:
+            rows /= _design_effect(values, self.residual if len(in_model) else y, self.table.units)
         total = float(np.square(y).sum())
         self.regression = gibbs.Regression(values @ values.T, y @ values.T, total, max(rows, 1), prior)
-        regression = self.regression._replace(rows=self.table.row_weight * self.regression.rows)
-        gibbs.sample(regression, self.held, _BURN_IN, self.rng)
-        self.inclusion = gibbs.sample(regression, self.held, sweeps, self.rng)
+        self.sample(_BURN_IN)
+        self.sample(sweeps)
 
         model = self.model
-        gram = regression.gram[np.ix_(model, model)] + 0.005 * np.eye(len(model), dtype=np.float32)
-        coefficients = np.linalg.solve(gram, regression.moments[:, model].T)
+        gram = self.regression.gram[model[:, None], model] + 0.005 * np.eye(len(model), dtype=np.float32)
+        coefficients = np.linalg.solve(gram, self.regression.moments[:, model].T)
         self.parts = coefficients[:, :, None] * (values[model] * root)[:, None]
         self.residual = y * root - self.parts.sum(0)
         return True
+
+    def sample(self, sweeps: int) -> None:
+        """Go on with the last stretch's regression, and count only these `sweeps`."""
+        regression = self.regression._replace(rows=self.table.row_weight * self.regression.rows)
+        self.inclusion = gibbs.sample(regression, self.held, sweeps, self.rng)
 
 
 def _top(scores: np.ndarray, count: int) -> np.ndarray:
@@ -150,18 +170,23 @@ def _top(scores: np.ndarray, count: int) -> np.ndarray:
 
 def _without(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """What is left of each row of `values` once the orthonormal rows of `basis` are projected out."""
-    return values - (values @ basis.T) @ basis
+    explained = (values @ basis.T) @ basis
+    return np.subtract(values, explained, out=explained)
 
 
 def _unit_length(values: np.ndarray) -> np.ndarray:
-    """Rows of which only rounding errors are left become 0."""
-    length = np.sqrt(np.einsum("ij,ij->i", values, values))
-    return values * np.where(length > 1e-2, 1 / (length + 1e-9), 0)[:, None]
+    """Scale the rows in place. Those of which only rounding errors are left become 0."""
+    length = np.sqrt(np.vecdot(values, values))
+    values *= ((length > 1e-2) / (length + 1e-9))[:, None]
+    return values
 
 
 def _orthonormal(vectors: np.ndarray, floor: float = 0.0) -> np.ndarray:
     """Orthonormal float32 rows that span those of `vectors`, strongest first, for sums of squares above `floor`."""
     vectors = vectors.astype(float)
+    if len(vectors) == 1:
+        squares = np.vecdot(vectors, vectors)
+        return (vectors[squares > floor] / np.sqrt(squares)).astype(np.float32)
     strength, directions = np.linalg.eigh(vectors @ vectors.T)
     real = np.flatnonzero(strength > max(1e-9 * strength[-1], floor))[::-1]
     return ((directions[:, real] / np.sqrt(strength[real])).T @ vectors).astype(np.float32)
@@ -180,8 +205,6 @@ def _design_effect(values: np.ndarray, residual: np.ndarray, units: np.ndarray) 
     """How many dependent rows are worth one: the terms' upper quartile of cluster-robust over plain variance."""
     order = np.argsort(units, kind="stable")
     starts = np.flatnonzero(np.diff(units[order], prepend=-1))
-    if len(starts) == len(units):
-        return 1.0
     scores = (values[:: 1 + len(values) // 128] * residual[0])[:, order]
     clustered = np.square(np.add.reduceat(scores, starts, axis=1)).sum(1)
     return max(float(np.quantile(clustered / (np.square(scores).sum(1) + 1e-30), 0.75)), 1.0)

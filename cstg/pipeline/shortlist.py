@@ -1,5 +1,6 @@
 """The features that are likely to matter given the context and each other, from the rows of one resample."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -25,10 +26,10 @@ class Evidence(NamedTuple):
     inclusion: np.ndarray  # the probability that it matters, given the others
     uneven: np.ndarray  # if it does, the probability that its effect is more than one slope for all contexts
     likely: np.ndarray  # bool
-    t: np.ndarray  # the t statistic of a likely feature, given the other likely ones
+    t: Callable[[], np.ndarray]  # gives the t statistic of a likely feature, given the other likely ones
 
     def shortlist(self, least_t: float) -> np.ndarray:
-        return np.flatnonzero(self.likely & (self.t >= least_t))
+        return np.flatnonzero(self.likely & (self.t() >= least_t) if least_t else self.likely)
 
 
 def weigh_features(problem: Problem, resample: Resample) -> Evidence:
@@ -49,9 +50,9 @@ def weigh_features(problem: Problem, resample: Resample) -> Evidence:
     columns = _searched_columns(problem, rows)
     rng = np.random.default_rng((*resample.seed, _SEARCH_STREAM))
     posterior = search(_search_table(problem, rows, columns, _row_weight(problem, resample)), rng)
-    t = np.zeros(problem.features)
     if posterior is None:
-        return Evidence(t, t, t > 0, t)
+        nothing = np.zeros(problem.features)
+        return Evidence(nothing, nothing, nothing > 0, nothing.copy)
 
     feature_of = problem.feature_of[columns]
     inclusion = np.bincount(feature_of, posterior.by_column(), problem.features)
@@ -59,7 +60,12 @@ def weigh_features(problem: Problem, resample: Resample) -> Evidence:
     # With few rows to a feature, the probability is spread over many stand-ins, and a true one gets less of it.
     rows_to_a_feature = np.clip(len(rows) / problem.features, 0.05, 1)
     likely = inclusion > _LIKELY * rows_to_a_feature**0.75
-    np.maximum.at(t, feature_of, posterior.t_statistics(likely[feature_of]))
+
+    def t() -> np.ndarray:
+        statistics = np.zeros(problem.features)
+        np.maximum.at(statistics, feature_of, posterior.t_statistics(likely[feature_of]))
+        return statistics
+
     return Evidence(inclusion, np.minimum(uneven / inclusion.clip(1e-9, 1), 1), likely, t)
 
 
@@ -70,7 +76,7 @@ def affordable_t(problem: Problem, whole: Resample) -> float:
     that the table supports is strong. Otherwise the result is 0.
     """
     evidence = weigh_features(problem, whole)
-    supported = evidence.t[evidence.inclusion > 0.5]
+    supported = evidence.t()[evidence.inclusion > 0.5]
     doubtful = supported < _DOUBTFUL
     if not doubtful.all() and supported[~doubtful].min() > 3 * _DOUBTFUL:
         supported = supported[~doubtful]  # so far below all the others, it is more likely to be chance
@@ -91,7 +97,7 @@ def _searched_columns(problem: Problem, rows: np.ndarray) -> np.ndarray:
 def _search_table(problem: Problem, rows: np.ndarray, columns: np.ndarray, row_weight: float) -> SearchTable:
     """The levels of a categorical feature share its prior, and those too rare to judge become 0."""
     levels = np.bincount(problem.feature_of)[problem.feature_of[columns]]
-    values = problem.table.x[np.ix_(rows, columns)]
+    values = problem.cells(rows, columns)
     centre, scale = learn_scaling(values, np.arange(len(columns)))
     # A rare level's sum of squares is about its count, also once covariates are partialled out of it.
     scale[(levels > 1) & (scale > np.sqrt(len(rows) / (FEWEST_ROWS - 1)))] = 0

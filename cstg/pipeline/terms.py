@@ -12,6 +12,7 @@ LINE, RANK, LOCAL, CURVE, PRODUCT = KINDS = range(5)
 # A term is proposed only if its score test reaches this chi-square. The more of a kind there are, the more it needs.
 _LEAST_EVIDENCE = {LOCAL: 3.0, CURVE: 4.0, PRODUCT: 9.0}
 _SKEWED = 0.95  # a column that correlates less than this with its own normal scores also enters as those
+_RADIX = 2**24  # more than there are columns or partners
 _MOST_OUTPUTS = 4  # of the residual's, that a score test looks at
 
 # A curve is a function of a column's rank, tabulated at _BINS ranks: so it suits any units and any skew.
@@ -20,6 +21,7 @@ _SCORE = ndtri((np.arange(_BINS) + 0.5) / _BINS)
 _BUMP = np.exp(-0.5 * _SCORE**2)
 _STEPS = np.tanh(3 * _SCORE + 2), np.tanh(2 * _SCORE), np.tanh(3 * _SCORE - 2)
 _CURVES = np.array([_SCORE**2, _BUMP, _SCORE * _BUMP, *_STEPS], np.float32)
+_CURVE_SQUARES = np.square(_CURVES - _CURVES.mean(1, keepdims=True))
 
 
 class Terms(NamedTuple):
@@ -31,17 +33,17 @@ class Terms(NamedTuple):
     values: np.ndarray  # (terms, rows) float32
 
     @classmethod
-    def of(cls, kind: int, column: np.ndarray, partner: np.ndarray | int, values: np.ndarray) -> "Terms":
-        return cls(np.full(len(column), kind), column, np.broadcast_to(partner, len(column)), values)
+    def lines(cls, x: np.ndarray) -> "Terms":
+        """The columns (columns, rows) themselves."""
+        return cls(np.full(len(x), LINE), np.arange(len(x)), np.zeros(len(x), int), x)
 
     def take(self, places: np.ndarray) -> "Terms":
-        return Terms(*(part[places] for part in self))
+        return self if len(places) == len(self.kind) else Terms(*(part[places] for part in self))
 
-    def extended(self, others: list["Terms"]) -> "Terms":
-        """These terms in their order, and then those of `others` that are new."""
-        both = Terms(*map(np.concatenate, zip(self, *others, strict=True)))
-        keys = (both.column * 2**24 + both.partner) * len(KINDS) + both.kind
-        return both.take(np.sort(np.unique(keys, return_index=True)[1]))
+
+def _keys(kind: np.ndarray | int, column: np.ndarray, partner: np.ndarray | int) -> np.ndarray:
+    """One number for each term, which sorts terms by their kind."""
+    return (kind * _RADIX + column) * _RADIX + partner
 
 
 def context_regions(z: np.ndarray, assignment: np.ndarray) -> np.ndarray:
@@ -85,20 +87,31 @@ def local_evidence(x: np.ndarray, regions: np.ndarray, residual: np.ndarray) -> 
 class Dictionary:
     """All terms of the standardised columns `x` (columns, rows). Only those that are asked for are built.
 
-    `prior` (columns,) is each column's share of the prior, and `regions` comes from `context_regions`.
+    `prior` (columns,) is each column's share of the prior, and `regions` comes from `context_regions`. Each row's
+    noise is taken from `residual` (outputs, rows), so that unequal noise does not pass for a term.
     """
 
-    def __init__(self, x: np.ndarray, prior: np.ndarray, regions: np.ndarray) -> None:
+    def __init__(self, x: np.ndarray, prior: np.ndarray, regions: np.ndarray, residual: np.ndarray) -> None:
         self._x, self._prior, self._regions = x, prior, regions
         self._bin = _rank_bins(x)
         self._cell = (self._bin + _BINS * np.arange(len(x))[:, None]).ravel()
-        self._variances: dict[int, np.ndarray] = {}
+        self._below_diagonal = np.tri(len(x), dtype=np.float32)
         # A target often depends more nearly linearly on the normal scores of a skewed column.
-        scores = _SCORE.astype(np.float32)[self._bin]
-        correlation = (scores * x).mean(1) / (scores.std(1) * x.std(1) + 1e-12)
+        self._scores = _SCORE.astype(np.float32).take(self._bin)
+        correlation = _correlations(x, self._scores)
         skewed = np.flatnonzero((correlation > 0) & (correlation < _SKEWED))
-        self.normal_scores = Terms.of(RANK, skewed, 0, scores[skewed])
+        self.normal_scores = _keys(RANK, skewed, 0)
         self.has = np.array([True, len(skewed) > 0, len(regions) > 0, True, True])  # terms of each kind
+
+        noise = np.square(residual).mean(0)
+        noise = 0.8 * noise + 0.2 * noise.mean()
+        squares = np.square(x)
+        spread = squares * np.sqrt(noise)
+        self._variances = {
+            LOCAL: (np.square(regions) * noise) @ squares.T,
+            CURVE: _CURVE_SQUARES @ self._sums_by_bin(noise).T,
+            PRODUCT: spread @ spread.T,
+        }
 
     def prior(self, terms: Terms, shares: np.ndarray) -> np.ndarray:
         """(terms,) the prior of each term, given the `shares` (kinds,) that go to each kind."""
@@ -108,45 +121,62 @@ class Dictionary:
         prior[products] *= 2 * self._prior[terms.partner[products]]
         return prior
 
-    def set_noise(self, residual: np.ndarray) -> None:
-        """Take each row's noise from `residual` (outputs, rows), so that unequal noise does not pass for a term."""
-        noise = np.square(residual).mean(0)
-        noise = 0.8 * noise + 0.2 * noise.mean()
-        squares = np.square(self._x)
-        spread = squares * np.sqrt(noise)
-        self._variances = {
-            LOCAL: (np.square(self._regions) * noise) @ squares.T,
-            CURVE: np.square(_CURVES - _CURVES.mean(1, keepdims=True)) @ self._sums_by_bin(noise).T,
-            PRODUCT: spread @ spread.T,
-        }
+    def propose(self, kind: int, residuals: np.ndarray, counts: list[int]) -> np.ndarray:
+        """The keys of the terms of a `kind` whose score tests are the strongest.
 
-    def propose(self, kind: int, residual: np.ndarray, most: int) -> Terms:
-        """Up to `most` terms of a `kind`, whose score tests against `residual` (outputs, rows) are the strongest."""
-        outputs = residual[:_MOST_OUTPUTS]
+        Each of `residuals` (tests, outputs, rows) gives at most its entry of `counts`.
+        """
+        outputs = residuals[:, :_MOST_OUTPUTS].swapaxes(0, 1)
         squares = sum(np.square(self._products(kind, output)) for output in outputs)
-        evidence = (squares / (self._variances[kind] + 1e-12)).ravel() - (len(outputs) - 1)
-        places = np.flatnonzero(evidence > _LEAST_EVIDENCE[kind])
-        places = places[np.argsort(-evidence[places], kind="stable")[:most]]
-        partner, column = np.divmod(places, len(self._x))
-        if kind == CURVE:
-            return Terms.of(kind, column, partner, _CURVES[partner[:, None], self._bin[column]])
-        partners = self._regions if kind == LOCAL else self._x
-        return Terms.of(kind, column, partner, self._x[column] * partners[partner])
+        evidence = (squares / (self._variances[kind] + 1e-12)).reshape(len(residuals), -1)
+        chosen = []
+        for scores, count in zip(evidence, counts, strict=True):
+            places = (scores > _LEAST_EVIDENCE[kind] + len(outputs) - 1).nonzero()[0]
+            chosen.append(places[(-scores[places]).argsort(kind="stable")[:count]])
+        partner, column = np.divmod(np.concatenate(chosen), len(self._x))
+        return _keys(kind, column, partner)
 
-    def _products(self, kind: int, residual: np.ndarray) -> np.ndarray:
-        """(partners, columns) the product of every term of a kind with one residual (rows,) of mean 0."""
-        if kind == LOCAL:
-            return (self._regions * residual) @ self._x.T
+    def extended(self, terms: Terms, keys: list[np.ndarray]) -> Terms:
+        """`terms` in their order, and then those with these `keys` that are new."""
+        known = _keys(terms.kind, terms.column, terms.partner).tolist()
+        new = np.array(sorted(set(np.concatenate(keys).tolist()).difference(known)), int)
+        kind, column, partner = new // _RADIX**2, new // _RADIX % _RADIX, new % _RADIX
+        values = [terms.values]
+        for one in (RANK, LOCAL, CURVE, PRODUCT):
+            own = kind == one
+            values.append(self._values(one, column[own], partner[own]))
+        parts = (terms.kind, kind), (terms.column, column), (terms.partner, partner), values
+        return Terms(*map(np.concatenate, parts))
+
+    def _values(self, kind: int, column: np.ndarray, partner: np.ndarray) -> np.ndarray:
+        if kind == RANK:
+            return self._scores[column]
         if kind == CURVE:
-            return _CURVES @ self._sums_by_bin(residual).T
-        return np.tril((self._x * residual) @ self._x.T)
+            return _CURVES.take(self._bin[column] + _BINS * partner[:, None])
+        return self._x[column] * (self._regions if kind == LOCAL else self._x)[partner]
+
+    def _products(self, kind: int, residuals: np.ndarray) -> np.ndarray:
+        """(tests, partners, columns) the product of every term of a kind with `residuals` (tests, rows) of mean 0."""
+        if kind == CURVE:
+            return np.array([_CURVES @ self._sums_by_bin(residual).T for residual in residuals])
+        if kind == PRODUCT:
+            return (
+                np.array([(self._x * residual) @ self._x.T for residual in residuals]) * self._below_diagonal
+            )
+        weighted = (self._regions * residuals[:, None]).reshape(-1, residuals.shape[1])
+        return (weighted @ self._x.T).reshape(len(residuals), len(self._regions), len(self._x))
 
     def _sums_by_bin(self, values: np.ndarray) -> np.ndarray:
         """(rows,) -> (columns, _BINS)."""
-        columns = len(self._x)
-        return np.bincount(self._cell, np.tile(values.astype(float), columns), columns * _BINS).reshape(
-            columns, _BINS
-        )
+        weights = np.empty(self._x.shape)
+        weights[:] = values
+        return np.bincount(self._cell, weights.ravel(), len(weights) * _BINS).reshape(-1, _BINS)
+
+
+def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of each row of `first`, whose mean is about 0, with the same row of `second`."""
+    squares = np.vecdot(second, second) - np.square(second.sum(1)) / second.shape[1]
+    return np.vecdot(first, second) / (np.sqrt(np.vecdot(first, first) * squares.clip(0)) + 1e-12)
 
 
 def _rank_bins(x: np.ndarray) -> np.ndarray:

@@ -1,18 +1,17 @@
 """Choose a recipe by cross-validated loss and sparsity. Stability is recorded, and never consulted."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from cstg.pipeline.contest import Contest, Trial
-from cstg.pipeline.learner import Learned, Learner, Recipe
+from cstg.pipeline.contest import Contest
+from cstg.pipeline.learner import Learner, Recipe
 from cstg.pipeline.problem import Problem, Resample
+from cstg.pipeline.race import Race, Trial
 from cstg.pipeline.scoring import mean_and_error
 from cstg.pipeline.screening import features_kept
 from cstg.pipeline.shortlist import affordable_t
-from cstg.stats.sample import Sample
 from cstg.workers.threads import serial_libraries
 
 Scheme = Literal["bootstrap", "halves", "whole"]
@@ -82,11 +81,10 @@ def choose(
             return Tuning(recipes[0])
         seen = np.ones(len(problem.units), bool) if among is None else among
         contest = Contest(
-            cross_validate=lambda some: _cross_validate(problem, learner, some, splits),
+            race=Race(problem, learner, splits, folds),
             follow_ups=learner.follow_ups,
             affordable_t=lambda: affordable_t(problem, problem.resample(seen.astype(np.uint16), seed)),
             baseline=baseline,
-            units=problem.units.of_row[rows],
             # A model that is fitted to predict gives up less of its score for sparsity than an audit does.
             tolerance=0.25 if scheme == "whole" else 1.0,
             features=problem.features,
@@ -101,7 +99,7 @@ def _point(contest: Contest, trial: Trial, chosen: bool) -> dict[str, Any]:
     reference = contest.baseline.mean() or 1
     return _plain(trial.recipe) | {
         "skill": float(1 - trial.loss / reference),
-        "skill_error": mean_and_error((contest.baseline - trial.losses) / reference, contest.units)[1],
+        "skill_error": mean_and_error((contest.baseline - trial.losses) / reference, contest.race.units)[1],
         "features": trial.features,
         "stability": trial.stability,
         "chosen": chosen,
@@ -126,29 +124,3 @@ def _splits(
                 counts *= units.folds(rng, 8, pool) < 5  # five eighths of four fifths
             splits.append(problem.resample(counts.astype(np.uint16), (*seed, 1 + repeat, 1 + k), fold == k))
     return splits
-
-
-def _cross_validate(
-    problem: Problem, learner: Learner, recipes: Sequence[Recipe], splits: Sequence[Resample]
-) -> list[Trial]:
-    """Recipes that fail on any fold are left out."""
-
-    def read(fit: Learned, split: Resample) -> tuple[np.ndarray, np.ndarray] | None:
-        if fit.failure:
-            return None
-        selected = np.zeros((len(problem.reference), problem.features), bool)
-        selected[:, fit.features] = fit.gates > 0.5
-        losses = problem.losses(split.held_out, fit.predict(split.held_out))
-        return (losses, selected) if np.isfinite(losses).all() else None
-
-    results = learner.fit(problem, [(recipe, split) for recipe in recipes for split in splits], read)
-    trials = []
-    for place, recipe in enumerate(recipes):
-        own = [one for one in results[place * len(splits) :][: len(splits)] if one is not None]
-        if len(own) == len(splits):
-            Z = np.stack([selected for _, selected in own])
-            sample = Sample(Z, problem.weights, False)
-            features = float(Z.sum(2).mean(0) @ problem.weights)
-            losses = np.concatenate([losses for losses, _ in own])
-            trials.append(Trial(recipe, losses, features, None if sample.reason else sample.estimate))
-    return trials

@@ -34,9 +34,13 @@ def whole(problem):
     return problem.resample(np.ones(len(problem.units), np.uint16), (0,))
 
 
+def as_arrays(evidence):
+    return evidence._asdict() | {"t": evidence.t()}
+
+
 def weighed(table, **options):
     _, dataset, problem = prepared(table, **options)
-    return pd.DataFrame(weigh_features(problem, whole(problem))._asdict(), index=dataset.features)
+    return pd.DataFrame(as_arrays(weigh_features(problem, whole(problem))), index=dataset.features)
 
 
 def sure(evidence):
@@ -107,7 +111,7 @@ def test_rows_outside_the_resample_have_no_say():
     other_x, other_y = problem.table.x.copy(), problem.table.y.copy()
     other_x[resample.held_out], other_y[resample.held_out] = 50, -50
     other = replace(problem, table=replace(problem.table, x=other_x, y=other_y))
-    np.testing.assert_array_equal(weigh_features(problem, resample), weigh_features(other, resample))
+    np.testing.assert_equal(*(as_arrays(weigh_features(one, resample)) for one in (problem, other)))
 
 
 def test_a_shortlist_asks_for_more_only_if_every_feature_is_strong():
@@ -146,4 +150,5 @@ def test_the_search_survives_tiny_and_degenerate_tables(seed, rows, count, class
     z = data.draw(st.sampled_from([np.arange(rows) % 2, np.arange(rows) % 5, rng.normal(size=rows)]))
     config, _, problem = prepared(x.assign(z=z, y=y), context=["z"])
     evidence = weigh_features(problem, draw(problem, config, Job("resample", seed)))
-    assert np.isfinite(evidence).all() and (np.array(evidence) >= 0).all() and evidence.uneven.max() <= 1
+    values = np.array([*as_arrays(evidence).values()])
+    assert np.isfinite(values).all() and (values >= 0).all() and evidence.uneven.max() <= 1
