@@ -1,5 +1,6 @@
 """The sampler, the list and the intervals, against answers that can be worked out exactly."""
 
+from dataclasses import replace
 from itertools import combinations, permutations
 
 import numpy as np
@@ -10,13 +11,14 @@ from scipy import special
 
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
+from cstg.model import native
 from cstg.pipeline.discovery.study import study_of
 from cstg.stats.discovery.dependence import dependence_of
 from cstg.stats.discovery.groups import listed
 from cstg.stats.discovery.intervals import selective_interval
 from cstg.stats.discovery.prior import Prior
 from cstg.stats.discovery.regression import Whitened
-from cstg.stats.discovery.sampler import Chains, Moments
+from cstg.stats.discovery.sampler import Chains, Climb, Moments
 from cstg.stats.discovery.screening import unit_columns
 from cstg.stats.discovery.terms import make_terms
 
@@ -68,6 +70,22 @@ def test_the_sampler_gives_the_posterior_that_enumeration_gives(small, rng):
     chains.run(10)
     assert ((exact > 0.1) & (exact < 0.9)).sum() >= 2
     assert chains.run(100).inclusion.mean(0) == pytest.approx(exact, abs=0.015)
+
+
+@pytest.mark.parametrize("sampler", [Chains, Climb])
+@pytest.mark.parametrize("freedom", [None, 110])
+@pytest.mark.parametrize("start", [[8], [8, 8, 8], [6, 8, 0, 7, 8, 4]])
+def test_the_compiled_sweeps_are_those_of_numpy(small, sampler, freedom, start, monkeypatch):
+    def draws():
+        moments = replace(small[0], products=2 * small[0].products, freedom=freedom)
+        return sampler(moments, small[1], np.tile(start, (5, 1)), np.random.default_rng(0)).run(12)
+
+    compiled = draws()
+    monkeypatch.setattr(native, "library", lambda _: None)
+    plain = draws()
+    assert np.array_equal(compiled.slots, plain.slots) and (plain.slots < 8).any()
+    for name in ("inclusion", "coefficients", "fit"):
+        np.testing.assert_allclose(getattr(compiled, name), getattr(plain, name), atol=1e-4)
 
 
 @given(st.lists(st.tuples(*[st.floats(0, 1)] * 3), min_size=1, max_size=12), st.floats(0.01, 0.5))

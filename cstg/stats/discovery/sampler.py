@@ -2,13 +2,17 @@
 
 A model has S slots. Each in turn is emptied and drawn again from all terms at once, with the coefficients
 integrated out, so that one move can add, drop or swap a term. Each slot has its own slab width, which makes
-the slab Student's t, and the scale of that is learned.
+the slab Student's t, and the scale of that is learned. sampler.c takes the sweeps. `_sweep_in_numpy` is its twin
+for a machine without a compiler, and the tests hold the two together.
 """
 
+from ctypes import CDLL, c_double, c_int64
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from cstg.model import native
 from cstg.stats.discovery.prior import Prior
 from cstg.stats.discovery.regression import LEAST_VARIANCE
 
@@ -35,8 +39,8 @@ class Moments:
     @classmethod
     def of(cls, columns: np.ndarray, response: np.ndarray, freedom: int | None) -> "Moments":
         """From columns (T, N) and the response (N,)."""
-        gram = np.pad(columns @ columns.T, (0, 1))
-        return cls(gram, np.append(columns @ response, 0), float(response @ response), freedom)
+        gram = np.pad(columns @ columns.T, (0, 1)).astype(float, copy=False)
+        return cls(gram, np.append(columns @ response, 0.0), float(response @ response), freedom)
 
     def unexplained(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
         """(B,) the residual sums of squares of models with these coefficients and products, both (B, S)."""
@@ -79,12 +83,11 @@ class Chains:
     """B chains that start from the models `slots` (B, S)."""
 
     def __init__(self, moments: Moments, prior: Prior, slots: np.ndarray, rng: np.random.Generator) -> None:
-        self.slots = slots.copy()
+        self.slots = slots.astype(np.int64, order="C")
         self._moments, self._prior, self._rng = moments, prior, rng
         self._empty = len(moments.products) - 1
         self._chain = np.arange(len(slots))
         self._ridges = np.full(slots.shape, 1e-3)
-        self._rows = moments.gram[slots]
 
     def run(self, sweeps: int) -> Draws:
         """Visit every slot `sweeps` times."""
@@ -92,12 +95,13 @@ class Chains:
         inclusion = np.zeros((len(self.slots), self._empty + 1))
         coefficients = np.zeros(self._empty + 1)
         fit = np.zeros(len(self.slots))
+        library = native.library(str(Path(__file__).with_suffix("")))
         for _ in range(sweeps):
             self._draw_scales()
-            self._factorise()
-            for slot in range(self.slots.shape[1]):
-                self._vacate(slot)
-                inclusion += self._fill(slot)
+            if library:
+                self._sweep_in_c(library, self._points(), inclusion)
+            else:
+                self._sweep_in_numpy(self._points(), inclusion)
             seen.append(self.slots.copy())
             fit += self._moments.log_likelihood(self._coefficients, self._moments.products[self.slots])
             coefficients += np.bincount(self.slots.ravel(), self._coefficients.ravel(), len(coefficients))
@@ -105,6 +109,31 @@ class Chains:
         return Draws(
             np.stack(seen, axis=1), inclusion[:, :-1] / sweeps, coefficients[:-1] / draws, fit / sweeps
         )
+
+    def _points(self) -> np.ndarray | None:
+        """(B, S) the uniform number that draws each slot's term."""
+        return self._rng.random(self.slots.shape)
+
+    def _sweep_in_c(self, library: CDLL, points: np.ndarray | None, inclusion: np.ndarray) -> None:
+        moments, prior = self._moments, self._prior
+        self._coefficients = np.empty(self.slots.shape)
+        tables = np.array([*(table.ctypes.data for table in prior.tables), prior.features], np.int64)
+        given = [moments.gram, moments.products, tables, self._ridges, self._variance]
+        if not library.cstg_sweep(
+            *map(c_int64, (*self.slots.shape, len(moments.products))),
+            *(np.ascontiguousarray(array).ctypes for array in given),
+            None if points is None else points.ctypes,
+            c_double(_DOUBT),
+            *(array.ctypes for array in (self.slots, self._coefficients, inclusion)),
+        ):
+            raise MemoryError("There is no memory for the search for discoveries.")
+
+    def _sweep_in_numpy(self, points: np.ndarray | None, inclusion: np.ndarray) -> None:
+        """Draw every slot once, and add the probabilities of the draws to `inclusion` (B, T + 1)."""
+        self._factorise()
+        for slot in range(self.slots.shape[1]):
+            self._vacate(slot)
+            inclusion += self._fill(slot, None if points is None else points[:, slot])
 
     def _precision(self) -> np.ndarray:
         gram = self._moments.gram[self.slots[:, :, None], self.slots[:, None]]
@@ -131,6 +160,7 @@ class Chains:
     def _factorise(self) -> None:
         """Work out afresh what the moves update: each term's length and score beyond the model."""
         moments = self._moments
+        self._rows = moments.gram[self.slots]
         self._inverse = np.linalg.inv(self._precision())
         self._coefficients = _times(moments.products[self.slots], self._inverse)
         self._lengths = moments.gram.diagonal() - np.einsum(
@@ -149,7 +179,7 @@ class Chains:
         self._inverse[:, slot] = self._inverse[:, :, slot] = self._coefficients[:, slot] = 0
         self.slots[:, slot] = self._empty
 
-    def _fill(self, slot: int) -> np.ndarray:
+    def _fill(self, slot: int, points: np.ndarray | None) -> np.ndarray:
         """Draw the slot's term, and return the probabilities (B, T + 1) with which it was drawn."""
         chain, ridge = self._chain, self._ridges[:, slot]
         precision = np.maximum(self._lengths, 0) + ridge[:, None]
@@ -163,7 +193,7 @@ class Chains:
         odds = np.exp(log_odds.clip(-80, out=log_odds), out=log_odds) / np.sqrt(precision)
         odds[chain[:, None], self.slots] *= self.slots == self._empty
         odds /= odds.sum(1, keepdims=True)
-        term = self._choose(odds)
+        term = _best(odds) if points is None else _drawn(odds, points)
 
         row = self._moments.gram[term]
         direction = _times(row[chain[:, None], self.slots], self._inverse)
@@ -174,10 +204,6 @@ class Chains:
         )
         self.slots[:, slot], self._rows[:, slot] = term, row
         return odds
-
-    def _choose(self, probabilities: np.ndarray) -> np.ndarray:
-        cumulative = probabilities.cumsum(1)
-        return (cumulative > cumulative[:, -1:] * self._rng.random((len(cumulative), 1))).argmax(1)
 
     def _update(
         self, direction: np.ndarray, overlap: np.ndarray, pivot: np.ndarray, score: np.ndarray
@@ -202,9 +228,19 @@ class Climb(Chains):
             self._variance = moments.unexplained(mean, products) / moments.freedom
         self._ridges = 1 / np.clip(mean**2 / self._variance[:, None], _USUAL_WIDTH, _WIDEST)
 
-    def _choose(self, probabilities: np.ndarray) -> np.ndarray:
-        best = probabilities[:, :-1].argmax(1) if self._empty else np.zeros(len(probabilities), int)
-        return np.where(probabilities[:, -1] < _DOUBT, best, self._empty)
+    def _points(self) -> None:
+        return None
+
+
+def _drawn(probabilities: np.ndarray, points: np.ndarray) -> np.ndarray:
+    cumulative = probabilities.cumsum(1)
+    return (cumulative > cumulative[:, -1:] * points[:, None]).argmax(1)
+
+
+def _best(probabilities: np.ndarray) -> np.ndarray:
+    empty = probabilities.shape[1] - 1
+    best = probabilities[:, :-1].argmax(1) if empty else np.zeros(len(probabilities), int)
+    return np.where(probabilities[:, -1] < _DOUBT, best, empty)
 
 
 def _times(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
