@@ -24,7 +24,7 @@ def audit(config: str | None = None, settings: dict[str, Any] | None = None) -> 
     inputs = tasks.load(options)
     with open_run(inputs, home / "runs") as run, claimed(run.id, run.folder, run_name(options)):
         result = audit_and_store(run)
-        logged = tasks.log(result, home, options.experiment)
+        logged = tasks.log(result, home, options)
         checks = checks_of(result.summary, options)
         announce(result.summary, checks)
     return states.audited(checks, result.folder, data=(result, logged))

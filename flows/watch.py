@@ -7,6 +7,7 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
+from cstg.config import AuditConfig
 from cstg.flows import states
 from cstg.flows.audit import audit_and_store
 from cstg.flows.claims import claimed
@@ -36,7 +37,7 @@ def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> 
         else:
             with open_run(inputs) as run, claimed(run.id, run.folder, run_name(options)):
                 audit_and_store(run)
-        _publish(series, home, options.experiment)
+        _publish(series, home, options)
         runs = series.runs()
     if not runs:
         return Completed(name=states.WAITING, message=skipped)
@@ -49,7 +50,7 @@ def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> 
     return Completed(name=states.SKIPPED, message=skipped) if skipped else states.audited(checks, runs[-1])
 
 
-def _publish(series: Series, home: Path, experiment: str) -> None:
+def _publish(series: Series, home: Path, config: AuditConfig) -> None:
     """Announce and log each audit that is new, or for which a crash or an outage got in the way."""
     mlflow_is_up = True
     for folder in series.runs():
@@ -66,6 +67,6 @@ def _publish(series: Series, home: Path, experiment: str) -> None:
                 announce.emit(audit.summary)
                 series.remember(announced=number)
             if unlogged:
-                mlflow_is_up = tasks.log(audit, home, experiment) is not None
+                mlflow_is_up = tasks.log(audit, home, config) is not None
                 if mlflow_is_up:
                     series.remember(logged=number)

@@ -146,10 +146,10 @@ def store(run: Run, audit: Audit) -> Audit:
 
 
 @task("log-to-mlflow", retries=1)
-def log_to_mlflow(audit: Audit, home: Path, experiment: str) -> Logged:
+def log_to_mlflow(audit: Audit, home: Path, config: AuditConfig) -> Logged:
     """Log a stored audit as one MLflow run, unless it is there already."""
     progress.stage("Logging to MLflow")
-    logged = log_audit(audit, home, experiment)
+    logged = log_audit(audit, home, config)
     say(f"Logged as MLflow run {logged.run_id}.")
     return logged
 

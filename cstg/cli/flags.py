@@ -16,6 +16,8 @@ _ROLES = ("target", "context", "event", "exposure", "adjust", "time", "group", "
 _COLUMNS = (*_ROLES, "keep", "numeric", "categorical", "case_sensitive")
 _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "experiment": "NAME",
+    "register": "NAME",
+    "alias": "NAME",
     "out": "DIR",
     "baseline": "RUN",
     "dask": "ADDRESS",

@@ -149,7 +149,8 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     parser = command("log", "runs", "RUN...", "Log finished runs to MLflow, unless they are there.")
     parser.add_argument("runs", nargs="+", metavar="RUN", help="A run folder.")
-    parser.add_argument("--experiment", metavar="NAME", help="[the one in the run's settings]")
+    for flag in ("--experiment", "--register", "--alias"):
+        parser.add_argument(flag, metavar="NAME", help="[the one in the run's settings]")
 
     parser = command("ui", "ui", "", "Open MLflow on the audits.")
     parser.add_argument("--prefect", action="store_true", help="Open Prefect on the flow runs instead.")

@@ -70,12 +70,14 @@ def report(options: Namespace) -> int:
 
 
 def log(options: Namespace) -> int:
+    given = {name: value for name in ("experiment", "register", "alias") if (value := getattr(options, name))}
     for run in options.runs:
         result = read_run(run)
+        settings = result.config.parse(result.config.as_dict() | given)
         from cstg.tasks.tracking.log import log_audit
 
         with console.working():
-            logged = log_audit(result, home(), options.experiment or result.config.experiment)
+            logged = log_audit(result, home(), settings)
         console.show(f"{run} is MLflow run {logged.run_id}: {logged.url or 'see `cstg ui`'}")
     return PASSED
 

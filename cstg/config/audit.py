@@ -1,6 +1,6 @@
 """Every setting of an audit."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from pydantic import Field, model_validator
 
@@ -32,6 +32,7 @@ class AuditConfig(RunSettings, TableSettings):
     subsets: int | None = Field(None, ge=3, description="Subsets of the conformal interval, at most.")
     permutations: int = Field(0, ge=0, le=10_000, description="Shuffled targets for the permutation test.")
     seed_repeats: int = Field(0, ge=0, description="Resamples to train again with another seed.")
+    register: str | None = cast(Any, RunSettings.model_fields["register"])  # see RunSettings
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -43,6 +44,8 @@ class AuditConfig(RunSettings, TableSettings):
             raise ValueError(f"kappa is {self.kappa}. It must be under the {self.resamples} resamples.")
         if self.seed_repeats == 1 or self.seed_repeats > self.resamples:
             raise ValueError(f"seed_repeats is {self.seed_repeats}. Give 0, or from 2 to {self.resamples}.")
+        if self.register and self.selector is not None:
+            raise ValueError('Only c-STG has a final model to register. Leave out "register" or "selector".')
         return self
 
     @property

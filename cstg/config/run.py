@@ -1,9 +1,11 @@
 """Where and how an audit runs. None of this changes what is estimated."""
 
 import os
-from typing import Annotated, Any
+import re
+import warnings
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from cstg.config.base import Settings
 
@@ -13,6 +15,10 @@ def _as_text(value: Any) -> Any:
 
 
 Folder = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+
+# Every pydantic class has a method `register`, from ABCMeta. So the setting draws a warning, and a subclass
+# must declare it again, or its default is that method.
+warnings.filterwarnings("ignore", r'Field name "register" in "(RunSettings|AuditConfig)" shadows')
 
 
 class RunSettings(Settings):
@@ -25,5 +31,28 @@ class RunSettings(Settings):
     overwrite: bool = Field(False, description="Replace a finished run in the run folder.")
     baseline: Folder | None = Field(None, description="A finished run to compare with; drift exits with 1.")
     experiment: str = Field("cstg", min_length=1, max_length=250, description="The MLflow experiment.")
+    register: str | None = Field(
+        None, min_length=1, max_length=250, description="Register the final model in MLflow under this name."
+    )
+    alias: str | None = Field(
+        None,
+        max_length=200,
+        description="An alias that moves to the registered model on a pass without drift.",
+    )
     settle_seconds: float = Field(10, ge=0, description="How long a scheduled source must stay unchanged.")
     newest: bool = Field(True, description="On a schedule, a glob means its newest match, not all of them.")
+
+    @model_validator(mode="after")
+    def _mlflow_takes_the_names(self) -> Self:
+        if self.register is not None and (not self.register.strip(". ") or re.search("[/:]", self.register)):
+            raise ValueError(f'"register" is "{self.register}", but MLflow needs a name without "/" and ":".')
+        if self.alias is None:
+            return self
+        if self.register is None:
+            raise ValueError('"alias" is for a registered model. Name one with "register".')
+        if not re.fullmatch(r"(?!latest$|v\d+$)[\w-]+", self.alias, re.IGNORECASE):
+            raise ValueError(
+                f'"alias" is "{self.alias}". Use letters, digits, "_" and "-", and neither "latest" nor a version '
+                'such as "v2", which MLflow keeps for itself.'
+            )
+        return self

@@ -16,7 +16,12 @@ from cstg.io.text import name_key
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, listing, quote
 
-_MARKERS = ("Event Name", "Repeat Instrument", "Repeat Instance")
+_MARKERS = {
+    "Event Name": "redcap_event_name",
+    "Repeat Instrument": "redcap_repeat_instrument",
+    "Repeat Instance": "redcap_repeat_instance",
+}
+MARKER_NAMES = (*_MARKERS, *_MARKERS.values())
 _BLANKS = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", ".", "?")
 
 
@@ -129,9 +134,7 @@ def copy_to_rows(
 
 def _markers(table: Table, *kinds: str) -> list[int]:
     """The positions of REDCap's columns, under their raw names or their labels."""
-    wanted = {
-        name for kind in kinds or _MARKERS for name in (kind, f"redcap_{kind.lower().replace(' ', '_')}")
-    }
+    wanted = {name for kind in kinds or _MARKERS for name in (kind, _MARKERS[kind])}
     return [index for index, name in enumerate(table.names[:10]) if name in wanted or name.lower() in wanted]
 
 

@@ -162,6 +162,12 @@ class Schema:
     def context_kinds(self) -> dict[str, Kind]:
         return {encoder.name: encoder.kind for encoder in self.context_encoders}
 
+    @property
+    def sources(self) -> list[str]:
+        """The raw columns that a prediction needs."""
+        names = [*self.features, *self.context, *self.adjust, *filter(None, [self.design.exposure])]
+        return list(dict.fromkeys(map(self.source_of, names)))
+
     def source_of(self, name: str) -> str:
         """The raw column that the feature or context `name` comes from. Only a pressure has another name."""
         sources = {f"{source} ({part})": source for source in self.pressures for part in PRESSURE_PARTS}

@@ -38,3 +38,9 @@ def listing(items: Iterable[object], most: int = 6) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def short(text: object, most: int = 40) -> str:
+    """Long names tend to differ at their ends, so the middle goes."""
+    text = str(text)
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"

@@ -167,7 +167,7 @@ def _provenance(run: Run, fits: Sequence[Fit], has_model: bool, flow_run: FlowRu
         table=identity.table_key(run.inputs.dataset),
         name=identity.run_name(config),
         folder=str(run.folder.path) if run.folder else None,
-        started=run.started.isoformat(timespec="seconds"),
+        started=run.started.isoformat(timespec="milliseconds"),
         seconds=round(time.monotonic() - run.clock, 2),
         settings=stored_settings(config),
         engine=run.workers.engine,

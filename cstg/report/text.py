@@ -5,19 +5,13 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from cstg.messages.phrases import first_few
+from cstg.messages.phrases import first_few, short
 
 if TYPE_CHECKING:
     from cstg.results.fits import Prediction
     from cstg.results.stability import ContextSummary, Estimate, Resamples
     from cstg.results.summary import Summary
     from cstg.results.table import TableSummary
-
-
-def short(text: object, most: int = 40) -> str:
-    """Long names tend to differ at their ends, so the middle goes."""
-    text = str(text)
-    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
 
 
 def some(names: Sequence[str], most: int = 5, between: str = ", ") -> str:

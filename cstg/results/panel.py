@@ -201,9 +201,7 @@ class FrozenPanel:
 
     @property
     def columns(self) -> list[str]:
-        schema = self.schema
-        names = [*schema.features, *schema.context, *schema.adjust, *filter(None, [schema.design.exposure])]
-        return list(dict.fromkeys(map(schema.source_of, names)))
+        return self.schema.sources
 
     def rows_of(self, frame: Any) -> Rows:
         """Encode raw rows."""

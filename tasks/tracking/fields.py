@@ -15,7 +15,7 @@ from cstg.report.exports import escaped, markdown
 from cstg.results.audit import Audit
 from cstg.results.summary import Summary
 from cstg.store.identity import numeric_settings
-from cstg.store.tracking.server import AUDIT_ID, LONGEST_PARAMETER, LONGEST_TAG
+from cstg.store.tracking.server import AUDIT_ID, LONGEST_TAG
 from cstg.store.write import stored_settings
 
 _IN_THE_NAME = ("target", "context", "selector")
@@ -83,7 +83,7 @@ def parameters(result: Audit) -> dict[str, str]:
         written = stored_settings(config)["selector"]
         settings["selector_settings"] = written if isinstance(written, dict) else None
     return {
-        name: _shown(value)[:LONGEST_PARAMETER]
+        name: _shown(value)
         for name, value in settings.items()
         if value is not None and (value != [] or "." in name) and not name.startswith("selector.")
     }
@@ -126,7 +126,7 @@ def tags(result: Audit) -> dict[str, str]:
     # The first two lines are the name of the run, which MLflow shows already.
     body = markdown(summary).split("\n", 2)[2][: LONGEST_TAG - len(footer)]
     values["mlflow.note.content"] = body[: body.rfind("\n") + 1] + footer
-    return {name: str(value)[:LONGEST_TAG] for name, value in values.items()}
+    return {name: str(value) for name, value in values.items()}
 
 
 def _shown(value: Any) -> str:

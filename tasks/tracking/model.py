@@ -1,20 +1,69 @@
-"""The final model for `mlflow.pyfunc.load_model`. MLflow stores this file as it is, in place of a pickle."""
+"""A final model or a panel for `mlflow.pyfunc.load_model`.
 
+MLflow stores this file as it is, in place of a pickle, and runs it where cstg need not be installed. So it takes
+cstg's code from the archive beside it.
+"""
+
+import sys
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
-from mlflow.pyfunc import PythonModel
-
-import cstg
+from mlflow.pyfunc import PythonModel, scoring_server
 
 
-class FinalModel(PythonModel):
+class ServedModel(PythonModel):
     def load_context(self, context: Any) -> None:
-        self.model = cstg.load_model(context.artifacts["model"])
+        archive = context.artifacts["code"]
+        sys.path.append(archive)
+        package = Path(archive).stem
+        files = {file.name: file.read_bytes() for file in Path(context.artifacts["model"]).iterdir()}
+        if "panel.json" in files:
+            frozen = import_module(f"{package}.results.panel").FrozenPanel.from_files(files)
+            self.model = import_module(f"{package}.results.panel_model").Panel(frozen)
+        else:
+            self.model = import_module(f"{package}.results.model").FittedModel.from_files(files)
+        # MLflow's server asks the signature for the type of each column of a CSV request, and fails on "any".
+        scoring_server.parse_csv_input = _read_csv
 
-    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> Any:
-        return self.model.predict(model_input)
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
+        params = params or {}
+        try:
+            return self._output(_rows(model_input), params.get("output", "prediction"), params.get("times"))
+        except ValueError as error:
+            # Of any other error, the server tells its caller only that there was one.
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+    def _output(self, rows: pd.DataFrame, output: str, times: Any) -> Any:
+        if output == "prediction":
+            return self.model.predict(rows)
+        if output == "probability" and self.model.classes:
+            return pd.DataFrame(self.model.predict_proba(rows), rows.index, list(self.model.classes))
+        if output == "survival" and times is not None and len(times):
+            chances = self.model.predict_survival(rows, list(times))
+            return pd.DataFrame(chances, rows.index, [f"{time:.15g}" for time in times])
+        raise ValueError(
+            f'This model cannot give the output "{output}". Ask for "prediction", for "probability" if the target '
+            'has classes, or for "survival" with a list of "times" if it is a survival time.'
+        )
 
 
-set_model(FinalModel())
+def _rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """MLflow takes columns that are all lists of text for one row of lists."""
+    if len(frame) == 1 and all(isinstance(cell, list) for cell in frame.iloc[0]):
+        return pd.DataFrame(frame.iloc[0].to_dict())
+    return frame
+
+
+def _read_csv(csv_input: Any, schema: Any = None) -> pd.DataFrame:
+    """As text, for the model to read as it read the audited table. Other models keep MLflow's reading."""
+    if schema is None or any(column.to_dict()["type"] != "any" for column in schema):
+        return _read_typed_csv(csv_input, schema)
+    return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
+
+
+_read_typed_csv = scoring_server.parse_csv_input
+set_model(ServedModel())

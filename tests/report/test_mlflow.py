@@ -52,7 +52,7 @@ def address(browser, tmp_path, monkeypatch, frame):
         result = cstg.audit(
             frame, target="y", context="site", out=tmp_path / str(seed), threads=1, **settings
         )
-        log_audit(result._audit, tmp_path, "cstg")
+        log_audit(result._audit, tmp_path, result._audit.config)
     command = [sys.executable, "-m", "cstg", "ui", "--no-browser", "--port", "0"]
     environment = os.environ | {"CSTG_HOME": str(tmp_path)}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import mlflow
-from mlflow.entities import Run
+from mlflow.entities import LoggedModel, Run
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
@@ -18,6 +18,7 @@ from cstg.store.home import home
 from cstg.store.tracking import server
 from cstg.store.write import HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, RUN_FILES, SUMMARY
 
+_UNKNOWN = "RESOURCE_DOES_NOT_EXIST"
 _QUESTION = ("target", "event", "exposure", "context", "adjust", "positive")
 # No text of the user's goes into a filter. MLflow has no way to escape a quote in one.
 _PASSED = f"tags.`{server.AUDIT_ID}` != '' AND tags.verdict = 'pass' AND attributes.status = 'FINISHED'"
@@ -56,8 +57,13 @@ def download_run(run_id: str, tracking_uri: str, into: Path) -> Path:
                 f"The files of the MLflow run {run_id} are not at {redact(run.info.artifact_uri)}. To share runs "
                 "between machines, start the MLflow server with --artifacts-destination, and log them again."
             )
-        if names.isdisjoint(MODEL_FILES):
-            _download_model(client, run, folder)
+        # The first two releases kept the model's files only in the logged model.
+        if names.isdisjoint(MODEL_FILES) and (model := final_model(client, run)):
+            place = f"{model.artifact_location}/{MODEL_IN_MLFLOW}"
+            for name in MODEL_FILES:
+                get_artifact_repository(place, tracking_uri=tracking_uri).download_artifacts(
+                    name, str(folder)
+                )
         for name in sorted(names, key=lambda name: name == SUMMARY):
             artifacts.download_artifacts(name, str(folder))
     return folder
@@ -93,8 +99,27 @@ def latest_passing(config: AuditConfig, tracking_uri: str | None = None) -> str 
         client = server.connect(uri)
         _, experiment = server.find_experiment(client, config.experiment)
         for run in _passes(client, experiment.experiment_id) if experiment else ():
-            if run.data.tags.get("drifted") != "true" and _same_question(run.data.params, config):
+            if has_passed(run) and _same_question(run.data.params, config):
                 return run.info.run_id
+    return None
+
+
+def has_passed(run: Run) -> bool:
+    """Whether a logged audit may be a baseline or get an alias: it passed, and it did not drift."""
+    return run.data.tags.get("verdict") == "pass" and run.data.tags.get("drifted") != "true"
+
+
+def final_model(client: mlflow.MlflowClient, run: Run) -> LoggedModel | None:
+    """The run's logged model of that name. None if it was deleted, or the server has no logged models."""
+    for output in run.outputs.model_outputs if run.outputs else ():
+        try:
+            model = client.get_logged_model(output.model_id)
+        except MlflowException as error:
+            if error.error_code != _UNKNOWN:
+                raise
+        else:
+            if model.name == "model":
+                return model
     return None
 
 
@@ -123,7 +148,7 @@ def _logged_audit(run_id: str, uri: str) -> tuple[mlflow.MlflowClient, Run]:
     try:
         run = client.get_run(run_id)
     except MlflowException as error:
-        raise (unknown if error.error_code == "RESOURCE_DOES_NOT_EXIST" else error) from None
+        raise (unknown if error.error_code == _UNKNOWN else error) from None
     if run.info.lifecycle_stage != "active":
         raise InputError(f"The MLflow run {run_id} was deleted. Restore it in MLflow, or choose another.")
     if server.AUDIT_ID not in run.data.tags:
@@ -134,20 +159,6 @@ def _logged_audit(run_id: str, uri: str) -> tuple[mlflow.MlflowClient, Run]:
         folder = run.data.tags.get("cstg.folder")
         raise InputError(f"The MLflow run {run_id} is only half logged. To log it anew: cstg log {folder}")
     return client, run
-
-
-def _download_model(client: mlflow.MlflowClient, run: Run, folder: Path) -> None:
-    """The first two releases kept the model's files only in the logged model."""
-    for output in run.outputs.model_outputs[:1] if run.outputs else ():
-        try:
-            location = client.get_logged_model(output.model_id).artifact_location
-        except MlflowException as error:
-            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-                return  # it was deleted, and the run opens without it
-            raise
-        artifacts = get_artifact_repository(f"{location}/{MODEL_IN_MLFLOW}", tracking_uri=client.tracking_uri)
-        for name in MODEL_FILES:
-            artifacts.download_artifacts(name, str(folder))
 
 
 def _passes(client: mlflow.MlflowClient, experiment: str) -> Iterator[Run]:
@@ -171,7 +182,7 @@ def _same_question(parameters: dict[str, str], config: AuditConfig) -> bool:
     for role in _QUESTION:
         value = getattr(config, role) or []
         asked = value if isinstance(value, str) else ", ".join(value)
-        if _names(asked[: server.LONGEST_PARAMETER]) != _names(parameters.get(role, "")):
+        if _names(server.fitted(asked, server.LONGEST_PARAMETER)) != _names(parameters.get(role, "")):
             return False
     return True
 

@@ -12,11 +12,12 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from mlflow.store.db.db_types import DATABASE_ENGINES
 
+from cstg.messages.phrases import short
 from cstg.messages.secrets import link, redact
 from cstg.store.atomic import create_database
 
 AUDIT_ID = "cstg.id"  # the tag that marks a run as an audit
-LONGEST_PARAMETER, LONGEST_TAG = 6000, 5000
+LONGEST_NAME, LONGEST_TAG, LONGEST_PARAMETER = 250, 5000, 6000
 _SQLITE = "sqlite:///"
 
 # MLflow's table starts with no metric in it, and with a green tick for every run that finished.
@@ -98,6 +99,21 @@ def page(address: str, experiment: Experiment, run: str | None = None) -> str:
         return f"{runs}/{run}?workflowType=machine_learning"
     view = "&viewStateShareKey=cstg" if _VIEW_TAG in experiment.tags else ""
     return f"{runs}?workflowType=machine_learning{view}"
+
+
+def run_page(uri: str, experiment: Experiment, run: str) -> str | None:
+    """A run's page, if there is a server to show it."""
+    return page(uri, experiment, run) if is_remote(uri) else None
+
+
+def fitted(text: str, most: int) -> str:
+    """`text` as MLflow's database can hold it: valid UTF-8 without NUL, and with a long one's middle left out."""
+    return short(text.replace("\0", " ").encode(errors="backslashreplace").decode(), most)
+
+
+def tag_filter(tag: str, hexadecimal: str) -> str:
+    """A search for this value of `tag`. It may come from a stored file, so only a number gets into the query."""
+    return f"tags.`{tag}` = '{int(hexadecimal, 16):0{len(hexadecimal)}x}'"
 
 
 def cause(error: Exception) -> str:
