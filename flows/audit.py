@@ -21,13 +21,13 @@ from cstg.tasks.announce import announce
 def audit(config: str | None = None, settings: dict[str, Any] | None = None) -> State:
     """Audit a table. `config` is the path of a TOML file on the worker, and `settings` override it."""
     options, home = read_parameters(config, settings)
-    inputs = tasks.load(options)
+    inputs = tasks.load(options, home)
     with open_run(inputs, home / "runs") as run, claimed(run.id, run.folder, run_name(options)):
         result = audit_and_store(run)
         logged = tasks.log(result, home, options)
         checks = checks_of(result.summary, options)
         announce(result.summary, checks)
-    return states.audited(checks, result.folder, data=(result, logged))
+    return states.audited(checks, result.address, data=(result, logged))
 
 
 def audit_and_store(run: Run) -> Audit:

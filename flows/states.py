@@ -27,7 +27,7 @@ _BAD_INPUT = "BadInput"
 _MISSED = {"stability": "Unstable", "drift": "Drifted", "validation": "NotValidated"}
 
 
-def audited(checks: Sequence[Check], folder: Path | None, data: object = None) -> State:
+def audited(checks: Sequence[Check], folder: Path | str | None, data: object = None) -> State:
     """Failed only for a check that was asked for, as with exit code 1. The name says which.
 
     `data` is for a caller in this process, since it is not stored.

@@ -5,9 +5,11 @@ from typing import Any
 
 from prefect import flow
 from prefect.client.schemas.objects import State
+from pydantic import SecretStr
 
 from cstg.flows import states
 from cstg.flows.parameters import with_secrets_shown
+from cstg.store.fetch import is_local
 from cstg.store.home import home
 from cstg.tasks import validate as tasks
 
@@ -15,15 +17,16 @@ from cstg.tasks import validate as tasks
 @flow(name="cstg-validate", persist_result=False)
 @states.ending_cleanly
 def validate(
-    run: str,
+    run: str | SecretStr,
     data: str | list[str] | None = None,
     settings: dict[str, Any] | None = None,
     out: str | None = None,
 ) -> State:
-    """Validate the panel of the run folder `run` on `data`, read with `settings`. The page goes to `out`."""
+    """Validate the panel of `run` on `data`, read with `settings`. The page goes to `out`."""
     base = Path.home()  # since a worker runs a flow in a temporary folder
     given = with_secrets_shown(settings) | ({"data": data} if data else {})
-    audit = tasks.load_panel(base / Path(run).expanduser())
+    run = with_secrets_shown({"run": run})["run"]
+    audit = tasks.load_panel(str(base / Path(run).expanduser()) if is_local(run) else run, home(base))
     cohort = tasks.load_cohort(audit, given, base)
     result = tasks.evaluate(audit, cohort)
     result = tasks.store(result, out and base / Path(out).expanduser(), home(base))

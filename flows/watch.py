@@ -12,14 +12,12 @@ from cstg.flows import states
 from cstg.flows.audit import audit_and_store
 from cstg.flows.claims import claimed
 from cstg.flows.parameters import read_parameters
-from cstg.messages import progress
 from cstg.pipeline.run import open_run
 from cstg.pipeline.series import Series, series_folder
 from cstg.pipeline.storing import draw_pages
 from cstg.results.checks import checks_of, exit_code
-from cstg.store.atomic import locked
 from cstg.store.identity import run_name
-from cstg.store.read import read_run, read_summary
+from cstg.store.read import read_run
 from cstg.tasks import announce
 from cstg.tasks import audit as tasks
 
@@ -30,8 +28,8 @@ def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> 
     """Audit a source that has changed. `config` is the path of a TOML file, and `settings` override it."""
     options, home = read_parameters(config, settings)
     series, skipped = Series(series_folder(options, config, home)), None
-    with locked(series.lock, lambda: progress.note(f"Waiting for the audit in {series.path}.")):
-        inputs = tasks.load_if_changed(series, options)
+    with series.held():
+        inputs = tasks.load_if_changed(series, options, home)
         if isinstance(inputs, str):
             skipped = inputs
         else:
@@ -41,28 +39,30 @@ def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> 
         runs = series.runs()
     if not runs:
         return Completed(name=states.WAITING, message=skipped)
-    summary = read_summary(runs[-1])
+    summary = series.summary(runs[-1])
     # With these settings, drift from the last audit is news, and drift from a named baseline fails a check.
     checks = checks_of(summary, options)
     # A check that did not pass still stands when there is nothing new, for whoever wants an exit code.
     if not skipped or exit_code(checks):
         announce.attach(summary, checks)
-    return Completed(name=states.SKIPPED, message=skipped) if skipped else states.audited(checks, runs[-1])
+    if skipped:
+        return Completed(name=states.SKIPPED, message=skipped)
+    return states.audited(checks, runs[-1].address)
 
 
 def _publish(series: Series, home: Path, config: AuditConfig) -> None:
     """Announce and log each audit that is new, or for which a crash or an outage got in the way."""
     mlflow_is_up = True
-    for folder in series.runs():
-        number, state = int(folder.name), series.state()
+    for place in series.runs():
+        number, state = int(place.path.name), series.state()
         unannounced = number > state.get("announced", 0)
         unlogged = mlflow_is_up and number > state.get("logged", 0)
         if not (unannounced or unlogged):
             continue
-        audit = read_run(folder)
+        audit = read_run(place)
         with claimed(audit.summary.run.id):
             if unannounced:
-                draw_pages(audit, None)
+                draw_pages(audit, None, place)
                 series.draw_history()
                 announce.emit(audit.summary)
                 series.remember(announced=number)

@@ -28,17 +28,17 @@ from cstg.tasks.tracking.log import Logged, log_audit
 
 
 @task("load", retries=2)
-def load(config: AuditConfig) -> Inputs:
+def load(config: AuditConfig, home: Path) -> Inputs:
     """Read and check the table and the baseline. A source that does not answer is tried again."""
     progress.stage("Reading the table")
-    return _described(loading.load_inputs(config))
+    return _described(loading.load_inputs(config, home=home))
 
 
 @task("load-if-changed", retries=2)
-def load_if_changed(series: Series, config: AuditConfig) -> Inputs | str:
+def load_if_changed(series: Series, config: AuditConfig, home: Path) -> Inputs | str:
     """Read the source for the next audit of a series, or say why there is nothing to audit."""
     try:
-        return _described(series.next_inputs(config))
+        return _described(series.next_inputs(config, home))
     except NothingNew as reason:
         say(str(reason))
         return redact(str(reason))
@@ -137,11 +137,11 @@ def judge(
     return audit
 
 
-@task("store")
+@task("store", retries=2)
 def store(run: Run, audit: Audit) -> Audit:
-    """Write the run folder and its pages."""
+    """Write the run folder and its pages. A store that does not answer is tried again."""
     stored = storing.store(run, audit)
-    say(f"The results are in {stored.folder}.")
+    say(f"The results are in {stored.address}.")
     return stored
 
 

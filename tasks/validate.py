@@ -18,11 +18,11 @@ from cstg.tasks.tracking.log import Logged
 from cstg.tasks.tracking.validation import log_validation, markdown
 
 
-@task("load-panel")
-def load_panel(run: Path) -> Audit:
+@task("load-panel", retries=2)
+def load_panel(run: str, home: Path) -> Audit:
     """Open the audit whose panel is to be tested."""
-    audit = read_run(run)
-    say(f"Opened {audit.summary.run.name}, in {audit.folder}.")
+    audit = read_run(run, home)
+    say(f"Opened {audit.summary.run.name}, in {audit.address}.")
     return audit
 
 

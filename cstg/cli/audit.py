@@ -71,7 +71,7 @@ def _run_direct(config: AuditConfig) -> "Audit":
     from cstg.pipeline.direct import run_audit
     from cstg.pipeline.loading import load_inputs
 
-    return run_audit(load_inputs(config), home() / "runs")
+    return run_audit(load_inputs(config, home=home()), home() / "runs")
 
 
 def _run_flow(
@@ -106,8 +106,9 @@ def _run_flow(
 def _refuse_bad_input(config: AuditConfig) -> None:
     """Read small local files while the server loads, so that a slip costs no wait and leaves no flow run."""
     from cstg.pipeline.loading import load_inputs
+    from cstg.store.fetch import is_local
 
-    if is_quick_to_read(config):
+    if is_quick_to_read(config) and is_local(config.baseline or ""):
         load_inputs(config)
 
 

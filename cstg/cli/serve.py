@@ -20,6 +20,7 @@ from cstg.config.file import anchored, configure
 from cstg.errors import InputError
 from cstg.messages import progress
 from cstg.messages.exit_codes import PASSED
+from cstg.messages.secrets import link
 from cstg.store.home import home
 
 
@@ -57,16 +58,16 @@ def _on_schedule(config: AuditConfig, parameters: dict[str, Any], options: Names
     from cstg.pipeline.series import HISTORY, series_folder
 
     first = _first_look(options)
-    folder = series_folder(config, parameters["config"], home())
+    folder = str(series_folder(config, parameters["config"], home())).rstrip("/")
     with prefect_server(home(), free_port(options.port, USUAL_PORT)) as server:
         console.say("Starting Prefect", "dim")
         server.start()
-        order = {"name": folder.name, "parameters": parameters, "cron": options.cron}
+        order = {"name": Path(link(folder)).name, "parameters": parameters, "cron": options.cron}
         order |= {"interval": options.interval, "timezone": options.timezone}
         with Child("The schedule", "cstg.cli.schedule_child", [json.dumps(order)], {}) as child:
             server.wait()
             child.release()
-            places = {"Results": summary.near(folder), "History": summary.near(folder / HISTORY)}
+            places = {"Results": summary.near(folder), "History": summary.near(f"{folder}/{HISTORY}")}
             console.show_pairs([*places.items(), ("Prefect", server.address), ("Next look", first)])
             if config.newest and any(
                 glob.has_magic(source) and not source.startswith("http") for source in config.data

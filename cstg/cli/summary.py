@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cstg.cli import console
 from cstg.messages.phrases import level
+from cstg.messages.secrets import link
 from cstg.report import story, text
 
 if TYPE_CHECKING:
@@ -74,17 +75,20 @@ def show_drift(drifted: bool, sentences: list[str]) -> None:
 
 def show_places(result: "Audit", logged: "Logged | None") -> None:
     assert result.folder is not None
-    pages = [("Report", result.folder / "report.html"), ("Comparison", result.folder / "comparison.html")]
-    places = [
-        ("Results", near(result.folder)),
-        *((name, near(page)) for name, page in pages if page.exists()),
-    ]
+    places = [("Results", near(result.url or result.folder))]
+    for name, page in (("Report", "report.html"), ("Comparison", "comparison.html")):
+        if (result.folder / page).exists():
+            places.append((name, near(f"{result.address}/{page}")))
     if logged:
         places.append(("MLflow", logged.url or "cstg ui"))
     console.show_pairs(places)
 
 
-def near(path: Path) -> str:
+def near(place: Path | str) -> str:
+    """A path as seen from the working directory, or a URL without its credentials."""
+    if "://" in str(place):
+        return link(str(place))
+    path = Path(place)
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 

@@ -37,7 +37,8 @@ def validate(options: Namespace) -> int:
         else:
             if is_quick_to_read(reading):  # so that a slip costs no wait and leaves no flow run
                 steps.read_cohort(audit, reading)
-            result, logged = _run_flow(str(audit.folder), anchored(settings, Path()), options.out)
+            run = options.run if audit.url else str(audit.folder)
+            result, logged = _run_flow(run, anchored(settings, Path()), options.out)
     assert result.page is not None
     places = [("Page", summary.near(result.page))] + ([("MLflow", logged.url or "cstg ui")] if logged else [])
     if options.json:
@@ -63,6 +64,7 @@ def _run_flow(run: str, settings: dict[str, Any], out: str | None) -> "tuple[Val
         server.wait()
         page = out and str(Path(out).expanduser().absolute())
         try:
+            run = with_secrets_hidden({"run": run})["run"]
             return data_of(flow.validate(run, None, with_secrets_hidden(settings), page, return_state=True))
         except httpx.HTTPError as error:
             raise CstgError(f"The Prefect server failed ({error}). Try again, or add --direct.") from error

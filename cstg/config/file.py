@@ -10,9 +10,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from cstg.config import AuditConfig
+from cstg.config.run import LATEST, LOGGED
 from cstg.errors import InputError
-from cstg.messages.secrets import is_masked
+from cstg.messages.secrets import is_masked, link
 
+_WRAPPERS = re.compile(r"((?!https?:|postgres)\w+(://[^:@]*)?::)+(?!\w*\])")  # and no IPv6 address
 _SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)([^?]+)(.*)")
 
 
@@ -30,6 +32,14 @@ def configure(
             )
     if is_masked(config.query or ""):
         raise InputError("A URL in the query was masked when it was stored. Give the whole query as --query.")
+    if is_masked(config.baseline or ""):
+        raise InputError(
+            f"The baseline {config.baseline} was masked when stored. Give it whole as --baseline."
+        )
+    if config.out and re.search(rf"^{LOGGED}|https?://|(?<!cache)::\w+://", config.out):
+        raise InputError(
+            f"Results cannot go in {link(config.out)}. Give a folder, or a URL such as s3://BUCKET/NAME."
+        )
     return config
 
 
@@ -51,6 +61,12 @@ def merged_settings(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -
     return merged
 
 
+def split_chain(url: str) -> tuple[str, str]:
+    """A chained URL's wrappers, such as "zip://a.csv::", and the path or URL at its end. Others have none."""
+    chain = _WRAPPERS.match(url) if "://" in url else None
+    return (chain[0], url[chain.end() :]) if chain else ("", url)
+
+
 def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
     def anchor(path: Any, is_data: bool) -> Any:
         if isinstance(path, list | tuple):
@@ -58,18 +74,21 @@ def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
         if is_data and (file := _SQLITE_FILE.fullmatch(str(path))):
             absolute = anchor(unquote(file[2]), False)
             return file[1] + absolute.replace("%", "%25").replace("?", "%3F") + file[3]
-        if not isinstance(path, str | os.PathLike) or path == "" or "://" in str(path):
+        if not isinstance(path, str | os.PathLike) or path == "":
             return path
+        if "://" in str(path):
+            wrappers, target = split_chain(str(path))
+            return wrappers + anchor(target, is_data) if wrappers else path
         path = os.path.expanduser(path)
         if is_data and glob.has_magic(path) and not os.path.exists(base / path):
             # Brackets in the name of the folder that it starts at are no part of a pattern.
             return os.path.abspath(os.path.join(glob.escape(str(base.absolute())), path))
         return os.path.abspath(base / path)
 
-    for name in ("out", "baseline"):
-        if "://" in str(settings.get(name)):
-            raise InputError(f'Setting "{name}" must be a folder on this machine, not a URL.')
-    return {
-        name: anchor(v, name == "data") if name in ("data", "out", "baseline") else v
-        for name, v in settings.items()
-    }
+    values = dict(settings)
+    if values.get("baseline") == "latest" and not os.path.lexists(base / "latest"):
+        values["baseline"] = LATEST
+    for name in ("data", "out", "baseline"):
+        if name in values and not str(values[name]).startswith(LOGGED):
+            values[name] = anchor(values[name], name == "data")
+    return values

@@ -9,6 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cstg.config.base import Settings
 
+LOGGED = "runs:/"  # and the ID of an MLflow run
+LATEST = f"{LOGGED}latest"  # what the baseline "latest" becomes once it is known to be no folder
+
 
 def _as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -27,9 +30,11 @@ class RunSettings(Settings):
     memory_mb: int = Field(1024, ge=16, description="Budget for the models that train together.")
     resamples_per_task: int | None = Field(None, ge=1, description="Fits in each task and stored batch.")
     dask: str | None = Field(None, min_length=1, description="Train on the workers of this Dask scheduler.")
-    out: Folder | None = Field(None, description="The run folder; by default one in CSTG_HOME/runs.")
+    out: Folder | None = Field(None, description="The run folder or its URL; by default in CSTG_HOME/runs.")
     overwrite: bool = Field(False, description="Replace a finished run in the run folder.")
-    baseline: Folder | None = Field(None, description="A finished run to compare with; drift exits with 1.")
+    baseline: Folder | None = Field(
+        None, description="A run to compare with: its folder, URL, runs:/ID or latest. Drift exits with 1."
+    )
     experiment: str = Field("cstg", min_length=1, max_length=250, description="The MLflow experiment.")
     register: str | None = Field(
         None, min_length=1, max_length=250, description="Register the final model in MLflow under this name."

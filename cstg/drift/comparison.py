@@ -109,7 +109,7 @@ def _columns(pair: Pair) -> ColumnChanges:
 def _outline(audit: Audit) -> Outline:
     summary = audit.summary
     return Outline(
-        folder=None if audit.folder is None else str(audit.folder),
+        folder=audit.address,
         target=summary.data.target,
         rows=summary.data.rows,
         digest=summary.data.digest,

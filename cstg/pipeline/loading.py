@@ -1,19 +1,24 @@
 """What an audit starts from. All bad input surfaces here, before anything is trained or stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from cstg.config import AuditConfig
+from cstg.config.run import LATEST
 from cstg.data import Dataset, load_dataset
 from cstg.data.spelling import fold
 from cstg.errors import InputError
+from cstg.messages import progress
 from cstg.pipeline.problem import problem_of
 from cstg.results.audit import Audit
 from cstg.results.table import TableSummary
+from cstg.store import identity
+from cstg.store.fetch import latest_pass
 from cstg.store.folder import RunFolder
+from cstg.store.place import place_of
 from cstg.store.read import read_run
 
 _FEWEST_UNITS = 4
@@ -21,16 +26,19 @@ _FEWEST_UNITS = 4
 
 @dataclass(frozen=True)
 class Inputs:
+    """With the baseline `latest`, `config` names the run that it meant, and `request` stands for the command."""
+
     config: AuditConfig
     dataset: Dataset
     baseline: Audit | None = None
+    request: str | None = None
 
     @cached_property
     def table(self) -> TableSummary:
         return TableSummary.model_validate(self.dataset.describe())
 
 
-def load_inputs(config: AuditConfig, frame: pd.DataFrame | None = None) -> Inputs:
+def load_inputs(config: AuditConfig, frame: pd.DataFrame | None = None, home: Path | None = None) -> Inputs:
     """Read and check the table, and the baseline if there is one.
 
     Parameters
@@ -38,24 +46,28 @@ def load_inputs(config: AuditConfig, frame: pd.DataFrame | None = None) -> Input
     config : AuditConfig
     frame : DataFrame, optional
         The table, in place of the files that the setting `data` names.
+    home : Path, optional
+        Of a command or a flow: it has the local MLflow store, and the runs that have no `out`.
 
     Returns
     -------
     Inputs
         With a baseline, its `config` has the baseline's reference contexts.
     """
-    baseline = read_run(config.baseline) if config.baseline else None
+    if config.baseline == LATEST:
+        return _against_latest(config, frame, home)
+    baseline = read_run(config.baseline, home) if config.baseline else None
     if baseline:
         config = _aligned(config, baseline)
     inputs = Inputs(config, load_dataset(config, frame), baseline)
     check_trainable(inputs.dataset, config)
     if baseline and (gap := _nothing_in_common(baseline, inputs)):
         raise InputError(
-            f"The baseline {baseline.folder} cannot be compared with this table: {gap}. "
+            f"The baseline {baseline.address} cannot be compared with this table: {gap}. "
             "Choose another baseline or, on a schedule, another `out` to start a new series."
         )
     if config.out:
-        RunFolder(Path(config.out)).check()
+        RunFolder(place_of(config.out)).check()
     return inputs
 
 
@@ -78,6 +90,30 @@ def question(config: AuditConfig) -> list[tuple[str, str]]:
     return sorted((role, fold(name)) for role, name in _roles(config))
 
 
+def _against_latest(config: AuditConfig, frame: pd.DataFrame | None, home: Path | None) -> Inputs:
+    """The inputs with MLflow's newest pass as the baseline, or with the one that this audit began with."""
+
+    def against(baseline: str | None, out: str | None) -> Inputs:
+        return load_inputs(config.model_copy(update={"baseline": baseline, "out": out}), frame, home)
+
+    newest = latest_pass(config, home)
+    inputs = against(newest, config.out)
+    request = identity.request_key(config, inputs.dataset)
+    # The usual name of a run folder depends on the baseline, so it would move with `latest`.
+    out = config.out or (str(home / "runs" / identity.folder_name(config, request)) if home else None)
+    chosen = RunFolder(place_of(out)).kept_baseline(request, config.overwrite, newest) if out else newest
+    if chosen != newest:
+        inputs = against(chosen, out)
+    if chosen:
+        progress.note(f"The baseline is {chosen}, the latest pass when this audit began.")
+    else:
+        progress.warn(
+            f'This is a first run: the experiment "{config.experiment}" had no passing audit of this question '
+            "when it began, so drift is not tested."
+        )
+    return replace(inputs, config=inputs.config.model_copy(update={"out": out}), request=request)
+
+
 def _roles(config: AuditConfig) -> list[tuple[str, str]]:
     """Each column that is part of the question, after its setting."""
     single = [(role, getattr(config, role)) for role in ("target", "event", "exposure")]
@@ -87,14 +123,15 @@ def _roles(config: AuditConfig) -> list[tuple[str, str]]:
 
 def _aligned(config: AuditConfig, baseline: Audit) -> AuditConfig:
     """The settings with the baseline's reference contexts, or an InputError if it cannot serve."""
-    if baseline.folder and config.out and baseline.folder.resolve() == Path(config.out).resolve():
+    out = place_of(config.out) if config.out else None
+    if out and (out.url == baseline.address or out.path.resolve() == Path(baseline.folder or "").resolve()):
         raise InputError("--out is the baseline's own folder. Choose another, so that the baseline is kept.")
     if question(baseline.config) != question(config):
         flags = " ".join(f'--{role} "{name}"' for role, name in _roles(baseline.config))
         unused = {role for role, _ in _roles(config)} - {role for role, _ in _roles(baseline.config)}
         flags += "".join(f" and no --{role}" for role in sorted(unused))
         raise InputError(
-            f"The baseline {baseline.folder} was audited with {flags}. Use the same, or choose another baseline."
+            f"The baseline {baseline.address} was audited with {flags}. Use the same, or choose another baseline."
         )
     if config.reference_contexts or not config.context:
         return config

@@ -13,9 +13,9 @@ from cstg.pipeline import fitting
 from cstg.pipeline.loading import Inputs
 from cstg.results.audit import Audit
 from cstg.store import identity
-from cstg.store.atomic import locked
 from cstg.store.checkpoints import Checkpoints
 from cstg.store.folder import RunFolder
+from cstg.store.place import place_of
 from cstg.store.read import read_run
 from cstg.workers.cluster import connect
 from cstg.workers.local import Workers
@@ -62,19 +62,19 @@ def open_run(inputs: Inputs, runs: Path | None = None) -> Iterator[Run]:
         else:
             workers = Workers(dataset, config, fitting.engine_name(config))
         key = identity.run_key(config, dataset, inputs.baseline, workers.engine)
-        path = Path(config.out) if config.out else runs and runs / identity.folder_name(config, key)
-        if path is None:
+        location = config.out or (runs and runs / identity.folder_name(config, key))
+        if location is None:
             yield Run(inputs, workers, key, uuid4().hex)
             return
-        folder = RunFolder(path)
-        folder.check()
-        stack.enter_context(locked(folder.lock, lambda: progress.note(f"Waiting for the audit in {path}.")))
-        folder.check()  # again, since whoever held the lock has been at work
+        folder = RunFolder(place_of(location))
+        stack.enter_context(folder.held())
         if config.overwrite or not folder.finished:
+            if inputs.request:
+                folder.keep_baseline(inputs.request, key, config.baseline)
             yield Run(inputs, workers, key, folder.begin(key), folder)
             return
-        finished = read_run(path)
+        finished = read_run(folder.place)
         identity.require_same(finished, config, dataset, key)
         folder.tidy(key)
-        progress.note(f"This audit is already finished in {finished.folder}. --overwrite repeats it.")
+        progress.note(f"This audit is already finished in {finished.address}. --overwrite repeats it.")
         yield Run(inputs, workers, key, finished.summary.run.id, folder, finished)

@@ -3,18 +3,22 @@
 import json
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from cstg.config import AuditConfig
+from cstg.config.run import LATEST
 from cstg.errors import InputError
 from cstg.messages import progress
-from cstg.messages.secrets import link, source_identity
+from cstg.messages.secrets import link, redact, source_identity
 from cstg.pipeline.loading import Inputs, load_inputs, question
 from cstg.pipeline.storing import drawing
 from cstg.results.audit import Audit
+from cstg.results.summary import Summary
 from cstg.store import identity
-from cstg.store.atomic import write_json, write_text
+from cstg.store.place import Place, place_of
 from cstg.store.read import read_run, read_summary
 from cstg.store.source import Snapshot, look
 from cstg.store.write import SUMMARY
@@ -26,10 +30,10 @@ class NothingNew(Exception):
     """There is nothing to audit now. The message says why."""
 
 
-def series_folder(config: AuditConfig, file: str | None, home: Path) -> Path:
+def series_folder(config: AuditConfig, file: str | None, home: Path) -> Path | str:
     """`out`, or else a folder of its own for each settings file, which stays when the project is moved."""
     if config.out:
-        return Path(config.out)
+        return config.out
     if file:
         name, origin = Path(file).stem, [os.path.relpath(Path(file).expanduser(), home)]
     else:
@@ -39,27 +43,36 @@ def series_folder(config: AuditConfig, file: str | None, home: Path) -> Path:
 
 
 class Series:
-    """Hold `lock` to use it. Without series.json, audits are announced again, but not lost or repeated."""
+    """Only its holder writes to it. Without series.json, audits are announced again, but not lost or repeated."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.lock = path / ".cstg.lock"
+    def __init__(self, location: Path | str) -> None:
+        self.place = place_of(location)
 
-    def runs(self) -> list[Path]:
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self.place.held():
+            self.place.fetch([STATE])
+            yield
+
+    def runs(self) -> list[Place]:
         """The finished audits, oldest first."""
-        folders = [file.parent for file in self.path.glob(f"*/{SUMMARY}") if file.parent.name.isdecimal()]
-        return sorted(folders, key=lambda folder: int(folder.name))
+        folders = [name.partition("/")[0] for name in self.place.files(f"*/{SUMMARY}")]
+        return [self.place.child(name) for name in sorted(filter(str.isdecimal, folders), key=int)]
+
+    def summary(self, run: Place) -> Summary:
+        run.fetch([SUMMARY])
+        return read_summary(run.path)
 
     def state(self) -> dict[str, Any]:
         try:
-            return dict(json.loads((self.path / STATE).read_bytes()))
+            return dict(json.loads((self.place.path / STATE).read_bytes()))
         except (OSError, ValueError, TypeError):
             return {}
 
     def remember(self, **facts: Any) -> None:
-        write_json(self.path / STATE, self.state() | facts)
+        self.place.write(STATE, json.dumps(self.state() | facts, indent=2) + "\n")
 
-    def next_inputs(self, config: AuditConfig) -> Inputs:
+    def next_inputs(self, config: AuditConfig, home: Path | None = None) -> Inputs:
         """Read the source for the next audit, or raise NothingNew."""
         if not config.data:
             raise InputError('A scheduled audit needs the setting "data": a file, a glob, a folder or a URL.')
@@ -67,8 +80,10 @@ class Series:
         snapshot = look(config)
         if snapshot is None:
             raise NothingNew(f"Waiting for data: nothing is at {', '.join(map(link, config.data))}.")
-        settings = identity.digest([identity.numeric_settings(config), config.baseline])
-        seen = [snapshot.fingerprint, settings, runs[-1].name if runs else None]
+        settings = identity.digest(
+            [identity.numeric_settings(config), config.baseline and source_identity(config.baseline)]
+        )
+        seen = [snapshot.fingerprint, settings, runs[-1].path.name if runs else None]
         if snapshot.fingerprint and self.state().get("seen") == seen:
             raise NothingNew(f"The data is unchanged since audit {seen[-1]}.")
         time.sleep(max(0, config.settle_seconds - snapshot.seconds_still()))
@@ -80,29 +95,33 @@ class Series:
                 "The target, the context or the design has changed, so there is nothing to compare with."
             )
             last = None
-        out = self.path / f"{int(runs[-1].name) + 1 if runs else 1:04d}"
-        baseline = config.baseline or (last and str(last.folder))
+        number = int(runs[-1].path.name) + 1 if runs else 1
+        out = self.place.child(f"{number:04d}")
+        baseline = config.baseline or (last and runs[-1].location)
+        chosen = {"data": snapshot.data, "out": out.location, "baseline": baseline}
         try:
-            inputs = load_inputs(
-                config.model_copy(update={"data": snapshot.data, "out": str(out), "baseline": baseline})
-            )
+            inputs = load_inputs(config.model_copy(update=chosen), home=home)
         finally:
             # A file that changed under the reader is not bad input, whatever the reader made of it.
             _require_complete(snapshot, config)
-        if last and _same_audit(last, inputs) and config.baseline in (None, last.config.baseline):
+        if (
+            last
+            and _same_audit(last, inputs)
+            and redact(config.baseline) in (None, LATEST, last.config.baseline)
+        ):
             self.remember(seen=seen)
             raise NothingNew(f"The data is unchanged since audit {seen[-1]}.")
         # The folders of later audits may have been deleted, and their numbers come round again.
-        done = {name: min(self.state().get(name, 0), int(out.name) - 1) for name in ("announced", "logged")}
+        done = {name: min(self.state().get(name, 0), number - 1) for name in ("announced", "logged")}
         # This only matches once `out` is the last finished run, so an audit that breaks is tried again.
-        self.remember(seen=[*seen[:2], out.name], **done)
+        self.remember(seen=[*seen[:2], out.path.name], **done)
         return inputs
 
     def draw_history(self) -> None:
-        with drawing(self.path):
+        with drawing(self.place):
             from cstg.report.history import render_history
 
-            write_text(self.path / HISTORY, render_history([read_summary(run) for run in self.runs()]))
+            self.place.write(HISTORY, render_history([self.summary(run) for run in self.runs()]))
 
 
 def _require_complete(snapshot: Snapshot, config: AuditConfig) -> None:

@@ -84,7 +84,7 @@ def judge(
     if baseline is None:
         return audit
     comparison = compare_audits(baseline, audit)
-    drift = Drift(**dict(comparison), baseline=str(baseline.folder), sentences=sentences(comparison))
+    drift = Drift(**dict(comparison), baseline=str(baseline.address), sentences=sentences(comparison))
     return replace(audit, summary=audit.summary.replace(drift=drift))
 
 
@@ -166,7 +166,7 @@ def _provenance(run: Run, fits: Sequence[Fit], has_model: bool, flow_run: FlowRu
         key=run.key,
         table=identity.table_key(run.inputs.dataset),
         name=identity.run_name(config),
-        folder=str(run.folder.path) if run.folder else None,
+        folder=run.folder.place.address if run.folder else None,
         started=run.started.isoformat(timespec="milliseconds"),
         seconds=round(time.monotonic() - run.clock, 2),
         settings=stored_settings(config),

@@ -45,7 +45,10 @@ class Selection:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """All that a run folder holds. `model` was fitted on all rows, and only for c-STG. Format 1 has no `panel`."""
+    """All that a run folder holds. `model` was fitted on all rows, and only for c-STG. Format 1 has no `panel`.
+
+    With a `url`, the run is stored there, and `folder` is a temporary copy.
+    """
 
     summary: Summary
     config: AuditConfig
@@ -53,6 +56,12 @@ class Audit:
     model: FittedModel | None = None
     folder: Path | None = None
     panel: FrozenPanel | None = None
+    url: str | None = None
+
+    @property
+    def address(self) -> str | None:
+        """Where it is stored, as users would name it."""
+        return self.url or (str(self.folder) if self.folder else None)
 
     @property
     def features(self) -> list[str]:

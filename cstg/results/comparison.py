@@ -104,7 +104,7 @@ class ComparisonSummary(Record):
 
 
 class Drift(ComparisonSummary):
-    """The comparison of an audit with the run folder `baseline`, as its own summary holds it."""
+    """The comparison of an audit with the run at `baseline`, as its own summary holds it."""
 
     baseline: str
     sentences: list[str]

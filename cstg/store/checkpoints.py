@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,12 @@ class Checkpoints:
     """The tuning and the finished batches of the audit with this `key`.
 
     Each file is signed with the key and its own content. One that is damaged, or was copied from another
-    audit, is deleted when it is met, and its work is done again.
+    audit, is deleted when it is met, and its work is done again. `send` is given each new file.
     """
 
-    def __init__(self, path: Path, key: str) -> None:
+    def __init__(self, path: Path, key: str, send: Callable[[list[Path]], None] = lambda _: None) -> None:
         self.path = path
-        self._key = key
+        self._key, self._send = key, send
 
     def tuning(self) -> dict[str, Any] | None:
         stored = self._read(self.path / "tuning.safetensors")
@@ -45,6 +45,7 @@ class Checkpoints:
         text = json.dumps(header, allow_nan=False)
         arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         write_bytes(path, save(arrays, {"header": text, "signature": self._sign(text, arrays)}))
+        self._send([path])
 
     def _read(self, path: Path) -> tuple[Any, Arrays] | None:
         try:

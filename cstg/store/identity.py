@@ -36,6 +36,11 @@ def run_key(config: AuditConfig, dataset: Dataset, baseline: Audit | None, engin
     return digest([table_key(dataset), numeric_settings(config), engine, baseline_key])
 
 
+def request_key(config: AuditConfig, dataset: Dataset) -> str:
+    """Stands for a command whose baseline is `latest`, whichever run that is and whichever contexts it has."""
+    return digest([dataset.digest, dataset.columns, numeric_settings(config), config.experiment])
+
+
 def require_same(stored: Audit, config: AuditConfig, dataset: Dataset, key: str) -> None:
     """Raise unless `stored` is the very audit that is asked for."""
     if stored.summary.run.key == key:
@@ -48,7 +53,7 @@ def require_same(stored: Audit, config: AuditConfig, dataset: Dataset, key: str)
     else:
         difference = "another baseline, device or release of cstg"
     raise InputError(
-        f"{stored.folder} holds a finished audit with {difference}. "
+        f"{stored.address} holds a finished audit with {difference}. "
         "Choose another --out, or add --overwrite to replace it."
     )
 

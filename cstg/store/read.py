@@ -1,9 +1,9 @@
 """Open a finished run. Stored files are data: nothing that they name is imported or run."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,27 +17,27 @@ from cstg.results.audit import Audit, Selection
 from cstg.results.model import FittedModel
 from cstg.results.panel import NO_PANEL, PANEL, PANEL_ROWS, FrozenPanel
 from cstg.results.summary import FORMAT_VERSION, Summary
+from cstg.store.fetch import Stored, fetched
 from cstg.store.gates import read_gates
 from cstg.store.write import ARRAYS, GATES, HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, SUMMARY
 
 
-def read_run(run: str | os.PathLike[str]) -> Audit:
-    """Open the run folder `run`, or raise an InputError that says what is wrong with it."""
-    folder = _locate(run)
-    summary = read_summary(folder)
-    contexts, features = [context.label for context in summary.contexts], summary.data.features
-    with _reading(folder / SUMMARY):
-        # Not from config.toml: people edit that to vary a run, and half of it is still valid TOML.
-        config = AuditConfig.parse(summary.run.settings)
-    with _reading(folder / ARRAYS):
-        arrays = load((folder / ARRAYS).read_bytes())
-        resamples = arrays.pop("resamples")
-    with _reading(folder / GATES):
-        gates, weights, effects = read_gates(folder / GATES, resamples, contexts, features)
-    evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
-    selection = Selection(resamples, gates, weights, effects, evidence)
-    model = read_model(folder) if summary.run.model and not _left_in_mlflow(folder) else None
-    return Audit(summary, config, selection, model, folder, read_panel(folder) if summary.panel else None)
+def read_run(run: Stored, home: Path | None = None) -> Audit:
+    """Open a run as `fetched` takes it, or raise an InputError that says what is wrong with it."""
+    with fetched(run, home) as place:
+        return replace(_read_folder(_locate(place.path)), url=place.url)
+
+
+def read_model(run: Stored) -> FittedModel:
+    """The final model, from a run or any folder that holds its two files."""
+    with fetched(run) as place:
+        return _read_model(place.path)
+
+
+def read_panel(run: Stored) -> FrozenPanel:
+    """The panel, from a run, from any folder that holds panel.json, or from such a file."""
+    with fetched(run) as place:
+        return _read_panel(place.path)
 
 
 def read_summary(folder: Path) -> Summary:
@@ -55,9 +55,24 @@ def read_summary(folder: Path) -> Summary:
         return Summary.model_validate(summary)
 
 
-def read_model(run: str | os.PathLike[str]) -> FittedModel:
-    """The final model, from a run folder or any folder that holds its two files."""
-    given = Path(run).expanduser()
+def _read_folder(folder: Path) -> Audit:
+    summary = read_summary(folder)
+    contexts, features = [context.label for context in summary.contexts], summary.data.features
+    with _reading(folder / SUMMARY):
+        # Not from config.toml: people edit that to vary a run, and half of it is still valid TOML.
+        config = AuditConfig.parse(summary.run.settings)
+    with _reading(folder / ARRAYS):
+        arrays = load((folder / ARRAYS).read_bytes())
+        resamples = arrays.pop("resamples")
+    with _reading(folder / GATES):
+        gates, weights, effects = read_gates(folder / GATES, resamples, contexts, features)
+    evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
+    selection = Selection(resamples, gates, weights, effects, evidence)
+    model = _read_model(folder) if summary.run.model and not _left_in_mlflow(folder) else None
+    return Audit(summary, config, selection, model, folder, _read_panel(folder) if summary.panel else None)
+
+
+def _read_model(given: Path) -> FittedModel:
     if (folder := _model_folder(given)) is None:
         folder = _locate(given)
         if not read_summary(folder).run.model:
@@ -76,9 +91,7 @@ def read_model(run: str | os.PathLike[str]) -> FittedModel:
         return FittedModel.from_files(files)
 
 
-def read_panel(run: str | os.PathLike[str]) -> FrozenPanel:
-    """The panel, from a run folder, from any folder that holds panel.json, or from such a file."""
-    path = Path(run).expanduser()
+def _read_panel(path: Path) -> FrozenPanel:
     if path.name == SUMMARY or not (path.is_file() or (path / PANEL).exists()):
         path = _locate(path)
         if not read_summary(path).panel:
@@ -104,8 +117,8 @@ def _left_in_mlflow(folder: Path) -> bool:
     return (folder / HEAT_MAP).exists() and _model_folder(folder) is None
 
 
-def _locate(run: str | os.PathLike[str]) -> Path:
-    folder = Path(run).expanduser().absolute()
+def _locate(run: Path) -> Path:
+    folder = run.absolute()
     if folder.name == SUMMARY and folder.is_file():
         return folder.parent
     if not folder.is_dir():

@@ -3,6 +3,7 @@
 import glob
 import math
 import os
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from fsspec import get_filesystem_class
 from fsspec.core import url_to_fs
 
 from cstg.config import AuditConfig
+from cstg.config.file import split_chain
 from cstg.config.table import is_database
 from cstg.io.sources import filesystem_errors
 from cstg.io.text import natural_order
@@ -90,6 +93,11 @@ def look(config: AuditConfig) -> Snapshot | None:
 
 def _matches(source: str) -> dict[str, list[dict[str, Any]]]:
     """The files of each location that `source` stands for."""
+    wrappers, target = split_chain(source)
+    if wrappers:  # the files that change are those at the end of the chain
+        for protocol in re.findall(r"(\w+cache)(?:://)?::", wrappers):
+            get_filesystem_class(protocol).clear_instance_cache()
+        return {wrappers + name: files for name, files in _matches(target).items()}
     system, pattern = url_to_fs(source)
     system.invalidate_cache()
     if source.startswith(("http://", "https://")):

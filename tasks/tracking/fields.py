@@ -99,7 +99,7 @@ def _flat(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def tags(result: Audit) -> dict[str, str]:
-    summary, folder = result.summary, str(result.folder)
+    summary, folder = result.summary, str(result.address)
     run, drift = summary.run, summary.drift
     stable = dict.fromkeys(name for context in summary.contexts for name in context.selected)
     values = {

@@ -52,7 +52,7 @@ def log_audit(result: Audit, home: Path, settings: RunSettings) -> Logged:
     TransientError
         It says how to log the audit later. A `RefusedError` if MLflow is up, and so may take other audits.
     """
-    advice = f"The results are safe. To log them later: cstg log {result.folder}"
+    advice = f"The results are safe. To log them later: cstg log {result.address}"
     with writing.opened(home, settings.experiment, "the run", advice) as (client, experiment):
         place = experiment.experiment_id
         run_id = writing.earlier_run(client, place, server.AUDIT_ID, result.summary.run.id)
@@ -61,11 +61,11 @@ def log_audit(result: Audit, home: Path, settings: RunSettings) -> Logged:
         flags = f' --register "{settings.register}"' + (
             f" --alias {settings.alias}" if settings.alias else ""
         )
-        advice = f"The run is logged. To register it later: cstg log {result.folder}{flags}"
+        advice = f"The run is logged. To register it later: cstg log {result.address}{flags}"
         with writing.refusals(client.tracking_uri, "the model into its registry", advice):
             registry.register(client, run_id, settings.register, settings.alias)
     elif settings.register:
-        progress.warn(f"Nothing was registered, because the run in {result.folder} has no final model.")
+        progress.warn(f"Nothing was registered, because the run in {result.address} has no final model.")
     return Logged(run_id, server.run_page(client.tracking_uri, experiment, run_id))
 
 

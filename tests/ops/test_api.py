@@ -188,7 +188,7 @@ def test_a_baseline_must_ask_the_same_question_and_is_kept(here, kit, reference)
         (np.zeros((9, 3)), {}, "DataFrame or a path"),
         ("table.csv", {"resample": 3}, 'Did you mean "resamples"'),
         ("table.csv", {"out": "table.csv/run"}, "is a file"),
-        ("table.csv", {"out": "memory://run"}, "not a URL"),
+        ("table.csv", {"out": "runs:/abc"}, "Give a folder"),
         ("table.csv", {"baseline": "nowhere"}, "not a run folder"),
         ("table.csv", {"config": "nowhere.toml"}, "cannot be read"),
         ("table.csv", {"config": "table.csv"}, "not valid TOML"),

@@ -58,7 +58,7 @@ def evaluate(audit: Audit, cohort: Cohort) -> Validation:
             audit=Audited(
                 id=run.id,
                 name=run.name,
-                folder=audit.folder and str(audit.folder),
+                folder=audit.address,
                 rows=audit.summary.data.rows,
             ),
         )
