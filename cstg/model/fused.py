@@ -15,6 +15,8 @@ from cstg.model.records import Member, TrainingData
 class FusedEngine(KernelEngine):
     """The Engine that calls the C build of the kernel."""
 
+    _copied_floats = 2**17  # about what a core's own cache holds
+
     def __init__(
         self, architecture: Architecture, table: TrainingData, members: Sequence[Member], device: str
     ) -> None:

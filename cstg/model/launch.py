@@ -32,8 +32,8 @@ class _Places(Structure):
 
 class _Member(Structure):
     _fields_ = _fields(
-        "state train validation columns gate_of y centre scale prices offset key",
-        "train_count validation_count unmoved",
+        "state train validation columns gate_of x y centre scale prices offset key",
+        "train_count validation_count table_columns unmoved",
         "y_centre y_scale penalty dispersion",
     )
 
@@ -43,9 +43,9 @@ class Launch(Structure):
 
     _fields_ = [
         *_fields(
-            "layers members active context_of x contexts noise plan rates decays scratch objectives",
+            "layers members active context_of contexts noise plan rates decays scratch objectives",
             "active_count hard first_step steps rows gate weight intercept predictor last gates columns size "
-            "graded classes loss table_columns y_columns noise_mask scratch_size state_on_chip",
+            "graded classes loss y_columns noise_mask scratch_size state_on_chip",
             "sigma clip beta1 beta2",
         ),
         ("at", _Places),
@@ -102,6 +102,8 @@ def scratch_for(architecture: Architecture, rows: int, contexts: int) -> Scratch
 class KernelEngine(ABC):
     """The part of an Engine that is the same wherever the kernel runs. The state is (M, 3, size) at `address`."""
 
+    _copied_floats = 0  # up to which a member reads its columns from a copy of its own, where they lie together
+
     def __init__(
         self, architecture: Architecture, table: TrainingData, members: Sequence[Member], address: int
     ) -> None:
@@ -109,14 +111,13 @@ class KernelEngine(ABC):
         self._table = table  # the kernel holds only addresses
         ring, noise_mask = noise_ring(architecture.gates)
         self._constants, (noise,) = self._pack([ring])
-        self._arrays, records = self._describe(members, table, address)
+        self._arrays, records = self._describe(members, address)
         self._records, (records_address,) = self._pack([records])
         roles: list[str] = [layer.role for layer in architecture.layers]
         heads = {role: roles.index(role) if role in roles else -1 for role in ("gate", "weight", "intercept")}
         self._common = Launch(
             members=records_address,
             context_of=self._share(table.context_of),
-            x=self._share(table.x),
             contexts=self._share(table.contexts),
             noise=noise,
             **heads,
@@ -128,7 +129,6 @@ class KernelEngine(ABC):
             graded=architecture.graded,
             classes=architecture.classes,
             loss=LOSSES.index(architecture.loss),
-            table_columns=table.x.shape[1],
             y_columns=table.y.size // len(table.y),
             noise_mask=noise_mask,
             sigma=SIGMA,
@@ -175,50 +175,53 @@ class KernelEngine(ABC):
         starts = np.cumsum([0, *map(len, words[:-1])])
         return owner, (address + 4 * starts).tolist()
 
-    def _describe(
-        self, members: Sequence[Member], table: TrainingData, state: int
-    ) -> tuple[object, np.ndarray]:
+    def _describe(self, members: Sequence[Member], state: int) -> tuple[object, np.ndarray]:
         """Place the members' arrays: their owner, and a record for each member."""
+        table, arrays = self._table, _own_arrays(members, self._architecture.gates)
         records = np.zeros(len(members), np.dtype(_Member))
         records["state"] = state + 12 * self._architecture.size * np.arange(len(members))
-        records["y"] = self._share(table.y)
+        records["x"], records["y"] = self._share(table.x), self._share(table.y)
         for name in ("key", "y_centre", "y_scale", "penalty", "dispersion"):
             records[name] = [getattr(member, name) for member in members]
         records["train_count"] = [len(member.train) for member in members]
         records["validation_count"] = [len(member.validation) for member in members]
-        columns = np.array([member.inputs.columns for member in members])
-        records["unmoved"] = np.cumprod(columns == np.arange(columns.shape[1]), axis=1).sum(1)
 
-        own = [
-            (name, i, array) for name, arrays in self._own(members).items() for i, array in enumerate(arrays)
-        ]
-        own = [entry for entry in own if entry[2] is not None]
-        owner, addresses = self._pack([array for _, _, array in own])
-        for (name, i, _), address in zip(own, addresses, strict=True):
+        columns = arrays["columns"]
+        in_place = columns == np.arange(columns.shape[1])
+        if len(table.x) * columns.shape[1] <= self._copied_floats:
+            arrays = {"x": [table.x.take(own, axis=1) for own in columns]} | arrays
+            records["table_columns"] = records["unmoved"] = columns.shape[1]
+        else:
+            records["table_columns"], records["unmoved"] = table.x.shape[1], in_place.cumprod(1).sum(1)
+
+        places = [(name, i) for name, own in arrays.items() for i in range(len(members)) if own[i] is not None]
+        owner, addresses = self._pack([arrays[name][i] for name, i in places])
+        for (name, i), address in zip(places, addresses, strict=True):
             records[name][i] = address
         return owner, records
 
-    def _own(self, members: Sequence[Member]) -> dict[str, Any]:
-        """For each field of a member's record, every member's array, or None. Padded ones come first, aligned."""
 
-        def pad(rows: Sequence[np.ndarray], dtype: type) -> np.ndarray:
-            matrix = np.zeros((len(rows), padded(len(rows[0]))), dtype)
-            matrix[:, : len(rows[0])] = rows
-            return matrix
+def _own_arrays(members: Sequence[Member], gates: int) -> dict[str, Any]:
+    """For each field of a record, every member's array or None. Padded ones come first, and so stay aligned."""
 
-        def cast(name: str, dtype: type) -> list[np.ndarray | None]:
-            arrays = [getattr(member, name) for member in members]
-            return [None if array is None else np.ascontiguousarray(array, dtype) for array in arrays]
+    def pad(rows: Sequence[np.ndarray], dtype: type) -> np.ndarray:
+        matrix: np.ndarray = np.zeros((len(rows), padded(len(rows[0]))), dtype)
+        matrix[:, : len(rows[0])] = rows
+        return matrix
 
-        columns, gate_of, centre, scale = zip(*(member.inputs for member in members), strict=True)
-        return {
-            "columns": pad(columns, np.int32),
-            "gate_of": pad(gate_of, np.int32),
-            "centre": pad(centre, np.float32),
-            "scale": pad(scale, np.float32),
-            "prices": pad([member.gate_prices(self._architecture.gates) for member in members], np.float32),
-            "train": cast("train", np.int32),
-            "validation": cast("validation", np.int32),
-            "y": cast("y", np.float32),
-            "offset": cast("offset", np.float32),
-        }
+    def cast(name: str, dtype: type) -> list[np.ndarray | None]:
+        arrays = [getattr(member, name) for member in members]
+        return [None if array is None else np.ascontiguousarray(array, dtype) for array in arrays]
+
+    columns, gate_of, centre, scale = zip(*(member.inputs for member in members), strict=True)
+    return {
+        "columns": pad(columns, np.int32),
+        "gate_of": pad(gate_of, np.int32),
+        "centre": pad(centre, np.float32),
+        "scale": pad(scale, np.float32),
+        "prices": pad([member.gate_prices(gates) for member in members], np.float32),
+        "train": cast("train", np.int32),
+        "validation": cast("validation", np.int32),
+        "y": cast("y", np.float32),
+        "offset": cast("offset", np.float32),
+    }

@@ -40,9 +40,9 @@ FUNCTION void gather(Work *w) {
     const Launch *s = w->launch;
     const Member *m = w->member;
     const idx q = s->layers[0].inputs, wp = PAD(s->columns), wr = PAD(w->rows);
-    const idx unmoved = m->unmoved, table_columns = s->table_columns, y_columns = s->y_columns;
+    const idx unmoved = m->unmoved, table_columns = m->table_columns, y_columns = s->y_columns;
     const int *row = INTS(row), *columns = m->columns, *distinct = INTS(distinct);
-    const float clip = s->clip, *centre = m->centre, *scale = m->scale, *table = s->x, *contexts = s->contexts;
+    const float clip = s->clip, *centre = m->centre, *scale = m->scale, *table = m->x, *contexts = s->contexts;
     int *context = INTS(context);
     float *x = FLOATS(x), *y = FLOATS(y), *z = FLOATS(z);
     EACH(r, w->rows) context[r] = s->context_of[row[r]];

@@ -81,7 +81,12 @@ INLINE vec exponential(vec a) {
 /* Lists the distinct contexts of the rows, counts their repeats, and gives each row its slot in that list.
  * `seen` remembers the latest slot by a context's low byte, so among more than 256 one may be listed twice. */
 FUNCTION idx number_contexts(const int *context, idx rows, int *slot, int *distinct, int *repeats, int *seen) {
-    int count = 0;
+    int count = 0, differ = 0;
+    for (idx r = 0; r < rows; r++) differ |= context[r] ^ context[0], slot[r] = 0;
+    if (!differ) {
+        distinct[0] = context[0], repeats[0] = rows;
+        return 1;
+    }
     for (idx r = 0; r < rows; r++) repeats[r] = 0;
     for (idx r = 0; r < rows; r++) {
         const int own = context[r], latest = seen[own & 255];

@@ -19,9 +19,10 @@ typedef struct {
 typedef struct {
     float *state; /* the parameters, and then Adam's two moments */
     const int *train, *validation, *columns, *gate_of;
-    const float *y, *centre, *scale, *prices, *offset; /* the offset may be null */
+    const float *x, *y, *centre, *scale, *prices, *offset; /* the offset may be null */
     unsigned long long key;
-    int train_count, validation_count, unmoved; /* so many of its first columns are the table's first */
+    int train_count, validation_count, table_columns;
+    int unmoved; /* so many of its first columns are the first of x */
     float y_centre, y_scale, penalty, dispersion;
 } Member;
 
@@ -29,14 +30,14 @@ typedef struct {
     const Layer *layers;
     const Member *members;
     const int *active, *context_of;
-    const float *x, *contexts, *noise;
+    const float *contexts, *noise;
     const float *plan, *rates, *decays; /* as in engine.Stage, like `hard`, `first_step` and `rows` */
     float *scratch;                     /* null if it is on chip */
     double *objectives;                 /* one for each active member */
     int active_count, hard, first_step, steps, rows;
     int gate, weight, intercept, predictor, last; /* places in the list of layers; -1 for a head that is not there */
     int gates, columns, size, graded, classes, loss;
-    int table_columns, y_columns, noise_mask, scratch_size, state_on_chip;
+    int y_columns, noise_mask, scratch_size, state_on_chip;
     float sigma, clip, beta1, beta2;
     Places at;
 } Launch;
