@@ -1,33 +1,93 @@
 """What the engines that keep their arrays in torch share."""
 
 import re
+import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from cstg.model.engine import State
+
+F = TypeVar("F", bound=Callable[..., Any])
+
 # Only torch's own allocator raises OutOfMemoryError. The runtime, the driver, cuBLAS and the CPU's allocator
 # come as a RuntimeError with their own words.
-_OUT_OF_MEMORY = re.compile(
-    r"out.of.memory|ALLOC_FAILED|MemoryAllocation|can't allocate memory", re.IGNORECASE
-)
+_OUT_OF_MEMORY = re.compile(r"out.of.memory|ALLOC_FAILED|MemoryAllocation|can't allocate memory", re.I)
+_turn = threading.RLock()
+_copies: dict[tuple[int, torch.device], Tensor] = {}
+
+
+def torch_device(name: str) -> torch.device:
+    """The device of this name. A bare "cuda" is the first one, whichever is current in this thread."""
+    return torch.device("cuda:0" if name == "cuda" else name)
 
 
 @contextmanager
-def memory_errors() -> Iterator[None]:
-    """Turn every way in which torch says that memory ran out into a MemoryError."""
+def using(device: torch.device) -> Iterator[None]:
+    """Use `device`, and turn every way in which torch says that memory ran out into a MemoryError.
+
+    On CUDA the threads of a process take turns, since no other work may run beside the capture of a graph.
+    """
     try:
-        yield
+        with _turn if device.type == "cuda" else nullcontext():
+            yield
     except RuntimeError as error:
         if isinstance(error, torch.OutOfMemoryError) or _OUT_OF_MEMORY.search(str(error)):
             raise MemoryError(str(error)) from error
         raise
 
 
+def on_device(method: F) -> F:
+    """Run an engine's method `using` its device."""
+
+    @wraps(method)
+    def guarded(self: "DeviceState", *arguments: Any) -> Any:
+        with using(self.device):
+            return method(self, *arguments)
+
+    return cast(F, guarded)
+
+
 def put(array: np.ndarray, device: torch.device) -> Tensor:
     """`array` on `device`, for reading only."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about read-only arrays
         return torch.from_numpy(array).to(device)
+
+
+def shared(array: np.ndarray, device: torch.device) -> Tensor:
+    """The one copy of `array` on `device`, which is kept for as long as the array lives."""
+    if device.type == "cpu":
+        return put(array, device)
+    key = id(array), device
+    if key not in _copies:
+        _copies[key] = put(array, device)
+        weakref.finalize(array, _copies.pop, key, None)
+    return _copies[key]
+
+
+class DeviceState:
+    """The part of an Engine that keeps the state of so many members on a device, as (M, 3, size)."""
+
+    def __init__(self, members: int, size: int, device: str) -> None:
+        self.device = torch_device(device)
+        with using(self.device):
+            self._state = torch.zeros(members, 3, size, dtype=torch.float32, device=self.device)
+
+    @on_device
+    def load(self, state: State) -> None:
+        self._state.copy_(torch.from_numpy(np.stack([state.params, state.first, state.second], axis=1)))
+
+    @on_device
+    def state(self) -> State:
+        return State(*self._state.cpu().numpy().swapaxes(0, 1).copy())
+
+    @on_device
+    def params(self) -> np.ndarray:
+        return self._state[:, 0].cpu().numpy().copy()

@@ -102,7 +102,9 @@ def scratch_for(architecture: Architecture, rows: int, contexts: int) -> Scratch
 class KernelEngine(ABC):
     """The part of an Engine that is the same wherever the kernel runs. The state is (M, 3, size) at `address`."""
 
-    _copied_floats = 0  # up to which a member reads its columns from a copy of its own, where they lie together
+    _copied_floats = (
+        0  # up to which a member reads its columns from a copy of its own, where they lie together
+    )
 
     def __init__(
         self, architecture: Architecture, table: TrainingData, members: Sequence[Member], address: int
@@ -194,7 +196,9 @@ class KernelEngine(ABC):
         else:
             records["table_columns"], records["unmoved"] = table.x.shape[1], in_place.cumprod(1).sum(1)
 
-        places = [(name, i) for name, own in arrays.items() for i in range(len(members)) if own[i] is not None]
+        places = [
+            (name, i) for name, own in arrays.items() for i in range(len(members)) if own[i] is not None
+        ]
         owner, addresses = self._pack([arrays[name][i] for name, i in places])
         for (name, i), address in zip(places, addresses, strict=True):
             records[name][i] = address

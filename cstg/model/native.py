@@ -10,28 +10,55 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from cstg.messages import progress
+
+_STEP = "kernel/step"
 _FLAGS = ("-O3", "-shared", "-fPIC", "-fno-math-errno", "-fwrapv", "-fno-trapping-math", "-fopenmp-simd")
 _TARGETS = (("-march=native",), ("-mcpu=native",), ())  # the first that the compiler takes
 
 
+def turned_off() -> bool:
+    """Whether the user asks for no compiled code."""
+    return os.environ.get("CSTG_FUSED") == "0"
+
+
+def library(stem: str = _STEP) -> ctypes.CDLL | None:
+    """The code of `stem`.c, or None where it does not compile or CSTG_FUSED=0 turns it off."""
+    return None if turned_off() else compiled(stem)[0]
+
+
 @cache
-def library(stem: str = "kernel/step") -> ctypes.CDLL | None:
-    """The code of `stem`.c, or None where there is no C compiler or CSTG_FUSED=0 turns it off."""
-    if os.environ.get("CSTG_FUSED") == "0":
-        return None
-    source = Path(__file__).parent / f"{stem}.c"
+def compiled(stem: str = _STEP) -> tuple[ctypes.CDLL | None, str]:
+    """The code of `stem`.c; or None and the warning, which is also given, that says why not."""
+    try:
+        return _compiled(Path(__file__).parent / f"{stem}.c"), ""
+    except OSError as error:
+        fault = (
+            f"The C kernels did not compile ({first_line(str(error))}), so audits are many times slower. "
+            "Install GCC or Clang, or name one in $CC. CSTG_FUSED=0 does without them."
+        )
+    _warn_once(fault)
+    return None, fault
+
+
+def first_line(complaint: str) -> str:
+    """The line of a compiler's complaint that says most."""
+    lines = complaint.strip().splitlines() or ["it gave no reason"]
+    return next((line for line in lines if "error" in line.lower()), lines[0]).strip()
+
+
+_warn_once = cache(progress.warn)
+
+
+def _compiled(source: Path) -> ctypes.CDLL:
     name = f"{source.stem}-{_fingerprint(source)}.so"
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cstg"
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         return _load(source, folder / name)
     except (OSError, RuntimeError):  # no home, or one that is full, read-only or not executable
-        pass
-    try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             return _load(source, Path(scratch) / name)
-    except OSError:
-        return None
 
 
 def _fingerprint(source: Path) -> str:
@@ -63,7 +90,8 @@ def _build(source: Path, path: Path) -> None:
         built = Path(scratch) / path.name
         for target in _TARGETS:
             command = [*_compiler(), *_FLAGS, *target, str(source), "-o", str(built), "-lm"]
-            if subprocess.run(command, capture_output=True).returncode == 0:
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            if done.returncode == 0:
                 built.replace(path)  # atomic, so that processes which start together never load half a file
                 return
-    raise OSError(f"{source.name} did not compile")
+    raise OSError(done.stderr)

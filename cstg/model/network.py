@@ -1,5 +1,7 @@
 """The c-STG forward pass for M stacked models: one batched product a layer."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -7,7 +9,7 @@ from torch import Tensor
 from cstg.model.layout import SIGMA, Architecture, Role
 from cstg.model.records import CLIP
 
-WIDEST_LOG_RISK = 60.0  # as in step.c
+WIDEST_LOG_RISK = 60.0  # as in the kernel's bounded_exp
 
 
 class Network:
@@ -27,7 +29,7 @@ class Network:
 
     def _apply(self, role: Role, values: Tensor) -> Tensor:
         for matrix, bias in self._layers.get(role, ()):
-            values = torch.baddbmm(bias, values, matrix)
+            values = product(values, matrix) + bias
             if role in ("trunk", "hidden"):
                 values = values.relu()
         return values
@@ -46,11 +48,9 @@ class Network:
         """The gates without noise: shut up to μ = 0.5, and then 1, or 2μ - 1 if they are graded."""
         return (2 * mu - 1).relu() if self.architecture.graded else (mu > 0.5).to(mu.dtype)
 
-    def predict(self, x: Tensor, factor: Tensor, gate_of: Tensor, intercept: Tensor) -> Tensor:
-        """x (M, B, p), gate times weight (M, B, D), gate_of (M, p) -> values or logits (M, B, outputs)."""
-        if self.architecture.columns != self.architecture.gates:
-            factor = factor.gather(2, gate_of[:, None].expand_as(x))
-        return self._apply("output", self._apply("hidden", x * factor)) + intercept
+    def predict(self, gated: Tensor, intercept: Tensor) -> Tensor:
+        """x times its gates and weights (M, B, p) -> values or logits (M, B, outputs)."""
+        return self._apply("output", self._apply("hidden", gated)) + intercept
 
     def loss(self, output: Tensor, y: Tensor) -> Tensor:
         """output (M, B, outputs), y (M, B) -> the loss of each row (M, B)."""
@@ -59,6 +59,56 @@ class Network:
         if self.architecture.classes == 2:
             return F.binary_cross_entropy_with_logits(output[..., 0], y, reduction="none")
         return -output.log_softmax(2).gather(2, y.long()[..., None])[..., 0]
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """(M, i, k) @ (M, k, j).
+
+    With a size of 1, this or its gradient is an outer product, which on CUDA torch gives to Triton. That needs a C
+    compiler on the worker, so such products are written out.
+    """
+    if 1 in (*a.shape[1:], b.shape[2]):
+        return (a[..., None] * b[:, None]).sum(2)
+    return a @ b
+
+
+class Spread:
+    """Gives each column the factor of its gate, which is `gate_of` (M, p) among so many `gates`.
+
+    The gradient of a plain gather is summed in no fixed order on CUDA. Here the columns are sorted by gate, and each
+    adds its neighbour 1, 2, 4 and more places on, if that has the same gate, until the first holds the sum.
+    """
+
+    def __init__(self, gate_of: Tensor, gates: int) -> None:
+        self.gate_of, self.needed = gate_of[:, None], gate_of.shape[1] != gates
+        ordered, order = gate_of.sort(dim=1, stable=True)
+        wanted = torch.arange(gates, device=gate_of.device).repeat(len(gate_of), 1)
+        first = torch.searchsorted(ordered, wanted).clamp(max=gate_of.shape[1] - 1)
+        self.order, self.first = order[:, None], first[:, None]
+        self.has_columns = (ordered.gather(1, first) == wanted)[:, None]
+        self.alike: dict[int, Tensor] = {}
+        shift = 1
+        while (alike := ordered[:, shift:] == ordered[:, :-shift]).any():
+            self.alike[shift] = alike[:, None]
+            shift *= 2
+
+    def __call__(self, factor: Tensor) -> Tensor:
+        """(M, B, D) -> (M, B, p)."""
+        return _Spreading.apply(factor, self) if self.needed else factor
+
+
+class _Spreading(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, factor: Tensor, spread: Spread) -> Tensor:
+        context.spread = spread
+        return factor.take_along_dim(spread.gate_of, 2)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        sums = gradient.take_along_dim(context.spread.order, 2)
+        for shift, alike in context.spread.alike.items():
+            sums = sums + F.pad(sums[..., shift:] * alike, (0, shift))
+        return sums.take_along_dim(context.spread.first, 2) * context.spread.has_columns, None
 
 
 def count_loss(log_rate: Tensor, y: Tensor, dispersion: Tensor) -> Tensor:

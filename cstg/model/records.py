@@ -1,7 +1,6 @@
 """What the trainer is given."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,10 +37,6 @@ class TrainingData:
         """From columns x (n, P), each row's encoded context z (n, q), and the target."""
         contexts, context_of = np.unique(context_input(z), axis=0, return_inverse=True)
         return cls(x, y, contexts, context_of.reshape(-1))
-
-    @cached_property
-    def on_device(self) -> dict[str, tuple]:
-        return {}
 
 
 def context_input(z: np.ndarray) -> np.ndarray:

@@ -6,27 +6,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cstg.model.devices import memory_errors, put
-from cstg.model.engine import BETA1, BETA2, Stage, State, draws, noise_ring
+from cstg.model.devices import DeviceState, on_device, put, shared
+from cstg.model.engine import BETA1, BETA2, Stage, draws, noise_ring
+from cstg.model.launch import VALIDATION_BLOCK
 from cstg.model.layout import Architecture
-from cstg.model.network import Network, count_loss, cox_loss, expected_cost, standardise
+from cstg.model.network import Network, Spread, count_loss, cox_loss, expected_cost, product, standardise
 from cstg.model.records import Member, TrainingData
 
 _DRAWN_STEPS = 100  # steps whose draws are made at once
-_VALIDATION_BLOCK = 256
-_COX_BLOCK = 64  # as in step.c, since these rows make the risk sets
+_LONG_BLOCK = 256  # validation rows that are scored together, where they make no risk sets
 
 
-class StackedEngine:
+class StackedEngine(DeviceState):
     """The Engine in plain torch. It builds a new stack whenever some members have stopped."""
 
-    @memory_errors()
     def __init__(
         self, architecture: Architecture, table: TrainingData, members: Sequence[Member], device: str
     ) -> None:
+        super().__init__(len(members), architecture.size, device)
         self._shared = architecture, table
         self._members = members
-        self._state = torch.zeros(3, len(members), architecture.size, device=device)
         self._stack: _Stack | None = None
         self._active: tuple[int, ...] = ()
 
@@ -34,31 +33,21 @@ class StackedEngine:
         if self._stack is None or tuple(active) != self._active:
             self._stack = None  # frees the old one's memory first
             members = [self._members[i] for i in active]
-            self._stack = _Stack(*self._shared, members, self._state.device)
+            self._stack = _Stack(*self._shared, members, self.device)
             self._active = tuple(active)
         return self._stack
 
-    @memory_errors()
-    def load(self, state: State) -> None:
-        self._state.copy_(torch.from_numpy(np.stack([state.params, state.first, state.second])))
-
-    def state(self) -> State:
-        return State(*self._state.to("cpu", copy=True).numpy())
-
-    def params(self) -> np.ndarray:
-        return self._state[0].to("cpu", copy=True).numpy()
-
-    @memory_errors()
+    @on_device
     def run(self, active: Sequence[int], stage: Stage) -> None:
-        index = torch.tensor(active, device=self._state.device)
+        index = torch.tensor(active, device=self.device)
         stack = self._stack_of(active)
         for start in range(0, len(stage.plan), _DRAWN_STEPS):
-            stepped = stack.run(list(self._state[:, index]), stage.part(start, start + _DRAWN_STEPS))
-            self._state[:, index] = torch.stack(stepped)
+            stepped = stack.run(self._state[index].unbind(1), stage.part(start, start + _DRAWN_STEPS))
+            self._state[index] = torch.stack(stepped, dim=1)
 
-    @memory_errors()
+    @on_device
     def objective(self, active: Sequence[int], hard: bool) -> np.ndarray:
-        return self._stack_of(active).objective(self._state[0, list(active)], hard)
+        return self._stack_of(active).objective(self._state[list(active), 0], hard)
 
 
 class _Stack:
@@ -69,14 +58,14 @@ class _Stack:
     ) -> None:
         self.architecture, self.device = architecture, device
         self.keys = [member.key for member in members]
-        if str(device) not in table.on_device:
-            arrays = table.x, table.y, table.contexts, table.context_of.astype(np.int64)
-            table.on_device[str(device)] = tuple(map(self._put, arrays))
-        self.x, self.y, self.contexts, self.context_of = table.on_device[str(device)]
+        self.x, self.contexts = shared(table.x, device), shared(table.contexts, device)
+        self.context_of = shared(table.context_of, device)
+        self.targets, self.target_of = self._targets(table, members)
         ring, self.mask = noise_ring(architecture.gates)
         self.noise = self._put(ring).unfold(0, architecture.gates, 1)
         inputs = [self._put(np.stack(part)) for part in zip(*(m.inputs for m in members), strict=True)]
-        self.columns, self.gate_of = inputs[0].long(), inputs[1].long()
+        self.columns = inputs[0].long()
+        self.spread = Spread(inputs[1].long(), architecture.gates)
         self.centre, self.scale = inputs[2][:, None], inputs[3][:, None]
         self.all_columns = all(np.array_equal(m.inputs.columns, np.arange(table.x.shape[1])) for m in members)
         scalars = np.array([(m.y_centre, m.y_scale, m.penalty) for m in members], np.float32)
@@ -96,6 +85,13 @@ class _Stack:
     def _put(self, array: np.ndarray) -> Tensor:
         return put(array, self.device)
 
+    def _targets(self, table: TrainingData, members: Sequence[Member]) -> tuple[Tensor, Tensor]:
+        """The targets (T, n, ...), and which of them each member has (M, 1)."""
+        if all(member.y is None for member in members):
+            return shared(table.y, self.device)[None], self._put(np.zeros((len(members), 1), np.int64))
+        targets = np.array([table.y if member.y is None else member.y for member in members], np.float32)
+        return self._put(targets), self._put(np.arange(len(members))[:, None])
+
     def _ragged(self, lists: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
         counts = np.array([[len(rows)] for rows in lists])
         filled = np.stack([np.pad(rows, (0, counts.max() - len(rows))) for rows in lists])
@@ -109,7 +105,7 @@ class _Stack:
         Rows outside the mask `real` (M, B) are padding, which no other row may be compared with.
         """
         network = Network(self.architecture, params)
-        context = self.context_of[rows]
+        context = self.context_of[rows].long()
         distinct = len(self.contexts) < rows.shape[1]
         z = self.contexts.expand(len(rows), -1, -1) if distinct else self.contexts[context]
         mu, weight, intercept = network.hyper(z)
@@ -117,18 +113,18 @@ class _Stack:
         if distinct:
             # A product, not a gather, whose backward pass on CUDA adds in no fixed order.
             pick = (context[..., None] == torch.arange(len(self.contexts), device=self.device)).float()
-            heads = [pick @ head for head in heads]
+            heads = [product(pick, head) for head in heads]
         mu, weight, intercept, cost = heads
         gate = network.hardened(mu) if share is None else (mu + self.noise[windows & self.mask]).clamp(0, 1)
         x = self.x[rows] if self.all_columns else self.x[rows[..., None], self.columns[:, None]]
         output = network.predict(
-            standardise(x, self.centre, self.scale), gate * weight, self.gate_of, intercept
+            standardise(x, self.centre, self.scale) * self.spread(gate * weight), intercept
         )
         loss = self._data_loss(network, output, rows, real)
         return loss if share is None else loss + share * self.penalty * cost[..., 0]
 
     def _data_loss(self, network: Network, output: Tensor, rows: Tensor, real: Tensor | None) -> Tensor:
-        y = self.y[rows]
+        y = self.targets[self.target_of, rows]
         if self.offsets is not None:
             offset = self.offsets.gather(1, rows[..., None].expand_as(output))
             output = output + self.y_scale[..., None] * offset
@@ -201,7 +197,7 @@ class _Stack:
     def objective(self, params: Tensor, hard: bool) -> np.ndarray:
         total = torch.zeros(len(params), device=self.device)
         share = None if hard else torch.ones((), device=self.device)
-        block = _COX_BLOCK if self.architecture.loss == "cox" else _VALIDATION_BLOCK
+        block = VALIDATION_BLOCK if self.architecture.loss == "cox" else _LONG_BLOCK
         for places in torch.arange(self.validation.shape[1], device=self.device).split(block):
             rows, real = self.validation[:, places].long(), places < self.validation_count
             losses = self._losses(params, rows, (61 * places).expand_as(rows), share, real)

@@ -28,7 +28,7 @@ def engine_name(config: AuditConfig) -> str:
     if config.selector is None:
         from cstg.model import engines
 
-        engine = engines.engine_name(engines.resolve_device(config.device))
+        engine = engines.choose_engine(engines.resolve_device(config.device)).name
     return f"{engine}, algorithm {ALGORITHM_VERSION}"
 
 

@@ -1,13 +1,10 @@
-"""The losses of counts and survival times, and offsets, in both engines."""
+"""The losses of counts and survival times, and offsets, in every engine."""
 
 import numpy as np
 import pytest
-import torch
 from scipy import stats
 
-from cstg.model import native
 from cstg.model.engine import State
-from cstg.model.fused import FusedEngine
 from cstg.model.inference import Model
 from cstg.model.layout import Architecture
 from cstg.model.records import InputColumns, Member, TrainingData
@@ -16,12 +13,6 @@ from cstg.model.stacked import StackedEngine
 from cstg.model.train import train
 from cstg.stats.hazards import partial_likelihood
 
-needs_compiler = pytest.mark.skipif(native.library() is None, reason="no C compiler")
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-OTHER_ENGINES = [
-    pytest.param(FusedEngine, "cpu", marks=needs_compiler),
-    pytest.param(StackedEngine, "cuda", marks=needs_cuda),
-]
 KINDS = [("cox", 0), ("count", 0), ("plain", 0), ("plain", 2), ("plain", 3)]
 ROWS = 200
 
@@ -53,9 +44,10 @@ def objective(engine, device, shape, table, members, params):
     return running.objective(range(len(members)), True)
 
 
-@pytest.mark.parametrize(("engine", "device"), OTHER_ENGINES)
+@pytest.mark.parametrize("place", ["fused-cpu", "emulated", "fused-cuda", "torch-cuda"], indirect=True)
 @pytest.mark.parametrize(("loss", "classes"), KINDS)
-def test_the_engines_take_the_same_steps(engine, device, loss, classes):
+def test_the_engines_take_the_same_steps(place, loss, classes):
+    device, engine = place
     shape, table, members, _ = setting(loss, classes)
     schedule = Schedule(steps=15, batch_size=37, weight_decay=0.1)
     expected = [one.params for one in train(shape, table, members, schedule, "cpu", StackedEngine)]

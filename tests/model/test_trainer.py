@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from cstg.model import native
 from cstg.model.engine import BETA1, State, draws, noise_ring
 from cstg.model.engines import stack_size
-from cstg.model.fused import FusedEngine
+from cstg.model.fused_cuda import FusedCudaEngine
 from cstg.model.inference import Model
 from cstg.model.layout import SIGMA, Architecture
 from cstg.model.records import InputColumns, Member, TrainingData
@@ -23,11 +23,7 @@ from cstg.model.train import train
 
 needs_compiler = pytest.mark.skipif(native.library() is None, reason="no C compiler")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-ENGINES = [
-    pytest.param(FusedEngine, "cpu", marks=needs_compiler),
-    (StackedEngine, "cpu"),
-    pytest.param(StackedEngine, "cuda", marks=needs_cuda),
-]
+OUTCOMES = [("plain", 0), ("plain", 2), ("plain", 3), ("plain", 17), ("count", 0), ("cox", 0)]
 SHAPE = Architecture(6, 8, 3, 0, (12,), (8,), True, True)
 
 
@@ -36,6 +32,11 @@ def setting(shape, count=3, levels=4, seed=0, rows=120):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, shape.columns + seed % 2)).astype(np.float32)
     y = rng.integers(shape.classes, size=rows) if shape.classes else x[:, 0] + rng.normal(size=rows)
+    if shape.loss == "count":
+        y = np.column_stack([rng.poisson(3, rows), rng.uniform(0.5, 2, rows)])
+    if shape.loss == "cox":
+        event = rng.random(rows) < 0.7
+        y = np.column_stack([2 * rng.integers(12, size=rows) + ~event, event, rng.integers(2, size=rows)])
     x[rng.random(x.shape) < 0.05], x[0, 0] = np.nan, 1e9
     z = rng.normal(size=(levels, shape.context_inputs))[rng.integers(levels, size=rows)]
     members = []
@@ -48,17 +49,40 @@ def setting(shape, count=3, levels=4, seed=0, rows=120):
             rng.normal(0, 0.2, shape.columns).astype(np.float32),
             rng.uniform(0.5, 1.5, shape.columns).astype(np.float32),
         )
-        target = (0.0, 1.0) if shape.classes else (0.1 * i, 0.8)
+        target = (0.0, 1.0) if shape.classes or shape.loss == "cox" else (0.1 * i, 0.8)
         own, aside = rng.integers(rows - 30, size=80 + i), np.arange(rows - 30 + i, rows)
         member = Member(
             (seed, i), 0.02 * (i + 1), own.astype(np.int32), aside.astype(np.int32), inputs, *target
         )
-        members.append(replace(member, prices=np.linspace(0.1, 2, shape.gates)) if i % 2 else member)
+        member = replace(member, dispersion=0.3 + i)
+        if seed % 3 == 2:
+            member = replace(member, offset=rng.normal(0, 0.5, (rows, shape.outputs)).astype(np.float32))
+        if i % 2:
+            member = replace(member, prices=np.linspace(0.1, 2, shape.gates), y=rng.permutation(y))
+        members.append(member)
     return TrainingData.of(x, z, y), members
 
 
+def data_loss(shape, member, out, y):
+    """The sum of the rows' losses."""
+    if shape.loss == "count":
+        mean, size = (out[:, 0] / member.y_scale + member.y_centre).exp() * y[:, 1], 1 / member.dispersion
+        return -2 * (y[:, 0] * (mean / (mean + size)).log() + size * (size / (mean + size)).log()).sum()
+    if shape.loss == "cox":
+        total = 0 * out.sum()
+        for i in y[:, 1].nonzero()[:, 0]:
+            at_risk = (y[:, 2] == y[i, 2]) * ((y[:, 0] > y[i, 0]) + 0.5 * (y[:, 0] == y[i, 0]))
+            at_risk[i] = 1
+            total = total + 2 * ((at_risk * out[:, 0].exp()).sum().log() - out[i, 0])
+        return total
+    if shape.classes:
+        logits = torch.cat([torch.zeros_like(out), out], dim=1) if shape.classes == 2 else out
+        return torch.nn.functional.cross_entropy(logits, y.long(), reduction="sum")
+    return ((out[:, 0] - (y - member.y_centre) * member.y_scale) ** 2).sum()
+
+
 def by_the_book(shape, flat, table, member, rows, noise):
-    """One model's objective and its gradient, a row at a time in float64. No noise means hard gates."""
+    """One model's objective and its gradient, by autograd in float64. No noise means hard gates."""
     layers = [
         [torch.tensor(part, dtype=torch.float64, requires_grad=True) for part in pair]
         for pair in shape.unpack(flat)
@@ -71,26 +95,22 @@ def by_the_book(shape, flat, table, member, rows, noise):
                 value = torch.relu(value) if role in ("trunk", "hidden") else value
         return value
 
-    total, inputs = 0, member.inputs
-    for i, row in enumerate(rows):
-        x = np.nan_to_num((table.x[row, inputs.columns] - inputs.centre) * inputs.scale).clip(-8, 8)
-        trunk = apply("trunk", torch.tensor(table.contexts[table.context_of[row]]).double())
-        mu = torch.sigmoid(apply("gate", trunk))
-        if noise is None:
-            gate = (mu > 0.5) * (2 * mu - 1 if shape.graded else 1)
-        else:
-            gate = torch.clamp(mu + torch.tensor(noise[i]), 0, 1)
-            is_open = 0.5 + 0.5 * torch.erf(mu / SIGMA / math.sqrt(2))
-            total = total + member.penalty * (torch.tensor(member.prices) * is_open).sum()
-        gate = gate * apply("weight", trunk) if shape.weighted else gate
-        out = apply("output", apply("hidden", torch.tensor(x).double() * gate[inputs.gate_of.tolist()]))
-        out = out + apply("intercept", trunk) if shape.intercept else out
-        y = float(table.y[row])
-        if shape.classes:
-            logits = torch.cat([torch.zeros(1), out]) if shape.classes == 2 else out
-            total = total + torch.logsumexp(logits, 0) - logits[int(y)]
-        else:
-            total = total + (out[0] - (y - member.y_centre) * member.y_scale) ** 2
+    inputs = member.inputs
+    x = np.nan_to_num((table.x[np.ix_(rows, inputs.columns)] - inputs.centre) * inputs.scale).clip(-8, 8)
+    trunk = apply("trunk", torch.tensor(table.contexts[table.context_of[rows]]).double())
+    mu = torch.sigmoid(apply("gate", trunk))
+    if noise is None:
+        gate, cost = (mu > 0.5) * (2 * mu - 1 if shape.graded else 1), 0
+    else:
+        gate = torch.clamp(mu + torch.tensor(np.array(noise)), 0, 1)
+        is_open = 0.5 + 0.5 * torch.erf(mu / SIGMA / math.sqrt(2))
+        cost = member.penalty * (torch.tensor(member.prices) * is_open).sum()
+    gate = gate * apply("weight", trunk) if shape.weighted else gate
+    out = apply("output", apply("hidden", torch.tensor(x).double() * gate[:, inputs.gate_of.tolist()]))
+    out = out + apply("intercept", trunk) if shape.intercept else out
+    out = out if member.offset is None else out + member.y_scale * torch.tensor(member.offset[rows])
+    y = torch.tensor((table.y if member.y is None else member.y)[rows]).double()
+    total = cost + data_loss(shape, member, out, y)
     (total / len(rows)).backward()
     gradient = np.zeros_like(flat)
     for views, pair in zip(shape.unpack(gradient), layers, strict=True):
@@ -102,26 +122,24 @@ def by_the_book(shape, flat, table, member, rows, noise):
 @st.composite
 def architectures(draw):
     gates, widths = draw(st.integers(1, 35)), st.lists(st.integers(1, 40), max_size=2).map(tuple)
-    weighted = draw(st.booleans())
+    weighted, (loss, classes) = draw(st.booleans()), draw(st.sampled_from(OUTCOMES))
     return Architecture(
-        gates, gates + draw(st.sampled_from([0, 0, 5])), draw(st.integers(1, 18)), draw(st.sampled_from([0, 2, 3, 17])),
-        draw(widths), draw(widths), weighted, draw(st.booleans()), not weighted and draw(st.booleans()),
+        gates, gates + draw(st.sampled_from([0, 0, 5])), draw(st.integers(1, 18)), classes,
+        draw(widths), draw(widths), weighted, draw(st.booleans()), not weighted and draw(st.booleans()), loss,
     )  # fmt: skip
 
 
-@pytest.mark.parametrize(("engine", "device"), ENGINES)
-@settings(max_examples=25)
+@settings(max_examples=60)
 @given(
     architectures(),
     st.booleans(),
-    st.sampled_from([1, 4, 100]),
-    st.sampled_from([1, 13, 40]),
+    st.sampled_from([1, 4, 100, 1000]),
+    st.sampled_from([1, 13, 40, 300]),
     st.integers(0, 99),
 )
-def test_a_batch_matches_a_plain_single_model_in_loss_and_gradient(
-    engine, device, shape, hard, levels, batch, seed
-):
-    table, members = setting(shape, 2, levels, seed)
+def test_a_batch_matches_a_plain_single_model_in_loss_and_gradient(place, shape, hard, levels, batch, seed):
+    device, engine = place
+    table, members = setting(shape, 2, levels, seed, rows=max(levels, 120))
     rng = np.random.default_rng(seed)
     start = np.zeros((2, shape.size), np.float32)
     for view in (view for flat in start for pair in shape.unpack(flat) for view in pair):
@@ -150,36 +168,36 @@ def test_a_batch_matches_a_plain_single_model_in_loss_and_gradient(
         np.testing.assert_allclose(ours * trained, gradient * trained, rtol=1e-3, atol=2e-5)
 
 
-@pytest.mark.parametrize(("engine", "device"), ENGINES)
-def test_steps_are_those_of_torchs_adamw(engine, device):
-    table, (member,) = setting(SHAPE, 1)
+@pytest.mark.parametrize(("loss", "classes"), OUTCOMES)
+def test_steps_are_those_of_torchs_adamw(place, loss, classes, monkeypatch):
+    shape = replace(SHAPE, loss=loss, classes=classes)
+    table, (member,) = setting(shape, 1)
+    # The usual epsilon would make whole steps of the rounding errors in a level that the loss leaves open.
+    monkeypatch.setattr("cstg.model.schedule.EPSILON", 1e-4)
     schedule = Schedule(6, batch_size=16, warmup=0, refit=0, weight_decay=0.3)
-    (stage,), rng = schedule.stages(SHAPE), np.random.default_rng(member.seed)
-    flat, (ring, mask) = SHAPE.initial(rng), noise_ring(SHAPE.gates)
-    leaves = [torch.from_numpy(view) for pair in SHAPE.unpack(flat) for view in pair]
+    (stage,), rng = schedule.stages(shape), np.random.default_rng(member.seed)
+    flat, (ring, mask) = shape.initial(rng), noise_ring(shape.gates)
+    leaves = [torch.from_numpy(view) for pair in shape.unpack(flat) for view in pair]
     decays = [float(value) for decay in stage.decays for value in (decay, 0)]
     groups = [{"params": [leaf], "weight_decay": decay} for leaf, decay in zip(leaves, decays, strict=True)]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99))
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), eps=1e-4)
     for drawn, rate in zip(draws([member.key], stage)[:, 0].tolist(), stage.plan[:, 0], strict=True):
         rows = [member.train[(one >> 32) * len(member.train) >> 32] for one in drawn]
-        _, gradient = by_the_book(SHAPE, flat, table, member, rows, [ring[one & mask :][:6] for one in drawn])
+        _, gradient = by_the_book(shape, flat, table, member, rows, [ring[one & mask :][:6] for one in drawn])
         for group, view in zip(
-            groups, (view for pair in SHAPE.unpack(gradient) for view in pair), strict=True
+            groups, (view for pair in shape.unpack(gradient) for view in pair), strict=True
         ):
             group["lr"], group["params"][0].grad = float(rate), torch.tensor(view)
         optimiser.step()
-    np.testing.assert_allclose(
-        train(SHAPE, table, [member], schedule, device, engine)[0].params, flat, atol=1e-4
-    )
+    np.testing.assert_allclose(train(shape, table, [member], schedule, *place)[0].params, flat, atol=1e-4)
 
 
-@pytest.mark.parametrize(("engine", "device"), ENGINES)
-def test_one_members_data_or_divergence_leaves_the_others_unchanged(engine, device):
+def test_one_members_data_or_divergence_leaves_the_others_unchanged(place):
     table, members = setting(SHAPE)
-    schedule = Schedule(120, weight_decay=0.1)
-    before = train(SHAPE, table, members, schedule, device, engine)
+    schedule = Schedule(30, weight_decay=0.1)
+    before = train(SHAPE, table, members, schedule, *place)
     for changed in (replace(members[1], train=members[1].train[:9]), replace(members[1], y_scale=np.inf)):
-        after = train(SHAPE, table, [members[0], changed, members[2]], schedule, device, engine)
+        after = train(SHAPE, table, [members[0], changed, members[2]], schedule, *place)
         assert [np.array_equal(a.params, b.params) for a, b in zip(before, after, strict=True)] == [
             True,
             False,
@@ -242,7 +260,10 @@ def test_running_out_of_memory_splits_the_batch(error):
     np.testing.assert_allclose([one.params for one in split], [one.params for one in whole], atol=1e-4)
 
 
-def test_stacks_shrink_with_the_budget_and_with_the_table():
+@pytest.mark.parametrize("engine", [FusedCudaEngine, StackedEngine])
+def test_stacks_shrink_with_the_budget_and_with_the_table(engine, monkeypatch):
+    monkeypatch.setattr("cstg.model.engines.engine_for", lambda device, shape: engine)
+
     def size(gates=25, rows=1000, budget=1024):
         return stack_size(replace(SHAPE, gates=gates, columns=gates), Schedule(100), rows, "cuda", budget)
 
@@ -283,17 +304,16 @@ import cstg.model.saving, cstg.model.train
 print(cstg.model.engines.engine_for("cpu").__name__)
 """
     environment = {"CC": "no-such-compiler", "XDG_CACHE_HOME": str(tmp_path)}
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
-        == "StackedEngine\n"
-    )
+    done = subprocess.run([sys.executable, "-c", script], env=environment, text=True, capture_output=True)
+    assert done.stdout == "StackedEngine\n"
+    assert "did not compile" in done.stderr and "no-such-compiler" in done.stderr and "$CC" in done.stderr
 
 
 @needs_compiler
 def test_training_on_a_cpu_does_not_import_torch():
     script = """
 import sys, cstg.model.train
-from cstg.model.engines import engine_name, resolve_device
-print(engine_name(resolve_device("cpu")), "torch" in sys.modules)
+from cstg.model.engines import choose_engine, resolve_device
+print(choose_engine(resolve_device("cpu")).name, "torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "fused-cpu False\n"

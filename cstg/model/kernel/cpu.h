@@ -1,4 +1,4 @@
-/* The step's primitives on a CPU: one thread does all the work, V floats at a time. cuda.h has their twins. */
+/* The step's primitives on a CPU: one thread does all the work, V floats at a time. gpu.h has their twins. */
 #include <math.h>
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* The entry points on CUDA, where each active member has a block of its own. */
-#include "cuda.h"
+#include "gpu.h"
 #include "step.h"
 
 extern __shared__ float on_chip[]; /* the scratch, and then the state, as far as they fit */

@@ -1,6 +1,6 @@
 /* The training step of one c-STG model, fused: draw, gather, forward, backward and AdamW, all in cache or on chip.
  *
- * This file and those that it includes are compiled twice: as C after cpu.h, and as CUDA after cuda.h. They compute
+ * This file and those that it includes are compiled twice: as C after cpu.h, and as CUDA after gpu.h. They compute
  * what stacked.py computes with autograd, and the tests hold the three together.
  *
  * On CUDA all threads of a block run this code, and share out the turns of these loops:
