@@ -3,6 +3,7 @@
 import numpy as np
 
 from cstg.outcomes.multiclass import Multiclass
+from cstg.stats.ranks import mid_ranks
 
 
 class Binary(Multiclass):
@@ -13,10 +14,8 @@ class Binary(Multiclass):
 
     def score_sums(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         """Correct rows, the pairs of opposite rows that are ranked rightly, and all such pairs."""
-        from scipy.stats import rankdata
-
         positives = np.count_nonzero(y == 1)
-        concordant = rankdata(prediction[:, 1])[y == 1].sum() - positives * (positives + 1) / 2
+        concordant = mid_ranks(prediction[:, 1])[y == 1].sum() - positives * (positives + 1) / 2
         return super().score_sums(y, prediction) + [0, concordant, positives * (len(y) - positives)]
 
     def scores(self, y: np.ndarray, losses: np.ndarray, sums: np.ndarray, predicted: int) -> dict[str, float]:

@@ -8,6 +8,7 @@ import numpy as np
 from cstg.errors import InputError
 from cstg.stats import checks
 from cstg.stats.measures import SIMILARITY_THRESHOLD, null_spread
+from cstg.stats.ranks import mid_ranks
 
 _GROUP_CORRELATION = 0.8  # links two features; a group must also be seen to take turns
 _GROUP_FREQUENCY = 0.5  # the group as a whole is selected at least this often in some context,
@@ -22,8 +23,6 @@ class _Correlations:
     """Absolute Spearman correlations of some features; for categorical ones, their columns' largest."""
 
     def __init__(self, x: np.ndarray, feature_of: np.ndarray, features: np.ndarray) -> None:
-        from scipy.stats import rankdata
-
         columns = np.flatnonzero(np.isin(feature_of, features))
         # The work grows with rows × columns², so wide tables get fewer rows. At 400, a correlation of 0.9
         # still has a standard error of only 0.01.
@@ -37,7 +36,7 @@ class _Correlations:
             values = np.ascontiguousarray(x[np.ix_(rows, columns[batch])].T)
             known[batch] = np.isfinite(values)
             middle = (known[batch].sum(axis=1, keepdims=True) + 1) / 2
-            ranks = (rankdata(np.where(known[batch], values, np.inf), axis=1) - middle) * known[batch]
+            ranks = (mid_ranks(np.where(known[batch], values, np.inf)) - middle) * known[batch]
             self.ranks[batch] = ranks / np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-30)
         self.known = None if known.all() else known.astype(np.float32)
 

@@ -2,10 +2,14 @@ import json
 
 import numpy as np
 import pytest
-from scipy.stats import spearmanr
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy.stats import rankdata, spearmanr
 
 from cstg import InputError, measure, stability
 from cstg.stats import correlation, correlation_structure
+from cstg.stats.ranks import mid_ranks
 
 FEATURES = np.arange(12)
 
@@ -76,3 +80,8 @@ def test_edge_cases(case):
     assert correlation_structure(Z[[0, 0]], x, FEATURES) == {"adjusted": 1, "groups": []}
     with pytest.raises(InputError, match="12 features"):
         correlation_structure(Z, x[:, :5], FEATURES[:5])
+
+
+@given(arrays(float, array_shapes(max_dims=2, max_side=9), elements=st.sampled_from([-1, 0, 0.5, 3, np.inf])))
+def test_ranks_are_those_of_scipy(values):
+    np.testing.assert_array_equal(mid_ranks(values), rankdata(values, axis=-1))
