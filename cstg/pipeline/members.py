@@ -1,6 +1,7 @@
 """From a resample to a member of a batch: which features its network sees, how scaled, and at what price."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from cstg.model.records import InputColumns, Member
 from cstg.pipeline.learner import Recipe
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.scaling import learn_scaling, thinned
-from cstg.pipeline.screening import features_kept, most_correlated
+from cstg.pipeline.screening import columns_worth_reading, features_kept, most_correlated
 from cstg.pipeline.shortlist import Evidence, weigh_features
 
 _VALIDATION_FOLDS = 7  # one of them stops the training
@@ -50,39 +51,42 @@ class Screen:
             self._results[key] = self._shortlisted(recipe.least_t) if recipe.shortlist else self._counted()
         return self._results[key]
 
+    @cached_property
+    def _readable(self) -> np.ndarray:
+        return columns_worth_reading(self._problem, self._problem.distinct_rows(self._resample))
+
     def _counted(self) -> Screened:
         problem, resample = self._problem, self._resample
         count = features_kept(problem, self._setting)
         features = most_correlated(problem, problem.distinct_rows(resample), count)
-        return Screened(features, count, _learn_inputs(problem, resample, features, np.ones(count, bool)))
+        return Screened(features, count, self._inputs(features, np.ones(count, bool)))
 
     def _shortlisted(self, least_t: float) -> Screened:
         """The number of gates is rounded up, so that most resamples share one and train together."""
         problem, resample = self._problem, self._resample
-        evidence = self._evidence = self._evidence or weigh_features(problem, resample)
+        evidence = self._evidence = self._evidence or weigh_features(problem, resample, self._readable)
         listed = evidence.shortlist(least_t)
         gates = min(padded(max(len(listed), 1)), problem.features)
         fillers = np.setdiff1d(np.arange(gates), listed)[: gates - len(listed)]
         features = np.union1d(listed, fillers)
-        inputs = _learn_inputs(problem, resample, features, np.isin(features, listed))
+        inputs = self._inputs(features, np.isin(features, listed))
         return Screened(features, len(listed), inputs, evidence.uneven[features])
 
-
-def _learn_inputs(
-    problem: Problem, resample: Resample, features: np.ndarray, seen: np.ndarray
-) -> InputColumns:
-    """All columns of the `seen` features, scaled, and one column of each other feature, multiplied by 0."""
-    is_used = np.isin(problem.feature_of, features[seen])
-    is_used[np.searchsorted(problem.feature_of, features)] = True
-    columns = np.flatnonzero(is_used).astype(np.int32)
-    gate_of = np.searchsorted(features, problem.feature_of[columns]).astype(np.int32)
-    values = problem.cells(thinned(problem.distinct_rows(resample)), columns)
-    centre, scale = learn_scaling(values, gate_of)
-    parts = columns, gate_of, centre, scale * seen[gate_of]
-    # Resamples keep other categorical features, and filler columns let them share a size all the same.
-    is_ragged = len(features) < min(len(columns), problem.features)
-    filler = padded(len(columns)) - len(columns) if is_ragged else 0
-    return InputColumns(*(np.pad(part, (0, filler)) for part in parts))
+    def _inputs(self, features: np.ndarray, seen: np.ndarray) -> InputColumns:
+        """The readable columns of the `seen` features, scaled, and one of each other feature, multiplied by 0."""
+        problem = self._problem
+        is_used = np.isin(problem.feature_of, features[seen]) & self._readable
+        is_used[np.searchsorted(problem.feature_of, features)] = True
+        columns = np.flatnonzero(is_used).astype(np.int32)
+        gate_of = np.searchsorted(features, problem.feature_of[columns]).astype(np.int32)
+        values = problem.cells(thinned(problem.distinct_rows(self._resample)), columns)
+        centre, scale = learn_scaling(values, gate_of)
+        parts = columns, gate_of, centre, scale * seen[gate_of]
+        # Resamples keep other categorical features and levels, and filler columns let them share a size all the same.
+        is_ragged = len(features) < len(columns) < len(problem.feature_of)
+        if not is_ragged:
+            return InputColumns(*parts)
+        return InputColumns(*(np.pad(part, (0, padded(len(columns)) - len(columns))) for part in parts))
 
 
 def make_member(

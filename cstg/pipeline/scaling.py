@@ -12,8 +12,9 @@ def thinned(rows: np.ndarray, most: int = MAX_ROWS) -> np.ndarray:
     """At most `most` of `rows`, evenly spread but in step with no period that the table may have."""
     if len(rows) <= most:
         return rows
-    places = (np.arange(most) + np.arange(most) * 0.6180339887 % 1) * (len(rows) / most)
-    return rows[places.astype(int)]
+    edges = np.arange(most + 1) * len(rows) // most  # one row from each stretch, so that none comes twice
+    along = np.arange(most) * 0.6180339887 % 1
+    return rows[edges[:-1] + (along * np.diff(edges)).astype(int)]
 
 
 def learn_scaling(values: np.ndarray, feature_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,9 @@ from cstg.pipeline.scaling import thinned
 
 _BLOCK_CELLS = 2**22  # of the table, looked at in one go
 FEWEST_ROWS = 5  # of a context or a level, to say anything about it
+_RARE = 0.005  # a level's share of the rows
+_RARE_LEVELS = 8  # of one feature, that are kept whatever their evidence
+_LEVEL_EVIDENCE = 6.0  # the chi-square that keeps any other
 
 
 def features_kept(problem: Problem, setting: int | str) -> int:
@@ -25,6 +28,29 @@ def most_correlated(problem: Problem, rows: np.ndarray, keep: int) -> np.ndarray
     first_columns = np.searchsorted(problem.feature_of, np.arange(problem.features))
     evidence = np.maximum.reduceat(marginal_evidence(problem, thinned(rows, 4096)), first_columns)
     return np.sort(np.argsort(-evidence, kind="stable")[:keep])
+
+
+def columns_worth_reading(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """(columns,) bool: all but those rare levels of a categorical feature that show no effect in these `rows`.
+
+    A column of postcodes would otherwise cost as much as a hundred features, in every step of every fit.
+    """
+    worthwhile = np.ones(len(problem.feature_of), bool)
+    large = np.flatnonzero(np.bincount(problem.feature_of) > 2 * _RARE_LEVELS)
+    if not len(large):
+        return worthwhile
+    rows = thinned(rows, 16_384)
+    residual = problem.residuals(rows, rows)
+    for feature in large:
+        first, stop = np.searchsorted(problem.feature_of, [feature, feature + 1])
+        x = problem.table.x[rows, first:stop]
+        # A level's mean square is about its share, also once covariates are partialled out of it.
+        rare = np.flatnonzero(np.fmax(np.square(x), 0).mean(0) < _RARE)
+        if len(rare) > _RARE_LEVELS:
+            evidence = _chi_squares(x, residual)[rare]
+            weakest = np.argsort(-evidence, kind="stable")[_RARE_LEVELS:]
+            worthwhile[first + rare[weakest]] = evidence[weakest] > _LEVEL_EVIDENCE
+    return worthwhile
 
 
 def marginal_evidence(problem: Problem, rows: np.ndarray) -> np.ndarray:

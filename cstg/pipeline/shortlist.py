@@ -8,7 +8,7 @@ import numpy as np
 
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.scaling import learn_scaling, standardised, thinned
-from cstg.pipeline.screening import FEWEST_ROWS, marginal_evidence
+from cstg.pipeline.screening import FEWEST_ROWS, columns_worth_reading, marginal_evidence
 from cstg.pipeline.search import SearchTable, search
 from cstg.pipeline.terms import LOCAL, context_regions
 
@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
         return np.flatnonzero(self.likely & (self.t() >= least_t) if least_t else self.likely)
 
 
-def weigh_features(problem: Problem, resample: Resample) -> Evidence:
+def weigh_features(problem: Problem, resample: Resample, readable: np.ndarray | None = None) -> Evidence:
     """Search one resample for the features that matter.
 
     Parameters
@@ -40,14 +40,17 @@ def weigh_features(problem: Problem, resample: Resample) -> Evidence:
     problem : Problem
     resample : Resample
         Only its own rows are read, and each once: copies of a row would make noise look like signal.
+    readable : ndarray of shape (columns,), bool, optional
+        The resample's `columns_worth_reading`, if they are known.
 
     Returns
     -------
     Evidence
     """
-    most_rows = int(np.clip(_SEARCH_CELLS // 2 // len(problem.feature_of), 4096, 16_384))
-    rows = thinned(problem.distinct_rows(resample), most_rows)
-    columns = _searched_columns(problem, rows)
+    rows = problem.distinct_rows(resample)
+    columns = np.flatnonzero(columns_worth_reading(problem, rows) if readable is None else readable)
+    rows = thinned(rows, int(np.clip(_SEARCH_CELLS // 2 // len(columns), 4096, 16_384)))
+    columns = _searched_columns(problem, rows, columns)
     rng = np.random.default_rng((*resample.seed, _SEARCH_STREAM))
     posterior = search(_search_table(problem, rows, columns, _row_weight(problem, resample)), rng)
     if posterior is None:
@@ -86,12 +89,12 @@ def affordable_t(problem: Problem, whole: Resample) -> float:
     return round(min(0.7 * float(supported.min()) - 0.9, _BEYOND_CHANCE), 1)
 
 
-def _searched_columns(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    """All columns, or of too many those that are the most promising alone."""
+def _searched_columns(problem: Problem, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """All `columns`, or of too many those that are the most promising alone."""
     most = int(np.clip(_SEARCH_CELLS // len(rows), 256, 1500))
-    if len(problem.feature_of) <= most:
-        return np.arange(len(problem.feature_of))
-    return np.sort(np.argsort(-marginal_evidence(problem, rows), kind="stable")[:most])
+    if len(columns) <= most:
+        return columns
+    return np.sort(columns[np.argsort(-marginal_evidence(problem, rows)[columns], kind="stable")[:most]])
 
 
 def _search_table(problem: Problem, rows: np.ndarray, columns: np.ndarray, row_weight: float) -> SearchTable:

@@ -14,6 +14,8 @@ from cstg.pipeline.fitting import draw
 from cstg.pipeline.jobs import Job
 from cstg.pipeline.loading import load_inputs
 from cstg.pipeline.problem import problem_of
+from cstg.pipeline.scaling import thinned
+from cstg.pipeline.screening import columns_worth_reading
 from cstg.pipeline.shortlist import affordable_t, weigh_features
 
 
@@ -94,6 +96,26 @@ def test_many_classes_a_category_and_gaps():
     x = x.mask(rng.random(x.shape) < 0.02).assign(kind=[f"k{i}" for i in kind], y=[f"c{i}" for i in y])
     evidence = weighed(x)
     assert set(evidence["t"].nlargest(2).index) == {"x0", "kind"} <= sure(evidence)
+
+
+def test_of_a_categorys_rare_levels_those_with_an_effect_are_read():
+    rng, x = columns(7, 6000, 3)
+    town = np.where(rng.random(6000) < 0.2, rng.integers(3, size=6000), rng.integers(3, 500, size=6000))
+    special = np.argsort(-np.bincount(town), kind="stable")[50:62]
+    y = x.x0 + 2 * np.isin(town, special) + rng.normal(size=6000)
+    table = x.assign(town=[f"t{i}" for i in town], y=y)
+    _, dataset, problem = prepared(table)
+    read = set(np.array(dataset.columns)[columns_worth_reading(problem, np.arange(6000))])
+    assert read >= {"x0", "x1", "x2", *(f"town=t{i}" for i in [0, 1, 2, *special])}
+    assert len(read) < 25 < 100 < len(dataset.columns)
+    summary = cstg.audit(table, target="y", resamples=4, model={"hidden": []}).summary
+    assert set(summary["contexts"][0]["selected"]) == {"x0", "town"}
+    assert {one["features"][0] for one in summary["discoveries"]} == {"x0", "town"}
+
+
+@given(st.integers(1, 300), st.integers(1, 300))
+def test_thinning_takes_no_row_twice(count, most):
+    assert len(set(thinned(np.arange(count), most))) == min(count, most)
 
 
 def test_a_target_that_the_context_explains_leaves_nothing_to_list():

@@ -9,6 +9,7 @@ from cstg.stats.discovery.noise import wild_limits
 _MOST_IMPUTED = 300
 _MOST_PREDICTORS = 40
 _MOST_IMPUTING_ROWS = 5000
+_MANY_LEVELS, _RARE = 16, 0.005
 _RIDGES = np.logspace(-3, 2, 11)
 
 
@@ -30,6 +31,11 @@ class Columns:
     feature_of: np.ndarray
     usable: np.ndarray
     copies: dict[int, list[int]]
+
+    @property
+    def rare_level(self) -> np.ndarray:
+        """(p,) whether a column is a level, with few of the rows, of a feature with many levels."""
+        return (np.bincount(self.feature_of)[self.feature_of] > _MANY_LEVELS) & (self.centre < _RARE)
 
     def of(self, feature: int) -> np.ndarray:
         """The columns of one feature."""

@@ -32,11 +32,17 @@ class Curves:
         heights = self.heights[columns, curves].ravel()
         rises = np.diff(heights, append=heights[:1])
         place = self.segment[columns] + self.knots.shape[1] * np.arange(len(columns))[:, None]
-        return heights[place] + rises[place] * self.along[columns]
+        values = rises.take(place)
+        values *= self.along[columns]
+        values += heights.take(place)
+        return values
 
     def products(self, vector: np.ndarray) -> np.ndarray:
-        """(p, S) the inner product of every curve with `vector` (n,)."""
-        return np.einsum("psk,pk->ps", self.heights, _knot_sums(self.segment, self.along, vector))
+        """(p, S) the inner product of every curve with `vector` (n,); 0 for one that is not offered."""
+        own, products = np.flatnonzero(self.offered.any(1)), np.zeros(self.offered.shape, np.float32)
+        sums = _knot_sums(self.segment[own], self.along[own], vector)
+        products[own] = np.einsum("psk,pk->ps", self.heights[own], sums)
+        return products * self.offered
 
 
 def curves_of(columns: Columns) -> Curves:
@@ -91,8 +97,7 @@ def _knot_sums(segment: np.ndarray, along: np.ndarray, vector: np.ndarray) -> np
     """(p, k) `vector` shared out between the two knots on either side of each row."""
     size = len(segment) * len(_QUANTILES)
     place = (segment + len(_QUANTILES) * np.arange(len(segment))[:, None]).ravel()
-    forward = along * vector
-    sums = np.bincount(place, (vector - forward).ravel(), size) + np.bincount(
-        place + 1, forward.ravel(), size
-    )
-    return sums.reshape(len(segment), -1).astype(np.float32)
+    forward = np.multiply(along, vector, dtype=float)
+    sums = np.bincount(place, (vector - forward).ravel(), size)
+    sums[1:] += np.bincount(place, forward.ravel(), size)[:-1]
+    return sums.reshape(len(segment), len(_QUANTILES)).astype(np.float32)

@@ -55,13 +55,15 @@ def _promising(
 
     affordable = np.sqrt(_PAIR_OPERATIONS / (len(residuals) * dictionary.outputs))
     ranking = priority + evidence.max(1) / (evidence.max() + 1e-9) / 2
+    # A rare level's products with other columns have too few rows to be found by themselves.
+    pairable = np.flatnonzero(columns.usable & (~columns.rare_level | (priority >= 1)))
     for profile_index in profiles.coarse:
         height = profiles.values[profile_index]
         count = _BEST if profile_index == 0 else _BEST // 4
-        column, shape = best(np.abs(curves.products(residuals * height)) * curves.offered, 2 * count)
+        column, shape = best(np.abs(curves.products(residuals * height)), 2 * count)
         parts.append(make_terms(column, shape, profile=profile_index))
         paired = min(_MOST_PAIRED, affordable) / (1 if profile_index == 0 else np.sqrt(len(profiles.coarse)))
-        chosen = best(ranking * columns.usable, int(paired))[0]
+        chosen = pairable[best(ranking[pairable], int(paired))[0]]
         first, second = _best_pairs(lines[chosen], residuals * height, weights * height**2, count)
         parts.append(make_terms(chosen[first], LINE, chosen[second], profile_index))
     return np.concatenate(parts)
@@ -70,6 +72,8 @@ def _promising(
 def _best_pairs(
     lines: np.ndarray, residuals: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, ...]:
+    if len(lines) < 2:
+        return np.zeros(0, int), np.zeros(0, int)
     squares = lines**2
     evidence = np.square((lines * residuals) @ lines.T)
     evidence /= (squares * weights) @ squares.T + 1e-6
