@@ -1,5 +1,6 @@
 """The audit flow. The command line and a deployment both start here."""
 
+from contextlib import suppress
 from typing import Any
 
 from prefect import flow
@@ -14,6 +15,7 @@ from cstg.results.checks import checks_of
 from cstg.store.identity import run_name
 from cstg.tasks import audit as tasks
 from cstg.tasks.announce import announce
+from cstg.tasks.base import PrefectGoneError
 
 
 @flow(name="cstg-audit", persist_result=False)
@@ -26,7 +28,8 @@ def audit(config: str | None = None, settings: dict[str, Any] | None = None) -> 
         result = audit_and_store(run)
         logged = tasks.log(result, home, options)
         checks = checks_of(result.summary, options)
-        announce(result.summary, checks)
+        with suppress(PrefectGoneError):
+            announce(result.summary, checks)
     return states.audited(checks, result.address, data=(result, logged))
 
 

@@ -1,7 +1,7 @@
 """Close the flow runs whose process was killed, which Prefect would show as running for ever."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from prefect import get_client, runtime
 from prefect.client.schemas import filters
@@ -9,6 +9,7 @@ from prefect.client.schemas.objects import StateType
 from prefect.states import Crashed
 
 from cstg.store.folder import RunFolder
+from cstg.tasks.base import PrefectGoneError
 
 _OPEN = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
 
@@ -19,27 +20,30 @@ def _busy_tag(audit_id: str) -> str:
 
 
 @contextmanager
-def claimed(audit_id: str, folder: RunFolder | None = None, name: str | None = None) -> Iterator[None]:
+def claimed(audit_id: str, folder: RunFolder | None = None, name: str | None = None) -> Iterator[bool]:
     """Mark this flow run as the one at work on an audit, and give it the audit's `name`.
 
     Enter with the lock held. Any other flow run that still claims this audit, or another unfinished one in
-    its `folder`, is then known to be dead.
+    its `folder`, is then known to be dead. Yields whether Prefect is still there.
     """
     tags = set(runtime.flow_run.tags) - {_busy_tag(audit_id)}
-    _update(tags | {_busy_tag(audit_id)}, name)
-    _close([_busy_tag(each) for each in (audit_id, *(folder.unfinished_ids() if folder else ()))])
+    is_heard = _update(tags | {_busy_tag(audit_id)}, name)
+    with suppress(PrefectGoneError):
+        _close([_busy_tag(each) for each in (audit_id, *(folder.unfinished_ids() if folder else ()))])
     # After an interrupt the tag stays, since the process may go before Prefect has heard of it.
     try:
-        yield
+        yield is_heard
     except Exception:
         _update(tags)
         raise
     _update(tags)
 
 
-def _update(tags: set[str], name: str | None = None) -> None:
-    with get_client(sync_client=True) as client:
+def _update(tags: set[str], name: str | None = None) -> bool:
+    with suppress(PrefectGoneError), get_client(sync_client=True) as client:
         client.update_flow_run(runtime.flow_run.id, tags=sorted(tags), name=name)
+        return True
+    return False
 
 
 def _close(tags: list[str]) -> None:

@@ -49,7 +49,7 @@ def trigger(deployment: str, parameters: dict[str, Any], timeout: float) -> Endi
                 if time.monotonic() - heard > _OUTAGE_SECONDS:
                     raise CstgError(f"The Prefect server stopped answering: {error}") from error
             if state and state.is_final():
-                return ending(flow_run, state)
+                return _read_ending(flow_run, state)
             if state and state.name != shown:
                 progress.stage(f"Flow run {flow_run} is {(shown := state.name or '').lower()}")
             time.sleep(1)
@@ -63,14 +63,18 @@ def trigger(deployment: str, parameters: dict[str, Any], timeout: float) -> Endi
     )
 
 
-def ending(flow_run: UUID, state: State) -> Ending:
+def ending(state: State, checks: list[Check], markdown: str | None = None) -> Ending:
+    code, message = exit_code_of(state, checks), state.message or "The flow run gave no result of an audit."
+    return Ending(str(state.state_details.flow_run_id), state.name or "", message, code, checks, markdown)
+
+
+def _read_ending(flow_run: UUID, state: State) -> Ending:
     with get_client(sync_client=True) as client:
         wanted = filters.ArtifactFilter(flow_run_id=filters.ArtifactFilterFlowRunId(any_=[flow_run]))
         found = sorted(client.read_artifacts(artifact_filter=wanted), key=lambda each: str(each.created))
     artifacts: dict[Any, Any] = {artifact.key: artifact.data for artifact in found}
     checks = [Check(**row) for row in json.loads(artifacts.get(CHECKS_KEY, "[]"))]
-    code, message = exit_code_of(state, checks), state.message or "The flow run gave no result of an audit."
-    return Ending(str(flow_run), state.name or "", message, code, checks, artifacts.get(SUMMARY_KEY))
+    return ending(state, checks, artifacts.get(SUMMARY_KEY))
 
 
 def _start(deployment: str, parameters: dict[str, Any]) -> UUID:

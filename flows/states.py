@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, cast
+from typing import Any, ParamSpec
 
 from prefect import get_run_logger
 from prefect.client.schemas.objects import State
@@ -86,5 +86,5 @@ def exit_code_of(state: State, checks: Sequence[Check]) -> int:
 def data_of(state: State) -> Any:
     """What `audited` was given, for a flow run in this process. One that did not get so far raises its error."""
     if state.is_completed() or state.name in _MISSED.values():
-        return cast(ResultRecord, state.data).result
+        return state.data.result if isinstance(state.data, ResultRecord) else state.data
     raise (InputError if state.name == _BAD_INPUT else CstgError)(state.message)

@@ -1,5 +1,6 @@
 """The flow that tests an audit's frozen panel on a second cohort."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from cstg.flows.parameters import with_secrets_shown
 from cstg.store.fetch import is_local
 from cstg.store.home import home
 from cstg.tasks import validate as tasks
+from cstg.tasks.base import PrefectGoneError
 
 
 @flow(name="cstg-validate", persist_result=False)
@@ -31,5 +33,6 @@ def validate(
     result = tasks.evaluate(audit, cohort)
     result = tasks.store(result, out and base / Path(out).expanduser(), home(base))
     logged = tasks.log(result, home(base), audit.config.experiment)
-    tasks.announce(result.summary)
+    with suppress(PrefectGoneError):
+        tasks.announce(result.summary)
     return states.audited([result.summary.check], result.page, data=(result, logged))

@@ -1,5 +1,6 @@
 """The scheduled flow: audit the source if it has changed, and compare with the audit before."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from cstg.store.identity import run_name
 from cstg.store.read import read_run
 from cstg.tasks import announce
 from cstg.tasks import audit as tasks
+from cstg.tasks.base import PrefectGoneError
 
 
 @flow(name="cstg-watch", persist_result=False)
@@ -38,16 +40,18 @@ def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> 
         _publish(series, home, options)
         runs = series.runs()
     if not runs:
-        return Completed(name=states.WAITING, message=skipped)
+        return Completed(name=states.WAITING, message=skipped, data=[])
     summary = series.summary(runs[-1])
     # With these settings, drift from the last audit is news, and drift from a named baseline fails a check.
     checks = checks_of(summary, options)
     # A check that did not pass still stands when there is nothing new, for whoever wants an exit code.
-    if not skipped or exit_code(checks):
+    if skipped and not exit_code(checks):
+        return Completed(name=states.SKIPPED, message=skipped, data=[])
+    with suppress(PrefectGoneError):
         announce.attach(summary, checks)
     if skipped:
-        return Completed(name=states.SKIPPED, message=skipped)
-    return states.audited(checks, runs[-1].address)
+        return Completed(name=states.SKIPPED, message=skipped, data=checks)
+    return states.audited(checks, runs[-1].address, data=checks)
 
 
 def _publish(series: Series, home: Path, config: AuditConfig) -> None:
@@ -60,10 +64,11 @@ def _publish(series: Series, home: Path, config: AuditConfig) -> None:
         if not (unannounced or unlogged):
             continue
         audit = read_run(place)
-        with claimed(audit.summary.run.id):
+        with claimed(audit.summary.run.id) as is_heard:
             if unannounced:
                 draw_pages(audit, None, place)
                 series.draw_history()
+            if unannounced and is_heard:
                 announce.emit(audit.summary)
                 series.remember(announced=number)
             if unlogged:

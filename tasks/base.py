@@ -21,6 +21,10 @@ R = TypeVar("R")
 _RETRY_SECONDS = 2
 
 
+class PrefectGoneError(CstgError):
+    """A command has stopped waiting for its Prefect server. The flow goes on without whatever needs that."""
+
+
 def task(
     name: str, retries: int = 0, run_name: Callable[..., str] | None = None
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:

@@ -1,8 +1,13 @@
 """The `cstg` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import gc
+import os
 import sys
+import threading
 from typing import NoReturn
+
+# Set when a library would wait for a server that is gone, before it lets Python exit.
+stuck_at_exit = threading.Event()
 
 
 def main() -> NoReturn:
@@ -10,6 +15,9 @@ def main() -> NoReturn:
 
     collect_rarely()
     code = run(sys.argv[1:])
+    if stuck_at_exit.is_set():
+        sys.stdout.flush()
+        os._exit(code)
     # Python would otherwise spend seconds collecting the libraries' objects on its way out.
     gc.freeze()
     sys.exit(code)

@@ -10,7 +10,7 @@ from cstg.cli import ci, console, flags, summary
 from cstg.cli.prefect_server import prefect_server
 from cstg.config import AuditConfig
 from cstg.config.file import anchored, configure
-from cstg.errors import CstgError, InputError
+from cstg.errors import InputError
 from cstg.messages import progress
 from cstg.report import exports
 from cstg.results.checks import checks_of, exit_code
@@ -25,20 +25,18 @@ _QUICK_TO_READ = 2**26  # bytes; less time than Prefect takes to load
 
 
 def audit(options: Namespace) -> int:
-    with ci.reporting_errors(options):
-        return _audit(options.config, flags.settings(options), options)
+    return _audit(options.config, flags.settings(options), options)
 
 
 def demo(options: Namespace) -> int:
     from cstg.data import simulate
 
-    with ci.reporting_errors(options):
-        frame, settings, truth = simulate.demo()
-        table = home() / "demo.csv"
-        settings = {**settings, **flags.settings(options), "data": [str(table)]}
-        configure_table(None, settings)  # so that a bad flag leaves nothing behind
-        write_text(table, frame.to_csv(index=False, lineterminator="\n"))
-        return _audit(None, settings, options, truth)
+    frame, settings, truth = simulate.demo()
+    table = home() / "demo.csv"
+    settings = {**settings, **flags.settings(options), "data": [str(table)]}
+    configure_table(None, settings)  # so that a bad flag leaves nothing behind
+    write_text(table, frame.to_csv(index=False, lineterminator="\n"))
+    return _audit(None, settings, options, truth)
 
 
 def configure_table(file: str | None, settings: dict[str, Any]) -> AuditConfig:
@@ -82,25 +80,13 @@ def _run_flow(
     with prefect_server(home()) as server:
         _refuse_bad_input(config)
         server.start()
-        import httpx
-
+        from cstg.cli.prefect_flow import run_flow
         from cstg.flows import audit as flow
         from cstg.flows.parameters import with_secrets_hidden
         from cstg.flows.states import data_of
 
-        server.wait()
-        try:
-            state = flow.audit(
-                file and str(Path(file).expanduser().absolute()),
-                with_secrets_hidden(anchored(settings, Path())),
-                return_state=True,
-            )
-        except httpx.HTTPError as error:
-            raise CstgError(
-                f"The Prefect server failed during the audit ({error}). Finished work is stored, "
-                "and the same command resumes, with or without --direct."
-            ) from error
-        return data_of(state)
+        path = file and str(Path(file).expanduser().absolute())
+        return data_of(run_flow(server, flow.audit, path, with_secrets_hidden(anchored(settings, Path()))))
 
 
 def _refuse_bad_input(config: AuditConfig) -> None:

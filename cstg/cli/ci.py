@@ -23,14 +23,25 @@ def write(options: Namespace, checks: Sequence[Check], markdown: str, error: str
 
 @contextmanager
 def reporting_errors(options: Namespace) -> Iterator[None]:
-    """An audit that breaks says so in both files, or an earlier run's pass would be left standing."""
-    for name in (options.junit, options.markdown):
-        if name and Path(name).is_dir():
+    """A command that breaks says so in both files. An earlier run's pass goes at once, in case it is killed."""
+    asked = {flag: vars(options).get(flag) for flag in ("junit", "markdown")}
+    for name in filter(None, asked.values()):
+        if Path(name).is_dir():
             raise InputError(f"{name} is a folder. --junit and --markdown each take the name of a file.")
+    earlier = {flag: name if name and _is_plain_file(name) else None for flag, name in asked.items()}
     try:
+        _write_error(earlier, "The audit has not finished.")
         yield
     except (Exception, KeyboardInterrupt) as error:
-        message = "Interrupted." if isinstance(error, KeyboardInterrupt) else explain(error)[1]
-        with suppress(CstgError):
-            write(options, [], exports.markdown_of_error(message), message)
+        _write_error(asked, "Interrupted." if isinstance(error, KeyboardInterrupt) else explain(error)[1])
         raise
+
+
+def _write_error(files: dict[str, str | None], message: str) -> None:
+    with suppress(CstgError):
+        write(Namespace(**files), [], exports.markdown_of_error(message), message)
+
+
+def _is_plain_file(name: str) -> bool:
+    """Whether the file exists, and is no stream such as /dev/stderr that happens to lead to one."""
+    return Path(name).expanduser().is_file() and not name.startswith(("/dev/std", "/dev/fd/", "/proc/"))

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
-from cstg.cli import console
+from cstg.cli import ci, console
 from cstg.cli.parser import parse
 from cstg.errors import CstgError
 from cstg.messages.exit_codes import explain
@@ -30,7 +30,7 @@ def run(arguments: Sequence[str]) -> int:
         if not debug:
             _hush()
         module, _, function = options.handler.partition(":")
-        with _prompt_interrupts():
+        with _prompt_interrupts(), ci.reporting_errors(options):
             return getattr(import_module(f"cstg.cli.{module}"), function)(options)
     except KeyboardInterrupt:
         _leave()
@@ -52,6 +52,7 @@ def run(arguments: Sequence[str]) -> int:
 def _hush() -> None:
     warnings.simplefilter("ignore")
     logging.lastResort = logging.NullHandler()
+    logging.raiseExceptions = False  # or Prefect prints a traceback for each log line that it could not send
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")

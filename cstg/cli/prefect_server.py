@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -97,19 +98,19 @@ def prefect_server(home: Path, lasting_port: int | None = None) -> Iterator[Team
             del os.environ[name]
     arguments = [str(home / "prefect"), *([] if lasting_port is None else [str(lasting_port)])]
     with Child("The local Prefect server", "cstg.cli.prefect_child", arguments, NO_TELEMETRY) as child:
-        patience = 1
         try:
             yield OwnServer(child, home, lasting_port is not None)
-            patience = 10
         finally:
-            _drain(patience)
+            drain(1)
 
 
-def _drain(seconds: float) -> None:
-    """Task runs, events and logs are sent in the background, and must arrive before the server goes."""
+def drain(seconds: float) -> set[Future]:
+    """Wait a while for the task runs, events and logs that are sent in the background. Returns what is left."""
+    unsent: set[Future] = set()
     for module, name in (
         ("prefect.events.worker", "EventsWorker"),
         ("prefect.logging.handlers", "APILogWorker"),
     ):
         if worker := getattr(sys.modules.get(module), name, None):
-            worker.drain_all(timeout=seconds)
+            unsent |= worker.drain_all(timeout=seconds).not_done
+    return unsent

@@ -44,14 +44,13 @@ def _once(parameters: dict[str, Any]) -> int:
     with console.working(), prefect_server(home()) as server:
         progress.stage("Looking at the source")
         server.start()
+        from cstg.cli.prefect_flow import run_flow
         from cstg.flows.remote import ending
+        from cstg.flows.states import data_of
         from cstg.flows.watch import watch
 
-        server.wait()
-        state = watch(**parameters, return_state=True)
-        assert state.state_details.flow_run_id
-        ended = ending(state.state_details.flow_run_id, state)
-    return conclude(ended)
+        state = run_flow(server, watch, parameters["config"], parameters["settings"])
+    return conclude(ending(state, data_of(state)))
 
 
 def _on_schedule(config: AuditConfig, parameters: dict[str, Any], options: Namespace) -> None:

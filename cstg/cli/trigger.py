@@ -18,24 +18,23 @@ if TYPE_CHECKING:
 
 
 def trigger(options: Namespace) -> int:
-    with ci.reporting_errors(options):
-        if not os.environ.get("PREFECT_API_URL"):
-            raise InputError(
-                "Set PREFECT_API_URL to the server that has the deployment, such as http://host:4200/api."
-            )
-        parameters: dict[str, Any] = {"settings": shareable(flags.settings(options))}
-        if options.config:
-            parameters["config"] = options.config
-        with console.working(), prefect_server(home()) as server:
-            server.start()
-            from cstg.flows import remote
+    if not os.environ.get("PREFECT_API_URL"):
+        raise InputError(
+            "Set PREFECT_API_URL to the server that has the deployment, such as http://host:4200/api."
+        )
+    parameters: dict[str, Any] = {"settings": shareable(flags.settings(options))}
+    if options.config:
+        parameters["config"] = options.config
+    with console.working(), prefect_server(home()) as server:
+        server.start()
+        from cstg.flows import remote
 
-            ended = remote.trigger(options.deployment, parameters, options.timeout)
-        if options.json:
-            console.show_json(asdict(ended))
-        code = conclude(ended, quietly=options.json)
-        ci.write(options, ended.checks, ended.markdown or f"{exports.escaped(ended.message)}\n")
-        return code
+        ended = remote.trigger(options.deployment, parameters, options.timeout)
+    if options.json:
+        console.show_json(asdict(ended))
+    code = conclude(ended, quietly=options.json)
+    ci.write(options, ended.checks, ended.markdown or f"{exports.escaped(ended.message)}\n")
+    return code
 
 
 def shareable(settings: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from cstg.cli import console, flags, summary
 from cstg.cli.audit import is_quick_to_read
 from cstg.cli.prefect_server import prefect_server
 from cstg.config.file import anchored
-from cstg.errors import CstgError
 from cstg.messages import progress
 from cstg.pipeline import validation as steps
 from cstg.report import validation_text as words
@@ -55,19 +54,14 @@ def _run_flow(run: str, settings: dict[str, Any], out: str | None) -> "tuple[Val
     progress.stage("Starting Prefect")
     with prefect_server(home()) as server:
         server.start()
-        import httpx
-
+        from cstg.cli.prefect_flow import run_flow
         from cstg.flows import validate as flow
         from cstg.flows.parameters import with_secrets_hidden
         from cstg.flows.states import data_of
 
-        server.wait()
+        run = with_secrets_hidden({"run": run})["run"]
         page = out and str(Path(out).expanduser().absolute())
-        try:
-            run = with_secrets_hidden({"run": run})["run"]
-            return data_of(flow.validate(run, None, with_secrets_hidden(settings), page, return_state=True))
-        except httpx.HTTPError as error:
-            raise CstgError(f"The Prefect server failed ({error}). Try again, or add --direct.") from error
+        return data_of(run_flow(server, flow.validate, run, None, with_secrets_hidden(settings), page))
 
 
 def _show(result: ValidationSummary) -> None:
