@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import wraps
 from typing import Any
 
@@ -82,7 +83,7 @@ class _Watchdog:
     def watching(self) -> Iterator[None]:
         """Guard the requests of a block, and then wait until its task runs, events and logs have been sent."""
         done = threading.Event()
-        threading.Thread(target=self._probe, args=[done], daemon=True).start()
+        threading.Thread(target=copy_context().run, args=[self._probe, done], daemon=True).start()
         try:
             with SyncClientContext() as context:
                 context.client._client.event_hooks["request"].append(self._require_answer)
