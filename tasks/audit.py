@@ -56,9 +56,8 @@ def tune(run: Run) -> Tuning:
 def bootstrap(run: Run) -> ResamplePlan:
     """Deal the resamples that are still to train into batches."""
     plan, config = training.bootstrap(run), run.inputs.config
-    say(
-        f"{config.resamples} resamples ({config.scheme}, seed {config.seed}). Batches to train: {len(plan.batches)}."
-    )
+    batches = "sized as they go" if run.workers.is_paced else len(plan.batches)
+    say(f"{config.resamples} resamples ({config.scheme}, seed {config.seed}). Batches to train: {batches}.")
     return plan
 
 

@@ -152,6 +152,10 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     for flag in ("--experiment", "--register", "--alias"):
         parser.add_argument(flag, metavar="NAME", help="[the one in the run's settings]")
 
+    parser = command("doctor", "doctor", "", "Show which engine trains here, why, and how fast.")
+    _add_json(parser)
+    flags.add(parser, "where to look (this machine's CPU and any GPU, unless given)", ["device", "dask"])
+
     parser = command("ui", "ui", "", "Open MLflow on the audits.")
     parser.add_argument("--prefect", action="store_true", help="Open Prefect on the flow runs instead.")
     parser.add_argument("--experiment", default="cstg", metavar="NAME", help="[cstg]")

@@ -27,7 +27,11 @@ warnings.filterwarnings("ignore", r'Field name "register" in "(RunSettings|Audit
 class RunSettings(Settings):
     device: str = Field("cpu", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="cpu, cuda, cuda:N or auto.")
     threads: int | None = Field(None, ge=1, description="CPU threads; every usable core by default.")
-    memory_mb: int = Field(1024, ge=16, description="Budget for the models that train together.")
+    memory_mb: int | None = Field(
+        None,
+        ge=16,
+        description="Budget for the models that train together; by default 1024, or a share of what a GPU has free.",
+    )
     resamples_per_task: int | None = Field(None, ge=1, description="Fits in each task and stored batch.")
     dask: str | None = Field(None, min_length=1, description="Train on the workers of this Dask scheduler.")
     out: Folder | None = Field(None, description="The run folder or its URL; by default in CSTG_HOME/runs.")

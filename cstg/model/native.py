@@ -43,7 +43,7 @@ def compiled(stem: str = _STEP) -> tuple[ctypes.CDLL | None, str]:
 
 def first_line(complaint: str) -> str:
     """The line of a compiler's complaint that says most."""
-    lines = complaint.strip().splitlines() or ["it gave no reason"]
+    lines = complaint.strip().splitlines() or [""]
     return next((line for line in lines if "error" in line.lower()), lines[0]).strip()
 
 
@@ -94,4 +94,4 @@ def _build(source: Path, path: Path) -> None:
             if done.returncode == 0:
                 built.replace(path)  # atomic, so that processes which start together never load half a file
                 return
-    raise OSError(done.stderr)
+    raise OSError(done.stderr.strip() or f"{command[0]} exited with {done.returncode}")

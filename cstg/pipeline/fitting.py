@@ -59,11 +59,10 @@ def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Seque
         for start in range(0, len(plain), step)
         for fit in _fit_resamples(problem, learner, config, tuning.recipe, plain[start : start + step])
     ]
-    for job in jobs:
-        if job.kind == "null":
-            fits.append(_fit_null(problem, learner, config, tuning.recipe, job))
-        elif job.kind == "final":
-            fits.append(_fit_final(problem, learner, config, tuning.recipe, job))
+    nulls, step = [job for job in jobs if job.kind == "null"], max(step // NULL_RESAMPLES, 1)
+    for start in range(0, len(nulls), step):
+        fits += _fit_nulls(problem, learner, config, tuning.recipe, nulls[start : start + step])
+    fits += [_fit_final(problem, learner, config, tuning.recipe, job) for job in jobs if job.kind == "final"]
     by_job = {fit.job: fit for fit in fits}
     return [by_job[job] for job in jobs]
 
@@ -127,18 +126,34 @@ def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str,
     return arrays, None
 
 
-def _fit_null(problem: Problem, learner: Learner, config: AuditConfig, recipe: Recipe, job: Job) -> Fit:
-    """The true target gets the same small audit as the shuffled ones, so that their results are exchangeable."""
-    if job.index:
-        rng = np.random.default_rng((config.seed, job.index, _SHUFFLE))
-        problem = problem.shuffled(rng)
-        if config.model.tune == "each":
-            recipe = choose(
-                problem, learner, config.model.folds, config.scheme, (config.seed, 0, _TUNING)
-            ).recipe
-    once = config.model_copy(update={"model": config.model.model_copy(update={"tune": "once"})})
-    jobs = [Job("resample", index) for index in range(NULL_RESAMPLES)]
-    fits = [fit for fit in _fit_resamples(problem, learner, once, recipe, jobs) if not fit.failure]
+def _fit_nulls(
+    problem: Problem, learner: Learner, config: AuditConfig, recipe: Recipe, jobs: Sequence[Job]
+) -> list[Fit]:
+    """The true target gets the same small audit as the shuffled ones, so that their results are exchangeable.
+
+    The resamples of all these audits train together.
+    """
+    resamples = [Job("resample", index) for index in range(NULL_RESAMPLES)]
+    problems, trials = [], []
+    for job in jobs:
+        shuffled, own = None, recipe
+        if job.index:
+            shuffled = problem.shuffled(np.random.default_rng((config.seed, job.index, _SHUFFLE)))
+            if config.model.tune == "each":
+                seed = config.seed, 0, _TUNING
+                own = choose(shuffled, learner, config.model.folds, config.scheme, seed).recipe
+        problems.append(shuffled or problem)
+        trials += [(own, draw(problems[-1], config, one)._replace(shuffled=shuffled)) for one in resamples]
+    results = iter(learner.fit(problem, trials, lambda fit, one: _read(one.shuffled or problem, fit, one)))
+    return [
+        _null_figures(its_problem, config, job, [Fit(one, *next(results)) for one in resamples])
+        for job, its_problem in zip(jobs, problems, strict=True)
+    ]
+
+
+def _null_figures(problem: Problem, config: AuditConfig, job: Job, fits: list[Fit]) -> Fit:
+    """The stability and the skill of one small audit."""
+    fits = [fit for fit in fits if not fit.failure]
     if len(fits) < 2:
         return Fit(job, {}, "Its fits failed.")
     Z = widened(fits, "gates", len(problem.reference), problem.features) > config.threshold

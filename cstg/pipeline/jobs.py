@@ -25,6 +25,7 @@ class Fit:
     arrays: dict[str, np.ndarray]
     failure: str | None = None
     resumed: bool = False  # read from a checkpoint
+    build: str = ""  # of the engine that trained it
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,9 @@ def all_jobs(config: AuditConfig) -> list[Job]:
 def pack_fits(fits: Sequence[Fit]) -> dict[str, np.ndarray]:
     packed = {}
     for fit in fits:
-        failure = np.frombuffer((fit.failure or "").encode(), np.uint8)
-        for name, array in (fit.arrays | {"failure": failure}).items():
+        texts = {"failure": fit.failure or "", "build": fit.build}
+        encoded = {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
+        for name, array in (fit.arrays | encoded).items():
             packed[f"{fit.job.kind}/{fit.job.index}/{name}"] = np.ascontiguousarray(array)
     return packed
 
@@ -60,8 +62,11 @@ def unpack_fits(packed: Mapping[str, np.ndarray]) -> list[Fit]:
     for key, array in packed.items():
         kind, index, name = key.split("/")
         by_job.setdefault(Job(kind, int(index)), {})[name] = array
-    failures = {job: arrays.pop("failure").tobytes().decode() for job, arrays in by_job.items()}
-    return [Fit(job, by_job[job], failures[job] or None, resumed=True) for job in sorted(by_job)]
+    fits = []
+    for job, arrays in sorted(by_job.items()):
+        failure, build = (bytes(arrays.pop(name, b"")).decode() for name in ("failure", "build"))
+        fits.append(Fit(job, arrays, failure or None, resumed=True, build=build))
+    return fits
 
 
 def widened(fits: Sequence[Fit], name: str, contexts: int, features: int) -> np.ndarray:

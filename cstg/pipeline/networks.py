@@ -21,6 +21,7 @@ from cstg.pipeline.members import Screen, Screened, make_member
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.saving import design_arrays
 from cstg.pipeline.scaling import standardised, thinned
+from cstg.workers.memory import memory_budget
 from cstg.workers.threads import spread, usable_cores
 
 Trials = Sequence[tuple[Recipe, Resample]]
@@ -42,7 +43,7 @@ class NetworkLearner:
         self.device = resolve_device(run.device)
         self.cores = run.threads or usable_cores()
         self.threads = self.cores if self.device == "cpu" else 1
-        self.memory_mb = run.memory_mb
+        self.memory_mb = memory_budget(self.device, run.memory_mb)
         self._screens: dict[int, Screen] = {}  # by the id of the resample, which its screen keeps alive
 
     def candidates(self, problem: Problem, unexplained: float) -> list[Recipe]:
@@ -54,21 +55,25 @@ class NetworkLearner:
     def fit(self, problem: Problem, trials: Trials, read: Callable[[Learned, Resample], T]) -> list[T]:
         screened = self._screen(problem, trials)
 
+        def member_of(place: int, schedule: Schedule) -> Member:
+            recipe, resample = trials[place]
+            own = resample.shuffled or problem
+            member = make_member(own, recipe, resample, screened[place], schedule.early_stopping)
+            return member if own is problem else replace(member, y=own.table.y)
+
         def fit_stack(stack: _Stack) -> dict[int, T]:
             shape, schedule, places = stack
-            members = []
-            for place in places:
-                recipe, resample = trials[place]
-                members.append(
-                    make_member(problem, recipe, resample, screened[place], schedule.early_stopping)
-                )
+            spare = self.cores // self.threads  # beside a GPU, the cores share the work around the training
+            members = spread(lambda place: member_of(place, schedule), places, spare)
             trained = train(shape, problem.table, members, schedule, self.device)
-            results, hard = {}, schedule.refit > 0
-            for place, member, one in zip(places, members, trained, strict=True):
-                model = Model(shape, one.params, member.inputs, member.y_centre, member.y_scale, hard)
-                fit = LearnedNetwork(problem, screened[place], member, model, one)
-                results[place] = read(fit, trials[place][1])
-            return results
+
+            def result(i: int) -> T:
+                member, resample, hard = members[i], trials[places[i]][1], schedule.refit > 0
+                model = Model(shape, trained[i].params, member.inputs, member.y_centre, member.y_scale, hard)
+                own = resample.shuffled or problem
+                return read(LearnedNetwork(own, screened[places[i]], member, model, trained[i]), resample)
+
+            return dict(zip(places, spread(result, range(len(places)), spare), strict=True))
 
         results: dict[int, T] = {}
         for part in spread(fit_stack, self._stacks(problem, trials, screened), self.threads):
@@ -81,7 +86,9 @@ class NetworkLearner:
         wanted: dict[int, list[Recipe]] = {}
         for recipe, resample in trials:
             key = id(resample)
-            screens[key] = self._screens.get(key) or Screen(problem, resample, self.settings.screen)
+            screens[key] = self._screens.get(key) or Screen(
+                resample.shuffled or problem, resample, self.settings.screen
+            )
             wanted.setdefault(key, []).append(recipe)
         self._screens = dict([*(self._screens | screens).items()][-2 * self.settings.folds :])
         spread(lambda key: list(map(screens[key].result, wanted[key])), list(screens), self.cores)

@@ -21,11 +21,15 @@ _SCORED_ROWS = 20_000  # held-out scores of taller tables use this many rows
 
 
 class Resample(NamedTuple):
-    """`counts` (units,) says how often each unit is trained on; `held_out` rows are never trained on."""
+    """`counts` (units,) says how often each unit is trained on; `held_out` rows are never trained on.
+
+    `shuffled` is the problem that it is drawn from, if that has a shuffled target.
+    """
 
     counts: np.ndarray
     held_out: np.ndarray
     seed: tuple[int, ...]
+    shuffled: "Problem | None" = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from cstg.messages import progress
-from cstg.pipeline import fitting
+from cstg.pipeline import builds, fitting
 from cstg.pipeline.loading import Inputs
 from cstg.results.audit import Audit
 from cstg.store import identity
@@ -58,7 +58,7 @@ def open_run(inputs: Inputs, runs: Path | None = None) -> Iterator[Run]:
     with ExitStack() as stack:
         workers: Workers
         if config.dask:
-            workers = stack.enter_context(connect(dataset, config, fitting.engine_name))
+            workers = stack.enter_context(connect(dataset, config, builds.trainer_here))
         else:
             workers = Workers(dataset, config, fitting.engine_name(config))
         key = identity.run_key(config, dataset, inputs.baseline, workers.engine)
@@ -69,6 +69,7 @@ def open_run(inputs: Inputs, runs: Path | None = None) -> Iterator[Run]:
         folder = RunFolder(place_of(location))
         stack.enter_context(folder.held())
         if config.overwrite or not folder.finished:
+            builds.warn_of_other_engines(inputs, workers.engine, folder, runs)
             if inputs.request:
                 folder.keep_baseline(inputs.request, key, config.baseline)
             yield Run(inputs, workers, key, folder.begin(key), folder)

@@ -49,7 +49,10 @@ class SelectorLearner:
         # One at a time: liblinear and many selectors draw from a global generator.
         with serial_libraries(), warnings.catch_warnings(action="ignore"):
             kind = LearnedSelector if problem.is_plain else OffsetSelector
-            return [read(kind(problem, resample, self, recipe), resample) for recipe, resample in trials]
+            return [
+                read(kind(resample.shuffled or problem, resample, self, recipe), resample)
+                for recipe, resample in trials
+            ]
 
     def check(self, problem: Problem) -> None:
         """Raise InputError for a selector that cannot work on this table, before anything is trained."""

@@ -9,6 +9,7 @@ import numpy as np
 from cstg import stats
 from cstg.config import AuditConfig
 from cstg.drift.comparison import compare_audits, sentences
+from cstg.pipeline.builds import builds_of
 from cstg.pipeline.diagnostics import SELECTION_CODES, fit_findings, selection_findings
 from cstg.pipeline.fitting import NULL_RESAMPLES
 from cstg.pipeline.jobs import Fit, most_kept, widened
@@ -160,7 +161,7 @@ def _instability(
 
 
 def _provenance(run: Run, fits: Sequence[Fit], has_model: bool, flow_run: FlowRun | None) -> Provenance:
-    config = run.inputs.config
+    config, builds = run.inputs.config, builds_of(fits)
     return Provenance(
         id=run.id,
         key=run.key,
@@ -171,7 +172,7 @@ def _provenance(run: Run, fits: Sequence[Fit], has_model: bool, flow_run: FlowRu
         seconds=round(time.monotonic() - run.clock, 2),
         settings=stored_settings(config),
         engine=run.workers.engine,
-        versions=identity.versions(),
+        versions=identity.versions() | ({"engine": "; ".join(builds)} if builds else {}),
         model=has_model,
         resumed=sum(fit.resumed for fit in fits),
         flow_run=flow_run,

@@ -1,12 +1,13 @@
 """Tune, plan the resamples and train them. Each result is checkpointed, so that an audit can resume."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.errors import CstgError
 from cstg.messages import progress
-from cstg.pipeline import fitting
+from cstg.pipeline import builds, fitting
 from cstg.pipeline.jobs import Fit, Job, ResamplePlan, all_jobs, pack_fits, unpack_fits
 from cstg.pipeline.run import Run
 from cstg.pipeline.tuning import Tuning
@@ -59,10 +60,17 @@ def train(
     fits = list(plan.stored)
     total = len(fits) + sum(map(len, plan.batches))
     progress.fitted(len(fits), total)
-    for batch_fits in run.workers.map(lambda batch: step(run, tuning, batch), plan.batches):
-        fits += batch_fits
-        progress.fitted(len(fits), total)
+    mixed = False
+    for batches in run.workers.rounds(plan.batches, _fits_in):
+        for batch_fits in run.workers.map(lambda batch: step(run, tuning, batch), batches):
+            fits += batch_fits
+            progress.fitted(len(fits), total)
+            mixed = mixed or builds.warn_if_mixed(fits)
     return sorted(fits, key=lambda fit: fit.job)
+
+
+def _fits_in(job: Job) -> int:
+    return fitting.NULL_RESAMPLES if job.kind == "null" else 1
 
 
 def _tune(dataset: Dataset, config: AuditConfig, engine: str) -> Tuning:
@@ -72,7 +80,8 @@ def _tune(dataset: Dataset, config: AuditConfig, engine: str) -> Tuning:
 
 def _fit(dataset: Dataset, config: AuditConfig, engine: str, tuning: Tuning, batch: list[Job]) -> list[Fit]:
     _require_engine(config, engine)
-    return fitting.fit_batch(dataset, config, tuning, batch)
+    build = builds.trainer_here(config).build
+    return [replace(fit, build=build) for fit in fitting.fit_batch(dataset, config, tuning, batch)]
 
 
 def _require_engine(config: AuditConfig, engine: str) -> None:

@@ -16,7 +16,7 @@ from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.errors import CstgError, InputError, TransientError
 from cstg.messages import progress
-from cstg.workers.local import A, B, Workers
+from cstg.workers.local import A, B, Trainer, Workers
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -27,28 +27,40 @@ _EMPTY_SECONDS = 60
 _FEWEST_QUEUED = 16  # batches, so that workers which join later find work
 _RESUME = "Finished batches are stored, and the same command resumes."
 
-EngineName = Callable[[AuditConfig], str]
+TrainerHere = Callable[[AuditConfig], Trainer]
 
 
 @contextmanager
-def connect(dataset: Dataset, config: AuditConfig, engine_name: EngineName) -> Iterator["Cluster"]:
-    """Join the cluster at `config.dask`, whose workers must all give the same `engine_name`."""
+def connect(dataset: Dataset, config: AuditConfig, trainer_here: TrainerHere) -> Iterator["Cluster"]:
+    """Join the cluster at `config.dask`, on whose workers `trainer_here` must find the same engine."""
+    assert config.dask
+    with client_of(config.dask) as client:
+        yield Cluster(client, dataset, config, trainer_here)
+
+
+def client_of(address: str) -> "Client":
+    """A client of the scheduler at `address`."""
     progress.stage("Connecting to the Dask cluster")
     try:
         from distributed import Client
     except ImportError as error:
         raise InputError('--dask needs the "dask" extra: install cstg[dask].') from error
     try:
-        client = Client(config.dask, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
-        raise InputError(f"{config.dask} is not a Dask address such as tcp://host:8786.") from error
+        raise InputError(f"{address} is not a Dask address such as tcp://host:8786.") from error
     except OSError as error:
         raise CstgError(
-            f"No Dask scheduler answered at {config.dask} within {_CONNECT_SECONDS} seconds. "
+            f"No Dask scheduler answered at {address} within {_CONNECT_SECONDS} seconds. "
             "Check the address, or start one with `dask scheduler`."
         ) from error
-    with client:
-        yield Cluster(client, dataset, config, engine_name)
+
+
+def ask(
+    client: "Client", function: Callable[[A], Any], argument: A, workers: list[str] | None = None
+) -> dict[str, Any]:
+    """Call `function(argument)` on the `workers`, or on all: each one's answer or exception, by its address."""
+    return client.run(_in_thread, function, argument, workers=workers, on_error="return")
 
 
 class Cluster(Workers):
@@ -58,7 +70,7 @@ class Cluster(Workers):
     """
 
     def __init__(
-        self, client: "Client", dataset: Dataset, config: AuditConfig, engine_name: EngineName
+        self, client: "Client", dataset: Dataset, config: AuditConfig, trainer_here: TrainerHere
     ) -> None:
         self._client = client
         self._resources: dict[str, int] = {}
@@ -66,9 +78,11 @@ class Cluster(Workers):
         self.slots = 0
         for worker in workers.values():
             self.slots += int(worker["resources"]["GPU"] if self._resources else worker["nthreads"])
-        # A Dask worker runs one task for each of its threads, so a task takes one core.
-        config = config.model_copy(update={"threads": config.threads or 1, "data": []})
-        super().__init__(dataset, config, self._common_engine(list(workers), config, engine_name))
+        # A Dask worker runs one task for each of its threads, so a task takes one core. On a GPU worker it is
+        # alone, and takes them all to prepare and read its fits.
+        threads = config.threads or (None if self._resources else 1)
+        config = config.model_copy(update={"threads": threads, "data": []})
+        super().__init__(dataset, config, self._common_engine(list(workers), config, trainer_here))
         self._table: Any = None
         self._sending = threading.Lock()
 
@@ -139,12 +153,14 @@ class Cluster(Workers):
             )
         raise CstgError(f"The Dask cluster has no workers. Start one with `dask worker {config.dask}`.")
 
-    def _common_engine(self, workers: list[str], config: AuditConfig, engine_name: EngineName) -> str:
-        answers = self._client.run(_ask_engine, engine_name, config, workers=workers, on_error="return")
-        engines = {answer for answer in answers.values() if isinstance(answer, str)}
+    def _common_engine(self, workers: list[str], config: AuditConfig, trainer_here: TrainerHere) -> str:
+        answers = ask(self._client, trainer_here, config, workers)
+        engines = {answer.engine for answer in answers.values() if isinstance(answer, Trainer)}
         for address, answer in answers.items():
             if isinstance(answer, InputError):
                 raise InputError(f"On the Dask worker {address}: {answer}")
+            if isinstance(answer, Trainer) and answer.fault:
+                progress.warn(f"On the Dask worker {address}: {answer.fault}")
         if not engines:
             raise CstgError(
                 f"No Dask worker can train: {next(iter(answers.values()))!r}. "
@@ -153,7 +169,7 @@ class Cluster(Workers):
         if len(engines) > 1:
             raise CstgError(
                 f"The Dask workers would not give the same numbers: {' and '.join(sorted(engines))}. "
-                "Give them the same release of cstg, and the same kind of device."
+                "Give them the same release of cstg, and the same kind of device. `cstg doctor --dask` shows each."
             )
         return engines.pop()
 
@@ -166,6 +182,6 @@ def _call(function: Callable[..., B], arguments: tuple[Any, ...], worker: Worker
     return worker.call(function, *arguments)
 
 
-async def _ask_engine(engine_name: EngineName, config: AuditConfig) -> str:
-    # Loading torch on the worker's event loop would stop its heartbeat.
-    return await asyncio.to_thread(engine_name, config)
+async def _in_thread(function: Callable[[A], B], argument: A) -> B:
+    # Loading torch or compiling on the worker's event loop would stop its heartbeat.
+    return await asyncio.to_thread(function, argument)
