@@ -20,6 +20,7 @@ from cstg.config import AuditConfig
 from cstg.data import simulate
 from cstg.model.engines import engine_for, stack_size
 from cstg.model.inference import Model
+from cstg.model.pruning import WIDE
 from cstg.model.train import train
 from cstg.pipeline import recipes
 from cstg.pipeline.fitting import draw
@@ -31,7 +32,7 @@ from cstg.pipeline.problem import problem_of
 from cstg.workers.threads import spread, usable_cores
 
 SLOPES = [[1, 1, 0, 0], [1, 0.5, 0, 0], [0, 0, 1, 1], [0, 0, 0.5, 1]]
-TARGETS = {"reference": 30, "heart": 20, "wide": 1.5, "tall": 8}
+TARGETS = {"reference": 30, "heart": 20, "wide": 20, "tall": 8}
 
 
 def workload(name, data):
@@ -119,9 +120,8 @@ def compare(name, arguments, rate):
     our_step, plain_step = our_time / len(members) / schedule.steps, plain_time / few / schedule.steps
     share = operations(shape, problem.table, schedule.batch_size) / our_step / rate
     print(f"{name}: {len(problem.z):,} x {problem.features:,}, M = {len(members)}")
-    print(
-        f"  {plain_step / our_step:.1f}x the plain loop (target {TARGETS[name]}x), {share:.0%} of the product rate"
-    )
+    of_rate = "" if shape.gates > WIDE else f", {share:.0%} of the product rate"  # pruning skips products
+    print(f"  {plain_step / our_step:.1f}x the plain loop (target {TARGETS[name]}x){of_rate}")
     for side, step, memory, params in (
         ("ours ", our_step, our_memory, our_params),
         ("plain", plain_step, plain_memory, plain_params),

@@ -9,6 +9,7 @@ import numpy as np
 from cstg.model.engine import Engine, Stage, State
 from cstg.model.engines import engine_for
 from cstg.model.layout import Architecture
+from cstg.model.pruning import WIDE, PruningEngine
 from cstg.model.records import Member, TrainingData
 from cstg.model.schedule import Schedule
 
@@ -58,7 +59,6 @@ def train(
     ----------
     Sristi et al. (2024), Contextual feature selection with conditional stochastic gates. ICML.
     """
-    engine = engine or engine_for(device, architecture)
     try:
         return _Training(architecture, table, members, schedule, device, engine).run()
     except MemoryError:
@@ -79,12 +79,19 @@ class _Training:
         members: Sequence[Member],
         schedule: Schedule,
         device: str,
-        engine: type[Engine],
+        engine: type[Engine] | None,
     ) -> None:
         self.stages = schedule.stages(architecture)
         starts = [architecture.initial(np.random.default_rng(m.seed), m.head_start) for m in members]
         self.params = np.stack(starts)
-        self.engine = engine(architecture, table, members, device)
+
+        def build(shape: Architecture, some: Sequence[Member]) -> Engine:
+            return (engine or engine_for(device, shape))(shape, table, some, device)
+
+        is_wide = architecture.gates > WIDE
+        self.engine = (
+            PruningEngine(architecture, table, members, build) if is_wide else build(architecture, members)
+        )
         self.stoppable = np.array([schedule.early_stopping and len(m.validation) > 0 for m in members])
         self.steps = np.zeros(len(members), int)
         self.earlier = self.params.copy()
