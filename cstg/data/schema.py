@@ -10,7 +10,7 @@ from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells, rea
 from cstg.data.design import Design
 from cstg.data.forms import Forms, copy_to_rows
 from cstg.data.lab import PRESSURE_PARTS, lab_value, split_pressures
-from cstg.data.spelling import level_key
+from cstg.data.spelling import level_key, plain_moment
 from cstg.data.ticks import new_ticks
 from cstg.errors import InputError
 from cstg.io import Table, from_frame
@@ -63,7 +63,8 @@ class Encoder:
         number = readings(str(level)).value(None) if self.numbered else None
         if number is not None:
             return number_text(number)
-        return tidy(str(level)) if self.case_sensitive else level_key(str(level))
+        text = plain_moment(str(level))
+        return tidy(text) if self.case_sensitive else level_key(text)
 
     def slots(self, cells: Levels) -> np.ndarray:
         """Each row's column: `width` for an implied level, and `width + 1` for a missing or unseen one."""

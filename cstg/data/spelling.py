@@ -19,6 +19,14 @@ _PLACES = vocabulary(
     anz mea mena row"""
 )
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)?")
+
+
+def plain_moment(text: str) -> str:
+    """An ISO date and time without the zeros that Arrow, JSON and CSV each write differently. Other text stays."""
+    if moment := _MOMENT.fullmatch(text):
+        return "{} {}{}".format(*moment.groups("")).removesuffix(" 00:00:00")
+    return text
 
 
 def level_key(text: str) -> str:

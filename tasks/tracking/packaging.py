@@ -23,18 +23,13 @@ from cstg.outcomes import outcome_of
 
 # What a prediction imports, from cstg and from elsewhere. A test predicts with nothing else in reach.
 _CARRIED = ("errors.py", "config", "data", "io", "messages", "model", "outcomes", "results", "stats")
-REQUIRED = (
-    "chardet",
-    "fsspec",
-    "mlflow",
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "pydantic",
-    "python-calamine",
-    "safetensors",
-    "scipy",
-)
+_REQUIRED = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy")
+# The real ones would also import the readers of files and databases, and their libraries.
+_ENTRANCES = {
+    "__init__.py": b"",
+    "io/__init__.py": b"from cstg.io.frames import from_frame\nfrom cstg.io.table import Table\n",
+    "data/__init__.py": b"from cstg.data.schema import Encoder, Schema\n",
+}
 _OUTPUT_TYPES = {"b": "boolean", "i": "long", "f": "double", "O": "string"}
 
 
@@ -67,7 +62,7 @@ def save_model(path: Path, header: Model, schema: Schema, files: dict[str, bytes
             signature=_signature(schema),
             input_example=_example(schema),
             # A local label, such as "+cpu", is on no index.
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIRED],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIRED],
         )
 
 
@@ -112,7 +107,7 @@ def _carried_code() -> tuple[str, bytes]:
     """
     root = Path(cstg.__file__).parent
     files = sorted(file for file in root.rglob("*.py") if file.relative_to(root).parts[0] in _CARRIED)
-    sources = {file.relative_to(root).as_posix(): file.read_bytes() for file in files} | {"__init__.py": b""}
+    sources = {file.relative_to(root).as_posix(): file.read_bytes() for file in files} | _ENTRANCES
     package = f"cstg_{hashlib.sha256(b''.join(sources.values())).hexdigest()[:12]}"
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
