@@ -9,19 +9,23 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
 from cstg.config import AuditConfig
+from cstg.errors import CstgError, InputError, TransientError
 from cstg.flows import states
 from cstg.flows.audit import audit_and_store
 from cstg.flows.claims import claimed
 from cstg.flows.parameters import read_parameters
+from cstg.messages import progress
 from cstg.pipeline.run import open_run
 from cstg.pipeline.series import Series, series_folder
 from cstg.pipeline.storing import draw_pages
+from cstg.results.audit import Audit
 from cstg.results.checks import checks_of, exit_code
 from cstg.store.identity import run_name
 from cstg.store.read import read_run
 from cstg.tasks import announce
 from cstg.tasks import audit as tasks
 from cstg.tasks.base import PrefectGoneError
+from cstg.tasks.tracking.writing import RefusedError
 
 
 @flow(name="cstg-watch", persist_result=False)
@@ -60,10 +64,16 @@ def _publish(series: Series, home: Path, config: AuditConfig) -> None:
     for place in series.runs():
         number, state = int(place.path.name), series.state()
         unannounced = number > state.get("announced", 0)
-        unlogged = mlflow_is_up and number > state.get("logged", 0)
+        unlogged = mlflow_is_up and (number > state.get("logged", 0) or number in state.get("refused", []))
         if not (unannounced or unlogged):
             continue
-        audit = read_run(place)
+        try:
+            audit = read_run(place)
+        except InputError as error:
+            if unannounced or isinstance(error, TransientError):
+                raise
+            progress.warn(f"{error} Then log it: cstg log {place.address}")
+            continue
         with claimed(audit.summary.run.id) as is_heard:
             if unannounced:
                 draw_pages(audit, None, place)
@@ -72,6 +82,19 @@ def _publish(series: Series, home: Path, config: AuditConfig) -> None:
                 announce.emit(audit.summary)
                 series.remember(announced=number)
             if unlogged:
-                mlflow_is_up = tasks.log(audit, home, config) is not None
-                if mlflow_is_up:
-                    series.remember(logged=number)
+                mlflow_is_up = _log(series, number, audit, home, config)
+
+
+def _log(series: Series, number: int, audit: Audit, home: Path, config: AuditConfig) -> bool:
+    """Log an audit, and say whether MLflow is up. One that it refuses is put off, and holds up no other."""
+    state = series.state()
+    refused = set(state.get("refused", [])) - {number}
+    try:
+        tasks.log_to_mlflow(audit, home, config)
+    except CstgError as error:
+        progress.warn(str(error))
+        if not isinstance(error, RefusedError):
+            return False
+        refused.add(number)
+    series.remember(logged=max(number, state.get("logged", 0)), refused=sorted(refused))
+    return True

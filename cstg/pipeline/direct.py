@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cstg.messages import progress
 from cstg.pipeline.loading import Inputs
 from cstg.pipeline.panel import freeze_panel
 from cstg.pipeline.run import open_run
@@ -26,6 +27,8 @@ def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
     -------
     Audit
     """
+    if inputs.config.register:
+        progress.warn("This audit does not use MLflow, so nothing is registered until you run: cstg log RUN")
     with open_run(inputs, runs) as run:
         if run.finished:
             return store(run, run.finished)

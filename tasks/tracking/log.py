@@ -1,6 +1,7 @@
 """Log a stored audit as one MLflow run."""
 
 import json
+import shlex
 import tempfile
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,21 +53,28 @@ def log_audit(result: Audit, home: Path, settings: RunSettings) -> Logged:
     TransientError
         It says how to log the audit later. A `RefusedError` if MLflow is up, and so may take other audits.
     """
-    advice = f"The results are safe. To log them later: cstg log {result.address}"
+    command = _log_command(result, settings)
+    advice = f"The results are safe. To log them later: {command}"
     with writing.opened(home, settings.experiment, "the run", advice) as (client, experiment):
         place = experiment.experiment_id
         run_id = writing.earlier_run(client, place, server.AUDIT_ID, result.summary.run.id)
         run_id = run_id or _new_run(client, place, result)
     if settings.register and result.model:
-        flags = f' --register "{settings.register}"' + (
-            f" --alias {settings.alias}" if settings.alias else ""
-        )
-        advice = f"The run is logged. To register it later: cstg log {result.address}{flags}"
+        advice = f"The run is logged. To register it later: {command}"
         with writing.refusals(client.tracking_uri, "the model into its registry", advice):
             registry.register(client, run_id, settings.register, settings.alias)
     elif settings.register:
         progress.warn(f"Nothing was registered, because the run in {result.address} has no final model.")
     return Logged(run_id, server.run_page(client.tracking_uri, experiment, run_id))
+
+
+def _log_command(result: Audit, settings: RunSettings) -> str:
+    """The command that does the same, with a flag for each setting that the audit was not stored with."""
+    words = ["cstg", "log", str(result.address)]
+    for name in ("experiment", "register", "alias"):
+        if getattr(settings, name) not in (None, getattr(result.config, name)):
+            words.append(f"--{name}={getattr(settings, name)}")
+    return shlex.join(words)
 
 
 def _new_run(client: mlflow.MlflowClient, experiment: str, result: Audit) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -71,12 +72,20 @@ def test_one_look_has_the_audits_exit_code_and_catches_up_with_mlflow(shell, kit
     first = shell.run(*look, PREFECT_API_URL=api.url, MLFLOW_TRACKING_URI=f"http://{dead_address}")
     assert first.code == 1 and "Unstable" in first.out, first.err
     [folder] = shell.folder.glob(".cstg/series/audit-*/0001")
-    verdict = json.loads((folder / "summary.json").read_text())["verdict"]
+    summary = json.loads((folder / "summary.json").read_text())
+    verdict = summary["verdict"]
+    # The audit becomes the second, after one that can never be logged.
+    shutil.copytree(folder, folder.with_name("0002"))
+    summary["run"] |= {"id": "0" * 32, "started": "never"}
+    (folder / "summary.json").write_text(json.dumps(summary))
+    state = folder.with_name("series.json")
+    state.write_text(json.dumps(json.loads(state.read_text()) | {"announced": 2}))
 
     second = shell.run(*look, PREFECT_API_URL=api.url)
-    assert second.code == 1 and "Skipped" in second.out
+    assert second.code == 1 and "Skipped" in second.out and "did not take the run" in second.out + second.err
     _, [run] = logged(shell.folder / ".cstg")
     assert run.data.tags["verdict"] == verdict != "pass"
+    assert json.loads(state.read_text())["refused"] == [1]
     assert kit.until(lambda: api.events(folder)) == [f"cstg.audit.{verdict}"]
 
 

@@ -47,7 +47,9 @@ def audit(reference):
         stored = reference._audit
         started = datetime(2030, 1, 1, tzinfo=UTC) + timedelta(days=day)
         run = stored.summary.run.replace(id=uuid4().hex, started=started.isoformat())
-        drift = None if drifted is None else Drift.model_construct(drifted=drifted, baseline="b", changes=[])
+        drift = (
+            None if drifted is None else Drift.model_construct(drifted=drifted, baseline="b", sentences=[])
+        )
         summary = stored.summary.model_copy(update={"run": run, "verdict": verdict, "drift": drift})
         config = stored.config.model_copy(update=settings)
         return replace(stored, summary=summary, config=config, panel=stored.panel if panel else None)
@@ -59,6 +61,7 @@ def audit(reference):
 def team(client, monkeypatch):
     """MLflow's server on loopback, in this process. It answers with `team[word]` where a path has that word."""
     from mlflow.server import app, handlers
+    from werkzeug import Request, Response
     from werkzeug.serving import make_server
 
     refused = {}
@@ -66,13 +69,13 @@ def team(client, monkeypatch):
     def gate(request, respond):
         for word, status in refused.items():
             if word in request["PATH_INFO"]:
-                respond(status, [("Content-Type", "text/html")])
-                return [b"<h1>No</h1>"]
+                Request(request).get_data()
+                return Response("<h1>No</h1>", status)(request, respond)
         return app(request, respond)
 
     monkeypatch.setattr(handlers, "_tracking_store", client._tracking_client.store)
     monkeypatch.setattr(handlers, "_model_registry_store", client._get_registry_client().store)
-    web = make_server("127.0.0.1", 0, gate)
+    web = make_server("127.0.0.1", 0, gate, threaded=True)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{web.port}")
     threading.Thread(target=web.serve_forever, args=[0.01], daemon=True).start()
     yield refused
@@ -149,7 +152,7 @@ def test_a_server_without_logged_models_keeps_them_among_the_run_s_files(
     import mlflow
 
     server.experiment(client, config.experiment, home)
-    team["logged-models"] = team["outputs"] = "404 Not Found"
+    team["logged-models"] = team["outputs"] = 404
     result, rows = audit(panel=True), kit.table(seed=1)
     run_id = log_audit(result, home, config).run_id
     assert client.get_run(run_id).info.status == "FINISHED"
@@ -162,7 +165,7 @@ def test_a_server_without_logged_models_keeps_them_among_the_run_s_files(
 @pytest.mark.parametrize("route", ["log-batch", "log-inputs", "outputs", "model-versions/create"])
 def test_no_failure_leaves_a_run_running_or_logs_it_twice(team, client, home, config, audit, route):
     server.experiment(client, config.experiment, home)
-    team[route], result = "403 Forbidden", audit()
+    team[route], result = 403, audit()
     with pytest.raises(RefusedError, match="403.*cstg log"):
         log_audit(result, home, config)
     [run] = runs_of(client, config)

@@ -119,9 +119,8 @@ def tag_filter(tag: str, hexadecimal: str) -> str:
 def cause(error: Exception) -> str:
     """What went wrong, in a line."""
     line = redact(str(error)).strip().partition("\n")[0]
-    return (
-        "it does not answer" if "Max retries exceeded" in line or "timeout exception" in line else line[:300]
-    )
+    is_silent = any(words in line for words in ("Max retries exceeded", "timeout exception", "timed out"))
+    return "it does not answer" if is_silent else line[:300]
 
 
 def _is_database(uri: str) -> bool:
