@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import mlflow
-from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelOutput, RunInfo
+from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelOutput, LoggedModelStatus, RunInfo
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model
 
@@ -137,12 +137,12 @@ def _log_model(
         packaging.save_model(folder, Model(artifact_path=folder.name, run_id=run.run_id), schema, files)
         client.log_artifacts(run.run_id, str(folder), folder.name)
         return
-    status = "FAILED"
+    status = LoggedModelStatus.FAILED
     try:
         header = Model(artifact_path=logged.artifact_location, run_id=run.run_id, model_id=logged.model_id)
         packaging.save_model(folder, header, schema, files)
         client.log_model_artifacts(logged.model_id, str(folder))
         client.log_outputs(run.run_id, [LoggedModelOutput(logged.model_id, step=0)])
-        status = "READY"
+        status = LoggedModelStatus.READY
     finally:
         client.finalize_logged_model(logged.model_id, status)

@@ -71,21 +71,17 @@ def _signature(schema: Schema) -> ModelSignature:
 
     For a "double" MLflow would refuse whole numbers, and for a "string" codes, truth values and categories.
     """
+    needed = schema.sources
     # Forms are merged only among rows that name their subject. REDCap's own columns must come first.
-    optional = (
-        [name for name in (*MARKER_NAMES, schema.forms.subject) if name not in schema.sources]
-        if schema.forms
-        else []
-    )
-    inputs = [
-        ColSpec(AnyType(), name, required=name not in optional) for name in [*optional, *schema.sources]
-    ]
+    names = dict.fromkeys([*MARKER_NAMES, schema.forms.subject, *needed]) if schema.forms else needed
+    optional = set(names).difference(needed)
+    inputs = Columns([ColSpec(AnyType(), name, required=name not in optional) for name in names])
     parameters = [ParamSpec("output", "string", "prediction")]
     if schema.design.event:
         parameters.append(ParamSpec("times", "double", [], shape=(-1,)))
     decoded = outcome_of(schema.task, schema.target, schema.classes).decode(np.ones((1, 1)))
-    outputs = [ColSpec(_OUTPUT_TYPES[decoded.dtype.kind])]
-    return ModelSignature(Columns(inputs), Columns(outputs), ParamSchema(parameters))
+    outputs = Columns([ColSpec(_OUTPUT_TYPES[decoded.dtype.kind])])
+    return ModelSignature(inputs, outputs, ParamSchema(parameters))
 
 
 def _example(schema: Schema) -> pd.DataFrame:
