@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -139,8 +139,17 @@ class Shell:
 
 
 class Api:
-    def __init__(self, url):
-        self.url = url
+    def __init__(self, url, pid=None):
+        self.url, self._pid = url, pid
+
+    @contextmanager
+    def frozen(self):
+        """The server takes connections, and answers none."""
+        os.kill(self._pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self._pid, signal.SIGCONT)
 
     def post(self, path, **body):
         return (
@@ -219,6 +228,7 @@ def command(here, capfd, monkeypatch):
     """The command line in this process, for commands that start no server: it saves the imports."""
     monkeypatch.setattr(os, "environ", dict(os.environ))
     monkeypatch.setattr("logging.lastResort", None)
+    monkeypatch.setattr("logging.raiseExceptions", True)
 
     def run(*arguments):
         capfd.readouterr()
@@ -244,7 +254,39 @@ def api(tmp_path_factory):
         port = child.hear()
         child.release()
         child.hear()
-        yield Api(f"http://127.0.0.1:{port}/api")
+        yield Api(f"http://127.0.0.1:{port}/api", child._process.pid)
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow(tmp_path_factory):
+    from cstg.store.tracking import server
+
+    home = tmp_path_factory.mktemp("mlflow")
+    server.connect(server.tracking_uri(home))
+    return home / "mlflow.db"
+
+
+@pytest.fixture
+def home(here, empty_mlflow):
+    """The home of `here`, with MLflow's tables in it already: they take seconds to make."""
+    (here / ".cstg").mkdir()
+    shutil.copy(empty_mlflow, here / ".cstg")
+    return here / ".cstg"
+
+
+@pytest.fixture
+def flow_command(command, api, home):
+    """The command line in this process, with its flows on the team's Prefect server."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    def run(*arguments, **environment):
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in ({"PREFECT_API_URL": api.url} | environment).items():
+                patch.setenv(name, value)
+            with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
+                return command(*arguments)
+
+    return run
 
 
 @pytest.fixture(scope="session")

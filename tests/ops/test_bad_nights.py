@@ -25,6 +25,19 @@ def batches():
     return {path: path.stat().st_ino for path in Path().glob(".cstg/runs/*/checkpoints/*/batch-*")}
 
 
+def earlier_pass():
+    """The flags for two files that an earlier audit left."""
+    for name in ("checks.xml", "summary.md"):
+        Path(name).write_text("Verdict: pass")
+    return ["--junit", "checks.xml", "--markdown", "summary.md"]
+
+
+def ci_files():
+    text = Path("checks.xml").read_text() + Path("summary.md").read_text()
+    assert "pass" not in text and 'errors="1"' in text
+    return text
+
+
 def test_after_kill_9_at_several_moments_the_same_command_finishes(shell, kit, undisturbed, logged):
     """The moments: while the stores are made, in the first fits, in later fits, and while logging."""
     command = ["cstg", "audit", "table.csv", *kit.flags_with(*SLOW), "--json"]
@@ -64,13 +77,40 @@ def test_after_kill_9_at_several_moments_the_same_command_finishes(shell, kit, u
 @pytest.mark.parametrize(("number", "flags"), [(signal.SIGINT, []), (signal.SIGTERM, ["--direct"])])
 def test_an_interrupt_leaves_no_process_and_keeps_the_batches(shell, kit, number, flags):
     endless = ["--resamples", 10_000, "--steps", 6000, "--resamples-per-task", 2]
-    process = shell.start("cstg", "audit", "table.csv", *kit.flags_with(*endless), *flags)
+    process = shell.start("cstg", "audit", "table.csv", *kit.flags_with(*endless), *flags, *earlier_pass())
     kit.until(lambda: batches() or process.poll() is not None)
     process.send_signal(number)
     done = shell.finish(process)
     assert done.code == 130 and "Interrupted" in done.err and "Traceback" not in done.err, done.err
-    assert 0 < len(batches()) < 1000
+    assert 0 < len(batches()) < 1000 and "Interrupted" in ci_files()
     kit.until(lambda: not shell.alive(), 10)
+
+
+def test_sigterm_does_not_wait_for_a_frozen_prefect_server(shell, kit, api):
+    flags = [*kit.flags_with(*SLOW), *earlier_pass()]
+    process = shell.start("cstg", "audit", "table.csv", *flags, PREFECT_API_URL=api.url)
+    kit.until(lambda: batches() or process.poll() is not None)
+    with api.frozen():
+        process.terminate()
+        done = shell.finish(process)
+    assert done.code == 130 and done.err.endswith("Interrupted. The same command carries on from here.\n")
+    assert "finish" in ci_files()
+
+
+def test_the_verdict_outlives_the_prefect_server(shell, kit, api, home, logged):
+    """A team's default of retries is set too, with which an audit once ended in a StopIteration."""
+    flags = kit.flags_with(*SLOW, "--min-stability", 0.999)
+    team = {"PREFECT_API_URL": api.url, "PREFECT_TASKS_DEFAULT_RETRIES": "2"}
+    process = shell.start("cstg", "audit", "table.csv", *flags, **team)
+    kit.until(lambda: batches() or process.poll() is not None)
+    with api.frozen():
+        done = shell.finish(process)
+    assert done.code == 1 and "Verdict: inconclusive" in done.out
+    *_, stage, warning = done.err.splitlines()
+    assert stage == "Logging to MLflow" and warning.startswith(
+        "Warning: The Prefect server at http://127.0.0.1"
+    )
+    assert [run.info.status for run in logged(home)[1]] == ["FINISHED"]
 
 
 def test_a_full_disk_is_named_and_damages_nothing(shell, command, kit, reference):

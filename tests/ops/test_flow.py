@@ -20,7 +20,9 @@ import pytest
 import cstg
 
 
-def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, reference, logged, monkeypatch):
+def test_flow_gives_the_direct_numbers_and_logs_one_run(
+    shell, kit, api, home, reference, logged, monkeypatch
+):
     import mlflow
 
     done = shell.run(
@@ -60,7 +62,7 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(shell, kit, api, referen
     with_logs = lambda: {line["task_run_id"] for line in api.of_flow_run("logs", flow_run)}  # noqa: E731
     kit.until(lambda: {task["id"] for task in tasks} <= with_logs())
 
-    client, [run] = logged(shell.folder / ".cstg")
+    client, [run] = logged(home)
     assert run.info.status == "FINISHED" and run.info.run_name.startswith("table: y by site")
     assert run.data.metrics["stability"] == result.summary["stability"]["estimate"]
     assert run.data.params["model.penalty"] == "0.05" and run.data.params["selector"] == "c-STG"
@@ -90,7 +92,7 @@ def test_the_flow_and_the_direct_audit_take_the_same_steps():
     assert steps(audit_and_store) == steps(run_audit) and "train" in steps(run_audit)
 
 
-def test_a_source_that_drops_the_first_connections_is_tried_again(shell, kit, api, here):
+def test_a_source_that_drops_the_first_connections_is_tried_again(flow_command, kit, api, here):
     class Handler(http.server.SimpleHTTPRequestHandler):
         back_at = None
 
@@ -106,7 +108,7 @@ def test_a_source_that_drops_the_first_connections_is_tried_again(shell, kit, ap
     ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/table.csv"
-        done = shell.run("cstg", "audit", url, *kit.flags, "--json", PREFECT_API_URL=api.url)
+        done = flow_command("audit", url, *kit.flags, "--json")
         server.shutdown()
     assert done.code == 0, done.err
     tasks = api.of_flow_run("task_runs", done.json["run"]["flow_run"]["id"])
@@ -141,9 +143,9 @@ def test_bad_input_starts_nothing_and_leaves_nothing(shell):
     assert shell.alive() == []
 
 
-def test_an_unreachable_prefect_server_is_named(shell, kit, dead_address):
-    done = shell.run(
-        "cstg", "audit", "table.csv", *kit.flags, PREFECT_API_URL=f"http://me:hunter2@{dead_address}/api"
+def test_an_unreachable_prefect_server_is_named(flow_command, kit, dead_address):
+    done = flow_command(
+        "audit", "table.csv", *kit.flags, PREFECT_API_URL=f"http://me:hunter2@{dead_address}/api"
     )
     assert done.code == 3 and dead_address in done.err and "--direct" in done.err
     assert "hunter2" not in done.err and "Traceback" not in done.err
@@ -171,35 +173,23 @@ def protected_table(here):
 
 
 def test_with_mlflow_down_the_audit_is_kept_and_logged_later_and_no_password_leaks(
-    shell, command, kit, api, logged, dead_address, protected_table
+    flow_command, command, kit, api, here, logged, dead_address, protected_table
 ):
-    done = shell.run(
-        *(
-            "cstg",
-            "audit",
-            protected_table,
-            *kit.flags,
-            "--out",
-            "run",
-            "--junit",
-            "j.xml",
-            "--markdown",
-            "s.md",
-        ),
-        PREFECT_API_URL=api.url,
-        MLFLOW_TRACKING_URI=f"http://me:hunter2@{dead_address}",
+    flags = [*kit.flags, "--out", "run", "--junit", "j.xml", "--markdown", "s.md"]
+    done = flow_command(
+        "audit", protected_table, *flags, MLFLOW_TRACKING_URI=f"http://me:hunter2@{dead_address}"
     )
     assert done.code == 0, done.err
-    assert "MLflow" in done.err and f"cstg log {shell.folder / 'run'}" in done.err
+    assert "MLflow" in done.err and f"cstg log {here / 'run'}" in done.err
     flow_run = cstg.load("run").summary["run"]["flow_run"]["id"]
 
     assert command("log", "run").code == command("log", "run").code == 0
-    _, [run] = logged(shell.folder / ".cstg")
+    _, [run] = logged(here / ".cstg")
     assert run.info.status == "FINISHED" and "table.csv" in run.data.params["data"]
 
     kit.until(lambda: "did not take the run" in json.dumps(api.of_flow_run("logs", flow_run)))
     in_prefect = [api.of_flow_run(kind, flow_run) for kind in ("flow_runs", "task_runs", "logs", "artifacts")]
-    everything = [(done.out + done.err + json.dumps(in_prefect)).encode(), *kit.files(shell.folder).values()]
+    everything = [(done.out + done.err + json.dumps(in_prefect)).encode(), *kit.files(here).values()]
     assert not any(secret in content for secret in (b"hunter2", b"sesame") for content in everything)
 
     again = command("audit", "--config", "run/config.toml", "--direct")
@@ -207,14 +197,14 @@ def test_with_mlflow_down_the_audit_is_kept_and_logged_later_and_no_password_lea
 
 
 def test_logging_closes_a_run_that_a_crash_left_and_steps_round_a_deleted_experiment(
-    command, here, reference, logged
+    command, here, home, reference, logged
 ):
     shutil.copytree(reference.folder, "run")
     assert command("log", "run").code == 0
-    client, [first] = logged(here / ".cstg")
+    client, [first] = logged(home)
     client.update_run(first.info.run_id, status="RUNNING")
     assert command("log", "run").code == 0
-    _, [second] = logged(here / ".cstg")
+    _, [second] = logged(home)
     assert second.info.run_id != first.info.run_id and second.info.status == "FINISHED"
     assert client.get_run(first.info.run_id).info.status == "KILLED"
 
@@ -223,8 +213,11 @@ def test_logging_closes_a_run_that_a_crash_left_and_steps_round_a_deleted_experi
     assert len(client.search_runs([client.get_experiment_by_name("cstg 2").experiment_id])) == 1
 
 
-def test_ui_shows_runs_with_the_same_metrics_and_ends_with_its_parent(shell, command, kit, reference):
+def test_ui_shows_runs_with_the_same_metrics_and_ends_with_its_parent(
+    shell, command, kit, reference, request
+):
     assert command("ui").code == 2
+    request.getfixturevalue("home")
     names = {"site": "部位 [x]", "a": "=1+1", "b": "<b>"}
     cstg.audit(
         kit.table().rename(columns=names),

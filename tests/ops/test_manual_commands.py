@@ -28,13 +28,13 @@ def patients(seed, rows=300):
     return frame.assign(disease=(frame["ca"] + frame["thal"] + 0.7 * rng.normal(size=rows) > 0).astype(int))
 
 
-def test_the_readme_leads_from_an_audit_to_a_comparison_and_a_check(shell):
+def test_the_readme_leads_from_an_audit_to_a_comparison_and_a_check(flow_command):
     patients(0).to_csv("heart.csv", index=False)
     patients(1).to_csv("later.csv", index=False)
     shown = ""
     for words in commands(ROOT / "README.md"):
         if words != ["ui"]:  # it runs until it is stopped
-            done = shell.run("cstg", *words)
+            done = flow_command(*words)
             assert done.code == 0, done.err
             shown += done.out
     assert shown.count("Verdict: pass") == 3 and shown.count("No drift found") == 2

@@ -26,15 +26,15 @@ def test_the_exit_code_says_whether_the_panel_held(command, kit, reference):
 
 
 def test_the_flow_gives_the_same_answer_and_logs_it_under_the_audit(
-    shell, command, kit, api, reference, logged
+    flow_command, kit, api, home, reference, logged
 ):
-    assert command("log", reference.folder).code == 0
+    assert flow_command("log", reference.folder).code == 0
     kit.table(1, south="c").to_csv("second.csv", index=False)
-    done = shell.run("cstg", "validate", reference.folder, "second.csv", "--json", PREFECT_API_URL=api.url)
+    done = flow_command("validate", reference.folder, "second.csv", "--json")
     assert done.json == cstg.validate(reference, "second.csv").summary
     assert done.code == (done.json["verdict"] != "pass")
 
-    client, [audit, run] = logged(shell.folder / ".cstg")
+    client, [audit, run] = logged(home)
     assert run.data.tags["mlflow.parentRunId"] == audit.info.run_id
     assert run.data.metrics["validation_score"] == done.json["score"]
     assert run.data.metrics["features_not_replicated"] == 1
@@ -46,3 +46,7 @@ def test_the_flow_gives_the_same_answer_and_logs_it_under_the_audit(
     [flow_run] = api.find("flow_runs", flows={"name": {"any_": ["cstg-validate"]}})
     steps = {"load-panel", "load-cohort", "evaluate", "store", "log-to-mlflow", "announce"}
     kit.until(lambda: {task["name"] for task in api.of_flow_run("task_runs", flow_run["id"])} == steps, 30)
+
+    from_mlflow = flow_command("validate", f"runs:/{audit.info.run_id}", "second.csv", "--json").json
+    assert from_mlflow["score"] == done.json["score"]
+    assert from_mlflow["audit"]["folder"] == f"runs:/{audit.info.run_id}"
