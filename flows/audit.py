@@ -18,7 +18,7 @@ from cstg.tasks.announce import announce
 from cstg.tasks.base import PrefectGoneError
 
 
-@flow(name="cstg-audit", persist_result=False)
+@flow(name="cstg-audit", persist_result=False, retries=0)
 @states.ending_cleanly
 def audit(config: str | None = None, settings: dict[str, Any] | None = None) -> State:
     """Audit a table. `config` is the path of a TOML file on the worker, and `settings` override it."""

@@ -16,7 +16,7 @@ from cstg.tasks import validate as tasks
 from cstg.tasks.base import PrefectGoneError
 
 
-@flow(name="cstg-validate", persist_result=False)
+@flow(name="cstg-validate", persist_result=False, retries=0)
 @states.ending_cleanly
 def validate(
     run: str | SecretStr,

@@ -28,7 +28,7 @@ from cstg.tasks.base import PrefectGoneError
 from cstg.tasks.tracking.writing import RefusedError
 
 
-@flow(name="cstg-watch", persist_result=False)
+@flow(name="cstg-watch", persist_result=False, retries=0)
 @states.ending_cleanly
 def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> State:
     """Audit a source that has changed. `config` is the path of a TOML file, and `settings` override it."""

@@ -92,14 +92,13 @@ def _is_object(path: str) -> bool:
 
 
 def _explained(error: Exception, address: str) -> CstgError:
-    """The error to show for what a file system raised."""
+    """The error to show for what a file system raised. Their own classes go by name, since few are installed."""
     kind = type(error).__name__
     if isinstance(error, ImportError):
         return InputError(f"{address} needs another package: {printable(str(error))}")
-    if (
-        isinstance(error, PermissionError)
-        or "Credential" in kind
-        or getattr(error, "status", 0) in (401, 403)
+    if re.search("Permission|Credential|Authentication|error_perm", kind) or getattr(error, "status", 0) in (
+        401,
+        403,
     ):
         return InputError(
             f"Access to {address} was refused. Check the credentials, and their rights to list, read and write there."
@@ -110,6 +109,6 @@ def _explained(error: Exception, address: str) -> CstgError:
             "credentials in its environment variables."
         )
     return TransientError(
-        f"{address} does not answer ({kind}). Nothing stored was damaged. Check that it can be reached, "
-        "and run the same command, which resumes."
+        f"The store of {address} is down, or failed ({kind}). Nothing stored was damaged. "
+        "Once it works, the same command resumes."
     )

@@ -129,7 +129,7 @@ def test_a_store_that_is_down_is_not_an_empty_one(bucket, command, kit, dead_add
     monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
     for flag in ("--out", "--baseline"):
         done = command("audit", "table.csv", *kit.flags, "--direct", flag, f"{bucket}/run")
-        assert done.code == 3 and f"{bucket}/run does not answer" in done.err
+        assert done.code == 3 and f"{bucket}/run is down" in done.err
     with pytest.raises(TransientError):
         Series(f"{bucket}/series").runs()
 
