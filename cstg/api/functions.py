@@ -40,8 +40,9 @@ def audit(
         A TOML file of settings.
     **settings
         Settings by their TOML names, which win over the file: `target`, `context`, `resamples`, `seed`,
-        `model`, `selector` and so on. Nothing is written unless `out` names a folder; there, the same call
-        resumes an interrupted audit and returns a finished one. `baseline` is a run folder to compare with.
+        `model`, `selector` and so on. Nothing is written unless `out` names a folder or a URL; there, the same call
+        resumes an interrupted audit and returns a finished one. `baseline` is a run to compare with,
+        as `cstg.load` takes it, or "latest": the newest pass in MLflow.
 
     Returns
     -------
@@ -73,8 +74,8 @@ def load(run_folder: PathLike) -> AuditResult:
 
     Parameters
     ----------
-    run_folder : path
-        The folder that an audit wrote, in this release or an earlier one.
+    run_folder : path, URL or "runs:/ID"
+        The folder that an audit wrote, in this release or an earlier one, or its run in MLflow.
 
     Returns
     -------
@@ -88,8 +89,8 @@ def load_model(run_folder: PathLike) -> FittedModel:
 
     Parameters
     ----------
-    run_folder : path
-        A run folder, or any folder with model.json and model.safetensors.
+    run_folder : path, URL or "runs:/ID"
+        A run, or any folder with model.json and model.safetensors.
 
     Returns
     -------
@@ -104,8 +105,8 @@ def load_panel(run: PathLike) -> Panel:
 
     Parameters
     ----------
-    run : path
-        A run folder, or its panel.json.
+    run : path, URL or "runs:/ID"
+        A run, or its panel.json.
 
     Returns
     -------
@@ -120,8 +121,8 @@ def compare(before: AuditResult | PathLike, after: AuditResult | PathLike) -> Co
 
     Parameters
     ----------
-    before, after : AuditResult or path
-        The earlier and the later audit, or their run folders. Columns and contexts are matched by name.
+    before, after : AuditResult, path, URL or "runs:/ID"
+        The earlier and the later audit. Columns and contexts are matched by name.
 
     Returns
     -------
@@ -141,8 +142,8 @@ def validate(
 
     Parameters
     ----------
-    run : AuditResult or path
-        The audit, or its run folder.
+    run : AuditResult, path, URL or "runs:/ID"
+        The audit.
     data : DataFrame, path, URL or a list of them
         The cohort. It needs only the panel's `columns` and the target.
     out : path, optional

@@ -51,7 +51,7 @@ class AuditResult:
     config : AuditConfig
         The settings. `config.as_dict()` has them as plain values.
     folder : Path or None
-        The run folder, if the audit was stored.
+        The run folder, if the audit was stored. For a URL or runs:/ID, a copy that lasts as long as this process.
     """
 
     def __init__(self, audit: Audit) -> None:

@@ -122,8 +122,8 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     flags.add(parser, "reading the file (guessed unless given)", ["separator", "encoding", "header", "sheet"])
 
     parser = command("compare", "runs", "BEFORE AFTER", "Show what changed between two audits.")
-    parser.add_argument("before", metavar="BEFORE", help="A run folder.")
-    parser.add_argument("after", metavar="AFTER", help="A later run folder.")
+    parser.add_argument("before", metavar="BEFORE", help="A run folder, its URL or runs:/ID.")
+    parser.add_argument("after", metavar="AFTER", help="A later run.")
     parser.add_argument("--out", metavar="FILE.html", help="Where the page goes. [in CSTG_HOME/comparisons]")
     _add_json(parser)
 
@@ -131,7 +131,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         "validate", "validate", "RUN DATA...", "Test an audit's frozen panel on a second cohort."
     )
     parser.epilog = "Exit codes: 0 the panel holds; 1 it does not, or the cohort cannot tell; 2 bad input."
-    parser.add_argument("run", metavar="RUN", help="A run folder.")
+    parser.add_argument("run", metavar="RUN", help="A run folder, its URL or runs:/ID.")
     parser.add_argument(
         "data", nargs="+", metavar="DATA", help="Files, folders or URLs. Several join on --id."
     )
@@ -142,13 +142,13 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     flags.add(parser, "reading files (guessed unless given)", flags.FILE)
 
     parser = command("report", "runs", "RUN", "Rebuild a run's report, or a series' history.")
-    parser.add_argument("run", metavar="RUN", help="A run folder, or the folder of a scheduled series.")
+    parser.add_argument("run", metavar="RUN", help="A run, or the folder or URL of a scheduled series.")
     parser.add_argument("--threshold", type=float, metavar="X", help="Select by another gate threshold.")
-    parser.add_argument("--out", metavar="FILE.html", help="Where the page goes. [in RUN]")
+    parser.add_argument("--out", metavar="FILE.html", help="Where the page goes. [in RUN, if it is local]")
     _add_json(parser)
 
     parser = command("log", "runs", "RUN...", "Log finished runs to MLflow, unless they are there.")
-    parser.add_argument("runs", nargs="+", metavar="RUN", help="A run folder.")
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="A run folder, its URL or runs:/ID.")
     for flag in ("--experiment", "--register", "--alias"):
         parser.add_argument(flag, metavar="NAME", help="[the one in the run's settings]")
 

@@ -98,10 +98,8 @@ def test_sigterm_does_not_wait_for_a_frozen_prefect_server(shell, kit, api):
 
 
 def test_the_verdict_outlives_the_prefect_server(shell, kit, api, home, logged):
-    """A team's default of retries is set too, with which an audit once ended in a StopIteration."""
     flags = kit.flags_with(*SLOW, "--min-stability", 0.999)
-    team = {"PREFECT_API_URL": api.url, "PREFECT_TASKS_DEFAULT_RETRIES": "2"}
-    process = shell.start("cstg", "audit", "table.csv", *flags, **team)
+    process = shell.start("cstg", "audit", "table.csv", *flags, PREFECT_API_URL=api.url)
     kit.until(lambda: batches() or process.poll() is not None)
     with api.frozen():
         done = shell.finish(process)

@@ -1,6 +1,8 @@
 """Runs that come from MLflow: `runs:/ID` and `latest`."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -55,11 +57,13 @@ def test_latest_is_the_newest_pass_when_an_audit_began(audit, log, command, kit,
     assert command("report", earlier).code == 0
 
 
-def test_a_folder_named_latest_is_still_a_folder(command, kit, reference, here):
+def test_a_folder_named_latest_is_still_a_folder_and_loads_no_mlflow(kit, reference, here):
     shutil.copytree(reference.folder, "latest")
-    done = command("audit", "table.csv", *kit.flags, "--direct", "--json", "--baseline", "latest")
-    assert done.json["drift"]["baseline"] == str(here / "latest")
-    assert not (here / ".cstg/mlflow.db").exists()
+    script = (
+        f"import sys, cstg; result = cstg.audit('table.csv', baseline='latest', **{kit.settings})\n"
+        "print(result.summary['drift']['baseline'], {'mlflow', 'prefect'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{here / 'latest'} set()\n"
 
 
 @pytest.mark.parametrize("baseline", ["latest", "runs:/0123abcd"])

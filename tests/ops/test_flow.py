@@ -9,6 +9,7 @@ import re
 import shutil
 import signal
 import sqlite3
+import sys
 import threading
 import time
 from contextlib import closing
@@ -113,6 +114,21 @@ def test_a_source_that_drops_the_first_connections_is_tried_again(flow_command, 
     assert done.code == 0, done.err
     tasks = api.of_flow_run("task_runs", done.json["run"]["flow_run"]["id"])
     assert [task["run_count"] for task in tasks if task["name"] == "load"] == [2]
+
+
+def test_a_team_s_default_retries_repeat_no_step_and_no_flow(shell, kit, api):
+    """A repeated flow would announce a failed check again. A repeated step once ended in a StopIteration."""
+    script = (
+        "import cstg.pipeline.training as training; from cstg.cli import main\n"
+        "training._fit = lambda *_: print('A fit began.') or 1 / 0\n"
+        "main()"
+    )
+    team = dict.fromkeys(["PREFECT_TASKS_DEFAULT_RETRIES", "PREFECT_FLOWS_DEFAULT_RETRIES"], "2")
+    done = shell.run(
+        sys.executable, "-c", script, "audit", "table.csv", *kit.flags, PREFECT_API_URL=api.url, **team
+    )
+    assert done.code == 3 and done.err.count("A fit began.") == 1
+    assert done.err.endswith("Error: Unexpected ZeroDivisionError: division by zero\n")
 
 
 def test_four_audits_at_once_in_a_fresh_home(shell, kit, logged):

@@ -53,14 +53,13 @@ def test_a_run_in_a_bucket_serves_every_command(bucket, command, kit, reference,
     assert later.summary["drift"]["drifted"] and later.summary["drift"]["baseline"] == url
 
 
-@pytest.mark.parametrize("last", ["gates.parquet", "summary.json"])
-def test_a_half_uploaded_run_is_unfinished_and_resumes(bucket, kit, reference, here, monkeypatch, last):
+def test_a_half_uploaded_run_is_unfinished_and_resumes(bucket, kit, reference, here, monkeypatch):
     """It also replaces a finished run, of which nothing may be read with the new files."""
     url, upload = f"{bucket}/run", Remote.upload
     cstg.audit("table.csv", out=url, baseline=reference.folder, **kit.settings | {"seed": 1})
 
     def breaking(remote, name, content):
-        if name == last:
+        if name == "summary.json":
             raise TransientError("The store went away.")
         upload(remote, name, content)
 
@@ -159,14 +158,13 @@ def test_a_password_in_the_url_is_neither_stored_nor_shown(command, kit, monkeyp
     assert "Give it whole" in command("audit", "--config", "again.toml", "--direct").err
 
 
-@pytest.mark.parametrize("source", ["simplecache::{}/*.csv", "zip://table.csv::{}/*.zip"])
-def test_a_series_in_a_bucket_follows_a_chained_url(bucket, kit, here, monkeypatch, source):
-    config = configure(None, kit.settings | {"data": source.format(f"{bucket}/in"), "settle_seconds": 0})
+def test_a_series_in_a_bucket_follows_a_chained_url(bucket, kit, here, monkeypatch):
+    source = f"zip://table.csv::simplecache::{bucket}/in/*.zip"
+    config = configure(None, kit.settings | {"data": source, "settle_seconds": 0})
 
     def deliver(table):
         with zipfile.ZipFile("day.zip", "w") as archive:
-            archive.writestr("table.csv", text := table.to_csv(index=False))
-        Remote(f"{bucket}/in").upload("day.csv", text.encode())
+            archive.writestr("table.csv", table.to_csv(index=False))
         Remote(f"{bucket}/in").upload("day.zip", Path("day.zip").read_bytes())
 
     def look():

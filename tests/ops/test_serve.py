@@ -5,12 +5,17 @@ import os
 import re
 import shutil
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
 import pytest
 
 import cstg
+from cstg.config.file import configure
+from cstg.pipeline import training
+from cstg.pipeline.direct import run_audit
+from cstg.pipeline.series import Series
 
 
 def arrive(frame, path):
@@ -18,10 +23,12 @@ def arrive(frame, path):
     os.rename(f"{path}.part", path)
 
 
-def test_a_schedule_audits_new_files_and_skips_unchanged_ones(shell, kit, api, logged):
+def test_a_schedule_audits_new_files_and_skips_unchanged_ones(shell, kit, api, home, logged):
     Path("incoming").mkdir()
     Path("audit.toml").write_text(f'data = "incoming/*.csv"\nsettle_seconds = 0\n{kit.toml}')
     arrive(kit.table(seed=1), "incoming/week1.csv")
+    # The first audit is made here, which saves a process. The first look logs and announces it.
+    run_audit(Series(shell.folder / "series").next_inputs(configure("audit.toml", {})))
     process = shell.start("cstg", "serve", "audit.toml", "--interval", 3, "--port", 0, "--out", "series")
 
     def said(pattern):
@@ -41,7 +48,7 @@ def test_a_schedule_audits_new_files_and_skips_unchanged_ones(shell, kit, api, l
     assert changes == {("b", "went"), ("c", "came")}
     assert "<html" in Path("series/history.html").read_text() and Path("series/0002/comparison.html").exists()
 
-    _, runs = logged(shell.folder / ".cstg")
+    _, runs = logged(home)
     assert [(run.data.tags["verdict"], run.data.tags.get("drifted")) for run in runs] == [
         ("pass", None),
         ("pass", "true"),
@@ -64,14 +71,16 @@ def test_a_schedule_audits_new_files_and_skips_unchanged_ones(shell, kit, api, l
     kit.until(lambda: not shell.alive(), 30)
 
 
-def test_one_look_has_the_audits_exit_code_and_catches_up_with_mlflow(shell, kit, api, logged, dead_address):
+def test_one_look_has_the_audits_exit_code_and_catches_up_with_mlflow(
+    flow_command, kit, api, home, logged, dead_address
+):
     Path("audit.toml").write_text(
         f'data = "table.csv"\nsettle_seconds = 0\nmin_stability = 0.999\n{kit.toml}'
     )
-    look = ("cstg", "serve", "audit.toml", "--once")
-    first = shell.run(*look, PREFECT_API_URL=api.url, MLFLOW_TRACKING_URI=f"http://{dead_address}")
+    look = ("serve", "audit.toml", "--once")
+    first = flow_command(*look, MLFLOW_TRACKING_URI=f"http://{dead_address}")
     assert first.code == 1 and "Unstable" in first.out, first.err
-    [folder] = shell.folder.glob(".cstg/series/audit-*/0001")
+    [folder] = home.glob("series/audit-*/0001")
     summary = json.loads((folder / "summary.json").read_text())
     verdict = summary["verdict"]
     # The audit becomes the second, after one that can never be logged.
@@ -81,12 +90,34 @@ def test_one_look_has_the_audits_exit_code_and_catches_up_with_mlflow(shell, kit
     state = folder.with_name("series.json")
     state.write_text(json.dumps(json.loads(state.read_text()) | {"announced": 2}))
 
-    second = shell.run(*look, PREFECT_API_URL=api.url)
+    second = flow_command(*look)
     assert second.code == 1 and "Skipped" in second.out and "did not take the run" in second.out + second.err
-    _, [run] = logged(shell.folder / ".cstg")
+    _, [run] = logged(home)
     assert run.data.tags["verdict"] == verdict != "pass"
     assert json.loads(state.read_text())["refused"] == [1]
     assert kit.until(lambda: api.events(folder)) == [f"cstg.audit.{verdict}"]
+
+
+def test_an_audit_that_prefect_missed_is_announced_at_the_next_look(
+    flow_command, kit, api, here, home, logged, monkeypatch
+):
+    Path("audit.toml").write_text(f'data = "new.csv"\nsettle_seconds = 0\nout = "series"\n{kit.toml}')
+    look = ("serve", "audit.toml", "--once")
+    waiting = flow_command(*look)
+    assert waiting.code == 2 and "Waiting for data" in waiting.err
+
+    shutil.copy("table.csv", "new.csv")
+    with ExitStack() as outage, monkeypatch.context() as patch:
+        tune = training.tune
+        patch.setattr(training, "tune", lambda run: outage.enter_context(api.frozen()) or tune(run))
+        patch.setattr("cstg.cli.prefect_flow._TEAM_SECONDS", 3)
+        missed = flow_command(*look)
+    assert missed.code == 0 and "Verdict: pass" in missed.out and "stopped answering" in missed.err
+    assert len(logged(home)[1]) == 1 and api.events(here / "series/0001") == []
+
+    again = flow_command(*look)
+    assert again.code == 0 and again.out.startswith("Skipped") and "Warning" not in again.err
+    assert kit.until(lambda: api.events(here / "series/0001")) == ["cstg.audit.pass"]
 
 
 @pytest.mark.parametrize(
