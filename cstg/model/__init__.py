@@ -1,1 +1,1 @@
-"""The c-STG network and its trainer. This package needs only torch and NumPy."""
+"""The c-STG network and its trainer. This package needs only NumPy, and torch for a GPU or without a C compiler."""

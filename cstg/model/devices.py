@@ -25,8 +25,8 @@ _copies: dict[tuple[int, torch.device], Tensor] = {}
 
 
 def torch_device(name: str) -> torch.device:
-    """The device of this name. A bare "cuda" is the first one, whichever is current in this thread."""
-    return torch.device("cuda:0" if name == "cuda" else name)
+    """The device of this name. A bare "cuda" is torch's current one."""
+    return torch.device("cuda", torch.cuda.current_device()) if name == "cuda" else torch.device(name)
 
 
 @contextmanager

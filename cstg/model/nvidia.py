@@ -34,15 +34,21 @@ def sources() -> dict[str, str]:
     return {file.name: file.read_text() for file in [SOURCES / "step.cu", *SOURCES.glob("*.h")]}
 
 
-def compile_kernels(capability: tuple[int, int], files: Mapping[str, str]) -> Binary:
-    """Compile `files` for devices of one compute `capability`, which needs no device. RuntimeError says why not."""
+def compile_kernels(capability: tuple[int, int], files: Mapping[str, str], report: bool = False) -> Binary:
+    """Compile `files` for devices of one compute `capability`, which needs no device. RuntimeError says why not.
+
+    With `report`, the log gives the kernels' usage.
+    """
     from cuda.bindings import nvrtc
 
+    _, major, minor = nvrtc.nvrtcVersion()
     names, texts = [name.encode() for name in files], [text.encode() for text in files.values()]
     program = _checked(
         nvrtc.nvrtcCreateProgram(files["step.cu"].encode(), b"step.cu", len(files), texts, names)
     )
-    options = [b"--gpu-architecture=sm_%d%d" % capability, b"--ftz=true", b"--ptxas-options=--verbose"]
+    options = [b"--gpu-architecture=sm_%d%d" % capability, b"--ftz=true"]
+    if report:  # from 12.9 on NVRTC has a cache, and what comes from there has no log
+        options += [b"--ptxas-options=--verbose", *[b"--no-cache"] * ((major, minor) >= (12, 9))]
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         log = bytearray(_checked(nvrtc.nvrtcGetProgramLogSize(program)))
@@ -54,7 +60,6 @@ def compile_kernels(capability: tuple[int, int], files: Mapping[str, str]) -> Bi
         _checked(nvrtc.nvrtcGetCUBIN(program, cubin))
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-    _, major, minor = nvrtc.nvrtcVersion()
     return Binary(bytes(cubin), f"NVRTC {major}.{minor}", log.decode())
 
 

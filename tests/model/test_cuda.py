@@ -35,7 +35,7 @@ def outcome(shape, contexts):
 
 def test_the_kernel_compiles_for_an_h100_with_room_for_two_blocks():
     pytest.importorskip("cuda.bindings")
-    binary = nvidia.compile_kernels(H100, nvidia.sources())
+    binary = nvidia.compile_kernels(H100, nvidia.sources(), report=True)
     assert binary.cubin.startswith(b"\x7fELF")
     for kernel in nvidia.KERNELS:
         usage = binary.usage(kernel)

@@ -1,6 +1,7 @@
 """`--dask`, on a scheduler and workers that are processes of their own, in another folder."""
 
 import json
+import platform
 import signal
 from collections import Counter
 
@@ -9,6 +10,7 @@ import pytest
 
 import cstg
 from cstg import CstgError, InputError
+from cstg.model.engines import choose_engine
 
 distributed = pytest.importorskip("distributed")
 
@@ -100,6 +102,26 @@ def test_a_worker_killed_mid_run_changes_nothing(shell, cluster, kit):
         "table.csv", **kit.settings | {"resamples": 60, "model": {"penalty": 0.05, "steps": 3000}}
     )
     np.testing.assert_array_equal(cstg.load("run").selection.gates, alone.selection.gates)
+
+
+def test_workers_of_two_builds_train_together_with_a_warning(shell, cluster, kit):
+    """The new worker compiles for an older processor."""
+    if platform.machine() != "x86_64" or "AVX" not in choose_engine("cpu").build:
+        pytest.skip("needs a processor with AVX")
+    command = "dask", "worker", cluster.address, "--name", "old", *cluster._options
+    process = cluster.shell.start(*command, CC="cc -mno-avx")
+    kit.until(lambda: "old" in cluster.workers())
+    try:
+        done = shell.run("cstg", "doctor", "--dask", cluster.address, "--device", "cpu")
+        assert done.code == 0 and "fused-cpu (SSE2" in done.out and "differ in build" in done.out
+        assert all(address in done.out for address in cluster.workers().values())
+        with pytest.warns(UserWarning, match="mixes fits from builds that round differently: AVX.*; SSE2"):
+            mixed = cstg.audit(kit.table(), dask=cluster.address, **kit.settings | {"resamples": 40})
+    finally:
+        process.kill()
+        kit.until(lambda: "old" not in cluster.workers())
+    alone = cstg.audit(kit.table(), **kit.settings | {"resamples": 40})
+    np.testing.assert_allclose(mixed.selection.gates.mean(0), alone.selection.gates.mean(0), atol=0.01)
 
 
 def test_cuda_goes_only_to_workers_with_the_gpu_resource(cluster, kit, monkeypatch):

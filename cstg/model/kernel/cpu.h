@@ -62,7 +62,7 @@ INLINE float total(vec a) {
 }
 
 INLINE vec pick(const float *source, const int *places) {
-    vec picked;
+    vec picked = {0};
     for (int i = 0; i < V; i++) picked[i] = source[places[i]];
     return picked;
 }

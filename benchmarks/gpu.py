@@ -1,0 +1,156 @@
+"""The CUDA tests and benchmarks, as a table to paste.
+
+    python benchmarks/gpu.py [--device cuda:0] [--resamples 1000]
+
+It exits with 1 if a test fails. The times leave out the first use's compiling and check. Without a GPU it gives
+what can be known all the same: the compiler's figures for an H100, and the host's part of the time.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from speed import timed, workload
+
+from cstg.config import AuditConfig
+from cstg.model import nvidia, trial
+from cstg.model.engines import choose_engine, stack_size
+from cstg.model.fused import FusedEngine
+from cstg.model.fused_cuda import FusedCudaEngine, placement
+from cstg.model.launch import scratch_for
+from cstg.model.stacked import StackedEngine
+from cstg.model.train import train
+from cstg.pipeline import recipes
+from cstg.pipeline.fitting import draw
+from cstg.pipeline.jobs import Job
+from cstg.pipeline.learner import Recipe
+from cstg.pipeline.loading import load_inputs
+from cstg.pipeline.members import Screen, make_member
+from cstg.pipeline.problem import problem_of
+from cstg.workers.memory import memory_budget
+
+H100, H100_SHARED_BYTES = (9, 0), 232_448
+SECONDS, RATIO = 2, 10  # the targets on an H100, for 1,000 resamples
+
+
+class Idle(FusedEngine):
+    """Does the host's part of a CUDA engine's work, and launches nothing."""
+
+    _copied_floats = FusedCudaEngine._copied_floats
+
+    def _launch(self, name, launch):
+        return np.zeros(launch.active_count)
+
+
+class Reference:
+    """The reference workload of speed.py, from drawing the resamples to having their parameters on the host."""
+
+    def __init__(self, resamples):
+        frame, settings, penalty, _ = workload("reference", None)
+        model = {"context_hidden": [16], "batch_size": 64, "screen": 10**6}
+        self.config = AuditConfig.parse(settings | {"model": model})
+        self.problem = problem_of(load_inputs(self.config, frame).dataset)
+        self.recipe, self.resamples = Recipe(penalty, (32,), 1000, False), resamples
+        self.schedule = recipes.schedule(self.config.model, self.problem, self.recipe)
+        self.shape = recipes.architecture(self.config.model, self.problem, self.recipe, self.prepare(0)[1])
+
+    def prepare(self, index):
+        resample = draw(self.problem, self.config, Job("resample", index))
+        screened = Screen(self.problem, resample, self.config.model.screen).result(self.recipe)
+        return make_member(self.problem, self.recipe, resample, screened, False), screened
+
+    def measure(self, engine, device):
+        """The seconds for preparing and for training."""
+        preparing, members = timed(lambda: [self.prepare(index)[0] for index in range(self.resamples)])
+        table, size = self.problem.table, self.resamples
+        if device != "cpu":
+            size = stack_size(self.shape, self.schedule, len(table.x), device, memory_budget(device, None))
+        stacks = [members[start : start + size] for start in range(0, len(members), size)]
+        train(self.shape, table, members[:2], self.schedule, device, engine)
+        training, _ = timed(
+            lambda: [train(self.shape, table, one, self.schedule, device, engine) for one in stacks]
+        )
+        return preparing, training
+
+
+def compiler_rows(capability, shared_bytes, reference):
+    binary = nvidia.compile_kernels(capability, nvidia.sources(), report=True)
+    usage = binary.usage("cstg_run")
+    scratch = scratch_for(
+        reference.shape, reference.schedule.batch_size, len(reference.problem.table.contexts)
+    )
+    where = placement(scratch.size, reference.shape.size, shared_bytes)
+    on_chip = "with" if where.state else "without"
+    return [
+        ("Compiled", f"sm_{capability[0]}{capability[1]}, {binary.compiler}", ""),
+        ("Registers a thread", f"{usage['registers']}, with {usage['spills']} bytes spilled", ""),
+        ("Shared memory a block", f"{where.shared_bytes / 1024:.0f} KiB, {on_chip} weights and moments", ""),
+    ]
+
+
+def gpu_rows(device, reference):
+    """The rows of the table, and whether the tests passed."""
+    command = [sys.executable, "-m", "pytest", "-q", Path(__file__).parents[1] / "tests" / "model"]
+    tests = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    print(tests.stdout, file=sys.stderr)
+    choice = choose_engine(device)
+    rows = [
+        ("Device", f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}", "H100"),
+        ("Tests", (tests.stdout.strip().splitlines() or ["pytest did not run"])[-1], "none fails"),
+        ("Engine", f"{choice.name}. {choice.reason}", "fused-cuda"),
+    ]
+    if choice.engine is not FusedCudaEngine:
+        return rows, False
+    shared_bytes = torch.cuda.get_device_properties(device).shared_memory_per_block_optin
+    rows += compiler_rows(torch.cuda.get_device_capability(device), shared_bytes, reference)
+    preparing, fused = reference.measure(FusedCudaEngine, device)
+    _, batched = reference.measure(StackedEngine, device)
+    speeds = [
+        trial.steps_a_second(engine, device, reference.resamples)
+        for engine in (FusedCudaEngine, StackedEngine)
+    ]
+    in_all = f"{preparing + fused:.2f} s, {preparing:.2f} s of it preparing"
+    training = f"{fused:.2f} s and {batched:.2f} s: {batched / fused:.1f} times"
+    rows += [
+        (f"{reference.resamples:,} resamples", in_all, f"{SECONDS} s for 1,000"),
+        ("Training, fused and batched", training, f"{RATIO} times"),
+        ("Steps a second, likewise", f"{speeds[0]:,.0f} and {speeds[1]:,.0f}", ""),
+    ]
+    return rows, tests.returncode == 0
+
+
+def host_rows(reference):
+    start = time.process_time()
+    reference.measure(Idle, "cpu")
+    seconds = time.process_time() - start
+    return [
+        ("Device", "none, so the CUDA tests were not run and the kernel's speed is unmeasured", "H100"),
+        *compiler_rows(H100, H100_SHARED_BYTES, reference),
+        (
+            f"The host's part of {reference.resamples:,} resamples",
+            f"{seconds:.2f} CPU seconds",
+            f"part of {SECONDS} s for 1,000",
+        ),
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--device", default="cuda:0")
+    parser.add_argument("--resamples", type=int, default=1000)
+    arguments = parser.parse_args()
+    reference = Reference(arguments.resamples)
+    rows, passed = (
+        gpu_rows(arguments.device, reference) if torch.cuda.is_available() else (host_rows(reference), True)
+    )
+    for row in [("", "Measured", "Target"), ("---",) * 3, *rows]:
+        print(f"| {' | '.join(row)} |")
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()
