@@ -18,9 +18,10 @@ from speed import timed, workload
 
 from cstg.config import AuditConfig
 from cstg.model import nvidia, trial
+from cstg.model.devices import torch_device
 from cstg.model.engines import choose_engine, stack_size
 from cstg.model.fused import FusedEngine
-from cstg.model.fused_cuda import FusedCudaEngine, placement
+from cstg.model.fused_cuda import FusedCudaEngine, kernels_on, placement
 from cstg.model.launch import scratch_for
 from cstg.model.stacked import StackedEngine
 from cstg.model.train import train
@@ -105,7 +106,7 @@ def gpu_rows(device, reference):
     ]
     if choice.engine is not FusedCudaEngine:
         return rows, False
-    shared_bytes = torch.cuda.get_device_properties(device).shared_memory_per_block_optin
+    shared_bytes = kernels_on(torch_device(device)).shared_bytes
     rows += compiler_rows(torch.cuda.get_device_capability(device), shared_bytes, reference)
     preparing, fused = reference.measure(FusedCudaEngine, device)
     _, batched = reference.measure(StackedEngine, device)

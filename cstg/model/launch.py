@@ -96,6 +96,8 @@ def scratch_for(architecture: Architecture, rows: int, contexts: int) -> Scratch
         )  # a hidden layer's takes the place of its output
         layers.append((*layer[1:], layer.bias_start, layer.end, layer.narrow, used, d_out))
         used = d_out + size
+    if used >= 2**31:
+        raise MemoryError("There is no memory for a training step. Lower model.batch_size or the widths.")
     return Scratch(_Places(**dict(zip(sizes, starts, strict=True))), np.array(layers, np.int32), used)
 
 
