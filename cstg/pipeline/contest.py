@@ -55,6 +55,12 @@ class Contest:
             return _lowest([shortlist, *scouts])
         return strictest
 
+    def or_shrunk(self, best: Trial, recipes: Callable[[], list[Recipe]]) -> Trial:
+        """Where `best` explains little, it must beat the shrunk `recipes`, which add to it, clearly."""
+        if best.loss < (1 - _AMPLE_SKILL) * float(self.baseline.mean()):
+            return best
+        return next((trial for trial in self.race.run(recipes()) if self._is_close(trial, best, 2.0)), best)
+
     # Comparisons
 
     def _negligible(self, best: Trial) -> float:

@@ -1,12 +1,14 @@
 """Tune, and carry out jobs. A job's result depends on the seed and the job, never on its neighbours."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
 
 from cstg.config import AuditConfig
 from cstg.data import Dataset
+from cstg.pipeline import shrinkage
 from cstg.pipeline.jobs import Fit, Job, widened
 from cstg.pipeline.learner import Learned, Learner, Recipe
 from cstg.pipeline.problem import Problem, Resample, problem_of
@@ -45,7 +47,11 @@ def learner_for(config: AuditConfig) -> Learner:
 def tune_table(dataset: Dataset, config: AuditConfig, scheme: Scheme | None = None) -> Tuning:
     """Tune for the audit's resamples, or with the scheme "whole" for one fit on all rows."""
     seed = config.seed, 0, _TUNING
-    return choose(problem_of(dataset), learner_for(config), config.model.folds, scheme or config.scheme, seed)
+    problem = problem_of(dataset)
+    shrunk = partial(shrinkage.candidates, config.model, problem) if scheme == "whole" else list
+    return choose(
+        problem, learner_for(config), config.model.folds, scheme or config.scheme, seed, shrunk=shrunk
+    )
 
 
 def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Sequence[Job]) -> list[Fit]:

@@ -21,6 +21,7 @@ class Recipe:
     pooled: bool | None = None
     shortlist: bool = False  # the network sees only the features that the resample's search finds likely
     least_t: float = 0.0  # and whose t statistic there reaches this
+    shrunk: bool = False  # the network is not trained, but set from an elastic net
 
 
 class Effects(NamedTuple):

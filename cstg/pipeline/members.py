@@ -29,6 +29,7 @@ class Screened(NamedTuple):
     kept: int  # how many of them it sees. The others fill the network up to a common size, and are always 0
     inputs: InputColumns
     uneven: np.ndarray | None = None  # (gates,) as in Evidence, for a shortlist
+    likely: np.ndarray | None = None  # (gates,) likewise, for a shrunk network
 
 
 def least_price(problem: Problem) -> float:
@@ -49,7 +50,14 @@ class Screen:
         key = recipe.shortlist, recipe.least_t
         if key not in self._results:
             self._results[key] = self._shortlisted(recipe.least_t) if recipe.shortlist else self._counted()
-        return self._results[key]
+        screened = self._results[key]
+        if recipe.shrunk:
+            return screened._replace(likely=self._weighed().likely[screened.features])
+        return screened
+
+    def _weighed(self) -> Evidence:
+        self._evidence = self._evidence or weigh_features(self._problem, self._resample, self._readable)
+        return self._evidence
 
     @cached_property
     def _readable(self) -> np.ndarray:
@@ -63,8 +71,7 @@ class Screen:
 
     def _shortlisted(self, least_t: float) -> Screened:
         """The number of gates is rounded up, so that most resamples share one and train together."""
-        problem, resample = self._problem, self._resample
-        evidence = self._evidence = self._evidence or weigh_features(problem, resample, self._readable)
+        problem, evidence = self._problem, self._weighed()
         listed = evidence.shortlist(least_t)
         gates = min(padded(max(len(listed), 1)), problem.features)
         fillers = np.setdiff1d(np.arange(gates), listed)[: gates - len(listed)]

@@ -21,6 +21,7 @@ from cstg.pipeline.members import Screen, Screened, make_member
 from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.saving import design_arrays
 from cstg.pipeline.scaling import standardised, thinned
+from cstg.pipeline.shrinkage import shrink
 from cstg.workers.memory import memory_budget
 from cstg.workers.threads import spread, usable_cores
 
@@ -65,7 +66,10 @@ class NetworkLearner:
             shape, schedule, places = stack
             spare = self.cores // self.threads  # beside a GPU, the cores share the work around the training
             members = spread(lambda place: member_of(place, schedule), places, spare)
-            trained = train(shape, problem.table, members, schedule, self.device)
+            if trials[places[0]][0].shrunk:
+                trained = [shrink(problem, shape, members[i], screened[at]) for i, at in enumerate(places)]
+            else:
+                trained = train(shape, problem.table, members, schedule, self.device)
 
             def result(i: int) -> T:
                 member, resample, hard = members[i], trials[places[i]][1], schedule.refit > 0

@@ -116,6 +116,8 @@ def architecture(
 
 def _trunk(problem: Problem, recipe: Recipe) -> tuple[int, ...]:
     """One layer can tell levels apart. Following a curve or a map closely takes two, and the time to train them."""
+    if recipe.shrunk:
+        return (max(32, 2 * len(problem.reference)),)
     levels = len(problem.table.contexts)
     if levels <= 8 or recipe.pooled:
         return (16,)

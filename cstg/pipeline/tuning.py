@@ -1,5 +1,6 @@
 """Choose a recipe by cross-validated loss and sparsity. Stability is recorded, and never consulted."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -38,10 +39,12 @@ class Tuning:
 
 
 def _plain(recipe: Recipe) -> dict[str, Any]:
-    """A recipe as JSON values. Only one with a shortlist mentions it."""
+    """A recipe as JSON values. Only one that has a shortlist, or is shrunk, mentions it."""
     values = asdict(recipe) | {"hidden": None if recipe.hidden is None else list(recipe.hidden)}
     if not recipe.shortlist:
         del values["shortlist"], values["least_t"]
+    if not recipe.shrunk:
+        del values["shrunk"]
     return values
 
 
@@ -52,6 +55,7 @@ def choose(
     scheme: Scheme,
     seed: tuple[int, ...],
     among: np.ndarray | None = None,
+    shrunk: Callable[[], list[Recipe]] = list,
 ) -> Tuning:
     """Cross-validate the learner's recipes, and choose one.
 
@@ -65,6 +69,8 @@ def choose(
     seed : tuple of int
     among : ndarray of shape (units,), bool, optional
         The units that tuning may see. By default all.
+    shrunk : callable, optional
+        Gives the recipes for many weak effects, which are tried if the others predict little.
 
     Returns
     -------
@@ -90,7 +96,7 @@ def choose(
             features=problem.features,
             is_thin=features_kept(problem, "auto") < problem.features and seen.sum() < _FEW_UNITS,
         )
-        best = contest.winner(recipes)
+        best = contest.or_shrunk(contest.winner(recipes), shrunk)
     return Tuning(best.recipe, tuple(_point(contest, trial, trial is best) for trial in contest.trials))
 
 
