@@ -1,11 +1,11 @@
-"""The six experiments of Sristi et al. (2024), as training and test rows."""
+"""The five tasks on which Sristi et al. (2024) compare methods, as training and test rows."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from scipy.ndimage import rotate
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from cstg.data import simulate
 
@@ -78,20 +78,7 @@ def housing(data):
         yield Split(table.iloc[train], table.iloc[test], ["Lng", "Lat"], False, 0)
 
 
-def neural(data):
-    recording = np.load(data / "neural/steinmetz.npz")
-    trials, bins, neurons = recording["spikes"].shape
-    spikes = pd.DataFrame(recording["spikes"].reshape(-1, neurons).astype(np.float32)).add_prefix("n")
-    rest = {
-        "bin": np.tile(np.arange(bins), trials),
-        "y": np.repeat(recording["feedback_type"] > 0, bins).astype(int),
-    }
-    table, trial = pd.concat([spikes, pd.DataFrame(rest)], axis=1), np.repeat(np.arange(trials), bins)
-    for train, test in GroupKFold(5, shuffle=True, random_state=0).split(table, groups=trial):
-        yield Split(table.iloc[train], table.iloc[test], ["bin"], True, 0, trial[train])
-
-
-CASES = {case.__name__: case for case in (xor1, xor2, mnist, heart, housing, neural)}
+CASES = {case.__name__: case for case in (xor1, xor2, mnist, heart, housing)}
 
 DIFFERENCES = {
     "xor1": "Our reconstruction: the paper's appendix, which defines XOR1, was not available. "
@@ -103,7 +90,6 @@ DIFFERENCES = {
     "heart": "Cleveland, 5-fold accuracy over four shuffles. A categorical feature has one gate and counts "
     "once, so at most 11 features can be selected, or 13 with the context; the paper's counts go past 16.",
     "housing": "Five folds of a 10% sample of the Lianjia sales, with nine features.",
-    "neural": "A public stand-in (Steinmetz et al. 2019) for the paper's recording. Five folds of whole trials.",
 }
 
 # Score in the unit printed, and features selected where the paper gives them.
@@ -111,6 +97,10 @@ PUBLISHED = {
     "lasso with context": ("50.05", "0.311", "83.88", "83.67", "0.227"),
     "network with context": ("71.93", "0.338", "98.21", "83.92", "0.213"),
     "STG with context": ("73.98 (6.6)", "0.352 (5.6)", "98.55 (585)", "86.53 (16.6)", "0.214 (8.0)"),
+    "CEN": ("50.08", "0.519", "87.66", "84.17", "0.256"),
+    "contextual lasso": ("50.60", "0.732", "97.17", "83.19", "0.462"),
+    "INVASE": ("52.36", "0.463", "88.06", "87.22", "0.334"),
+    "AFS": ("78.95", "0.757", "94.83", "86.44", "0.396"),
     "c-STG": ("100 (3.0)", "0.874 (2.0)", "98.66 (247)", "87.55 (9.7)", "0.398 (2.7)"),
     "weighted c-STG": ("100 (3.0)", "0.9956 (2.0)", "98.69 (217)", "89.23 (6.5)", "0.531 (4.4)"),
 }

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import paper_training
+import torch
+from paper_networks import AFS, CEN, INVASE, ContextualLasso, Task
 from sklearn.linear_model import LassoCV, LogisticRegressionCV
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit
@@ -17,6 +20,7 @@ class Outcome(NamedTuple):
     score: float
     features: float | None
     model: Any = None
+    choice: Any = None  # what tuning chose, where it is held for the resamples
 
 
 def _score(split, prediction):
@@ -62,17 +66,6 @@ def lasso(split, with_context):
     return Outcome(_score(split, model.predict(test)), len(set(feature_of[model.coef_.ravel() != 0])))
 
 
-def lasso_for_each_context(split):
-    x, test, _ = _design(split, False)
-    prediction, counts, (name,) = np.zeros(len(test)), [], split.context
-    for value, own in split.train.reset_index().groupby(name):
-        model = sparse_linear(x[own.index], own["y"], split.classify, split.seed)
-        asked = (split.test[name] == value).to_numpy()
-        prediction[asked] = model.predict(test[asked])
-        counts.append(np.count_nonzero(model.coef_))
-    return Outcome(_score(split, prediction), np.mean(counts), prediction)
-
-
 def network(split, with_context):
     x, test, _ = _design(split, with_context)
     y, large = split.train["y"].to_numpy(), x.size > 10**7
@@ -88,11 +81,32 @@ def network(split, with_context):
     return Outcome(_score(split, model.predict(test) * spread + centre), None)
 
 
-def majority(split):
-    return Outcome(_score(split, np.full(len(split.test), split.train["y"].mode()[0])), 0)
-
-
 _chosen = {}
+
+
+def baseline_task(split):
+    """The training rows as a Task, and the test rows' x and z."""
+    x, test, names = _design(split, True)
+    is_context = np.isin(names, split.context)
+    feature_of = pd.factorize(names[~is_context])[0]
+    y = split.train["y"].to_numpy(np.float32)
+    y = y if split.classify else (y - y.mean()) / y.std()
+    arrays = x[:, ~is_context], x[:, is_context], y, feature_of, test[:, ~is_context], test[:, is_context]
+    *training, test_x, test_z = (torch.tensor(np.ascontiguousarray(array)) for array in arrays)
+    task = Task(*training, split.classify, tuple(split.settings.get("hidden", Task.hidden)))
+    return task, (test_x, test_z)
+
+
+def baseline(split, kind):
+    """One of paper_networks.py. Where c-STG's penalty is chosen once for all seeds, so is its setting."""
+    task, test = baseline_task(split)
+    key = kind, task.x.shape
+    if not split.penalties or key not in _chosen:
+        _chosen[key] = paper_training.tune(kind, task, split.groups, split.seed)
+    output, selected = paper_training.fit(kind, task, _chosen[key], split.seed)(*test)
+    y = split.train["y"]
+    prediction = output.numpy() > 0 if split.classify else y.mean() + y.std(ddof=0) * output.numpy()
+    return Outcome(_score(split, prediction), selected.sum().item() / len(selected), choice=_chosen[key])
 
 
 def _validated_penalty(split, model, X):
@@ -114,16 +128,20 @@ def _validated_penalty(split, model, X):
 def gated(split, contextual, with_context=True, **settings):
     """c-STG if `contextual`; otherwise STG, for which the context is just more features, or absent."""
     kind = cstg.CSTGClassifier if split.classify else cstg.CSTGRegressor
-    model = kind(split.context if contextual else None, random_state=split.seed, **split.settings | settings)
+    model = kind(split.context if contextual else None, random_state=split.seed, threads=1)
+    model.set_params(**split.settings | settings)
     X, test = (part[_columns(split, with_context)] for part in (split.train, split.test))
     if split.penalties:
         model.set_params(penalty=_validated_penalty(split, model, X))
     model.fit(X, split.train["y"], split.groups)
-    return Outcome(_score(split, model.predict(test)), (model.gates(test) > 0.5).sum(axis=1).mean(), model)
+    features = (model.gates(test) > 0.5).sum(axis=1).mean()
+    return Outcome(_score(split, model.predict(test)), features, model, model.penalty_)
 
 
 _NO_SHORTLIST = {"screen": 10**6}
 _AS_PUBLISHED = _NO_SHORTLIST | {"contextual": True, "context_intercept": False, "refit": 0, "pooled": False}
+BASELINES = {"CEN": CEN, "contextual lasso": ContextualLasso, "INVASE": INVASE, "AFS": AFS}
+DEFAULT = "weighted c-STG"
 METHODS = {
     "lasso": partial(lasso, with_context=False),
     "lasso with context": partial(lasso, with_context=True),
@@ -131,9 +149,9 @@ METHODS = {
     "network with context": partial(network, with_context=True),
     "STG": partial(gated, contextual=False, with_context=False, **_NO_SHORTLIST),
     "STG with context": partial(gated, contextual=False, **_NO_SHORTLIST),
+    **{name: partial(baseline, kind=kind) for name, kind in BASELINES.items()},
     "c-STG as published": partial(gated, weighted=False, **_AS_PUBLISHED),
     "weighted c-STG as published": partial(gated, **_AS_PUBLISHED),
     "c-STG": partial(gated, contextual=True, weighted=False),
-    "weighted c-STG": partial(gated, contextual=True),
+    DEFAULT: partial(gated, contextual=True),
 }
-NEURAL_METHODS = {"majority class": majority, "lasso for each bin": lasso_for_each_context}

@@ -1,13 +1,11 @@
 """Pictures of what weighted c-STG learned in the paper's experiments."""
 
-import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from paper_cases import ANGLES, HOUSING_FEATURES
 
 
-def mnist(splits, outcomes):
-    train, gates = splits[0].train, outcomes["weighted c-STG"][0].model.gates({"angle": ANGLES})
+def mnist(split, model):
+    train, gates = split.train, model.gates({"angle": ANGLES})
     figure = Figure((13, 3.8), layout="constrained")
     for (above, below), angle, (_, gate) in zip(
         figure.subplots(2, 8).T, ANGLES, gates.iterrows(), strict=True
@@ -21,8 +19,8 @@ def mnist(splits, outcomes):
     return figure
 
 
-def housing(splits, outcomes):
-    homes, model = splits[0].test.drop(columns="y"), outcomes["weighted c-STG"][0].model
+def housing(split, model):
+    homes = split.test.drop(columns="y")
     figure = Figure((12, 10), layout="constrained")
     for axes, name in zip(
         figure.subplots(3, 3, sharex=True, sharey=True).flat, HOUSING_FEATURES, strict=True
@@ -37,31 +35,4 @@ def housing(splits, outcomes):
     return figure
 
 
-def neural(splits, outcomes):
-    bins = np.sort(splits[0].test["bin"].unique())
-    gates = outcomes["weighted c-STG"][0].model.gates({"bin": bins})
-    used = gates[gates.max().nlargest(20).index]
-    figure = Figure((8, 9), layout="constrained")
-    above, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
-    figure.colorbar(above.imshow(used.T, aspect="auto", cmap="cividis", vmin=0, vmax=1), label="gate")
-    above.set_yticks(range(used.shape[1]), used.columns, fontsize=8)
-    selected = (gates.max() > 0.5).sum()
-    above.set_title(f"One model's 20 highest gates; it selects {selected} of {gates.shape[1]} neurons")
-    tests = pd.concat([split.test for split in splits])
-    fits = zip(splits, outcomes["weighted c-STG"], strict=True)
-    predictions = {
-        "one weighted c-STG": [
-            outcome.model.predict(split.test.drop(columns="y")) for split, outcome in fits
-        ],
-        "a lasso for each bin": [outcome.model for outcome in outcomes.get("lasso for each bin", ())],
-    }
-    for label, parts in predictions.items():
-        if parts:
-            below.plot((tests["y"] == np.concatenate(parts)).groupby(tests["bin"]).mean(), label=label)
-    below.axhline(max(tests["y"].mean(), 1 - tests["y"].mean()), color="grey", ls=":", label="majority class")
-    below.set(xlabel="time bin", ylabel="accuracy on held-out trials")
-    below.legend(fontsize=8)
-    return figure
-
-
-PICTURES = {draw.__name__: draw for draw in (mnist, housing, neural)}
+PICTURES = {draw.__name__: draw for draw in (mnist, housing)}
