@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +31,10 @@ _NUMBERS = {int, float, Decimal, type(None)}
 _STRAY_AT_SIGN = re.compile(r"://[^:]*:.*@.*@|\?\w+=.*@")
 # A failed connection has no error code, so only its words tell a refusal from an outage.
 _REFUSAL = re.compile(r"authentication|password|does not exist|pg_hba|permi|invalid|SSL was required")
+_MALFORMED = (
+    "The database URL must have the form postgresql://user:password@host:port/name. "
+    "In a password, write @ as %40 and ? as %3F, or give it in PGPASSWORD."
+)
 
 
 def read_query(location: str, label: str, settings: FileSettings) -> Table:
@@ -63,6 +67,8 @@ def read_query(location: str, label: str, settings: FileSettings) -> Table:
             table = _fetch(connection, settings.query, label, settings)
     except sqlalchemy.exc.DBAPIError as error:
         raise _explain(error, label) from None
+    except sqlalchemy.exc.ArgumentError:
+        raise InputError(_MALFORMED) from None
     if not re.search(r"\border\s+by\b", settings.query, re.IGNORECASE):
         message = "The query has no ORDER BY. If its rows come in another order, the audit is a new one."
         table.findings.append(Finding("rows_unordered", "info", message))
@@ -75,18 +81,13 @@ def refuse_sqlite_file(path: Path, label: str, settings: FileSettings) -> Table:
 
 
 def _parse(location: str) -> "URL":
-    """The parts of a URL. The error repeats none of them."""
+    """The parts of a URL. SQLAlchemy's own error could repeat some of the password."""
     from sqlalchemy import make_url
 
-    try:
-        if location.startswith("sqlite") or not _STRAY_AT_SIGN.search(location):
+    if location.startswith("sqlite") or not _STRAY_AT_SIGN.search(location):
+        with suppress(ValueError):
             return make_url(location)
-    except ValueError:
-        pass
-    raise InputError(
-        "The database URL must have the form postgresql://user:password@host:port/name. "
-        "In a password, write @ as %40 and ? as %3F, or give it in PGPASSWORD."
-    )
+    raise InputError(_MALFORMED)
 
 
 @contextmanager
@@ -115,7 +116,8 @@ def _postgresql(url: "URL", label: str) -> Iterator["Connection"]:
     from sqlalchemy import NullPool, create_engine
 
     # Whatever driver the URL names: others let a second statement follow the cursor's, and so a COMMIT.
-    engine = create_engine(url.set(drivername="postgresql+psycopg"), poolclass=NullPool)
+    url = url.set(drivername="postgresql+psycopg")
+    engine = create_engine(url, client_encoding="utf8", poolclass=NullPool)
     with engine.connect().execution_options(postgresql_readonly=True) as connection:
         driver: Any = connection.connection.driver_connection
         for name in ("date", "timestamp", "timestamptz"):  # Python has no date for 'infinity'

@@ -148,11 +148,14 @@ def test_sqlite_paths(here, kit):
 
 def test_connecting_to_postgres(postgres, dead_address, monkeypatch):
     query = "SELECT 'infinity'::date AS until"
-    with_parameter = f"postgres://{postgres.address}/postgres?user=owner&password={postgres.password}"
+    with postgres.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("CREATE DATABASE legacy ENCODING 'SQL_ASCII' TEMPLATE template0")
+    with_parameter = f"postgres://{postgres.address}/legacy?user=owner&password={postgres.password}"
     assert Database(with_parameter, None).read(query).columns[0].to_pylist() == ["infinity"]
     messages = {
         "password authentication failed": refusal(postgres.url.replace("Zq7", "Zq8")),
         '"clinic" does not exist': refusal(postgres.url.removesuffix("postgres") + "clinic"),
+        "must have the form": refusal("postgresql:///postgres?host=127.0.0.1&port=five"),
         "%40": refusal(postgres.url.replace("-Zq7", "@Zq7")),
         "Check that the database is up": refusal(
             postgres.url.replace(postgres.address, dead_address), kind=TransientError
