@@ -6,6 +6,7 @@ from dataclasses import asdict
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.events import emit_event
 
+from cstg.messages.phrases import printable
 from cstg.report.exports import markdown
 from cstg.results.checks import Check
 from cstg.results.summary import Summary
@@ -13,6 +14,7 @@ from cstg.tasks.base import say, task
 
 SUMMARY_KEY, CHECKS_KEY = "cstg-summary", "cstg-checks"
 _MOST_CHANGES = 50
+_MOST_LINES, _LONGEST_LINE = 10, 1000
 
 
 @task("announce")
@@ -35,6 +37,7 @@ def emit(summary: Summary) -> None:
     alarms = [alarm.as_dict() for alarm in drift.alarms or []] if drift else []
     resource = {"prefect.resource.id": f"cstg.audit.{run.id}", "prefect.resource.name": run.name}
     payload = {
+        "text": _text(summary),
         "verdict": summary.verdict,
         "reasons": summary.reasons,
         "discoveries": [list(discovery.features) for discovery in summary.discoveries or ()][:_MOST_CHANGES],
@@ -49,5 +52,16 @@ def emit(summary: Summary) -> None:
     if drift and drift.drifted:
         events.append("cstg.audit.drift")
     for event in events:
-        emit_event(event, resource=resource, payload=payload)
+        # deployments/alerts.py waits for this label, so only one event of an audit has it.
+        is_alert = event == events[-1] and event != "cstg.audit.pass"
+        emit_event(event, resource=resource | {"cstg.alert": str(is_alert).lower()}, payload=payload)
     say(f"Emitted {' and '.join(events)}.")
+
+
+def _text(summary: Summary) -> str:
+    """The audit as a chat message: what changed, the verdict, and where to read on."""
+    run, drift = summary.run, summary.drift
+    lines = [run.name, *(drift.sentences if drift else [])[:_MOST_LINES]]
+    lines.append(" ".join([f"Verdict: {summary.verdict}.", *summary.reasons]))
+    lines.append(f"Results: {run.folder}")
+    return "\n".join(printable(line[:_LONGEST_LINE]) for line in lines)
