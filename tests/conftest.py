@@ -27,6 +27,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, so that no worker is left to finish it alone."""
+    items.sort(key=lambda item: item.path.name != "test_team.py")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real data beside the checkout; the test skips without it."""

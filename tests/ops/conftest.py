@@ -57,12 +57,12 @@ class Kit:
         return frame.assign(y=(2 * signal + 0.5 * rng.normal(size=rows)).round(3))
 
     @staticmethod
-    def until(condition, seconds=180):
+    def until(condition, seconds=180, every=0.02):
         """The first true value of `condition()`. The limit is only there so that a failure ends."""
         deadline = time.monotonic() + seconds
         while not (value := condition()):
             assert time.monotonic() < deadline, "gave up waiting"
-            time.sleep(0.02)
+            time.sleep(every)
         return value
 
     @staticmethod
