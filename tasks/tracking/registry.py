@@ -40,12 +40,14 @@ def _earlier_version(client: mlflow.MlflowClient, run: Run, name: str) -> ModelV
 
 
 def _new_version(client: mlflow.MlflowClient, run: Run, name: str) -> ModelVersion:
+    logged = runs.final_model(client, run)
+    if logged is None and "model" not in [file.path for file in client.list_artifacts(run.info.run_id)]:
+        raise LookupError(f"the model of the run {run.info.run_id} was deleted, so delete that run too")
     try:
         client.create_registered_model(name)
     except MlflowException:
         client.get_registered_model(name)  # it usually exists
     tags = {key: value for key, value in run.data.tags.items() if key in _SHOWN}
-    logged = runs.final_model(client, run)
     return client.create_model_version(
         name,
         source=logged.artifact_location if logged else f"{run.info.artifact_uri}/model",

@@ -146,6 +146,7 @@ def test_the_server_takes_each_of_its_formats_and_explains_a_bad_request(models,
 
     own, folder = models["regression", "model"]
     web = TestClient(scoring_server.init(opened(folder)))
+    rows = rows.assign(seen=table(0)["seen"].to_numpy()[: len(rows)])  # dates that the model knows
     as_json = lambda orient: json.loads(rows.to_json(orient=orient, date_format="iso"))  # noqa: E731
     requests = [
         {"json": {"dataframe_split": as_json("split")}},
@@ -163,6 +164,12 @@ def test_the_server_takes_each_of_its_formats_and_explains_a_bad_request(models,
 
     answer = web.post("/invocations", json={"dataframe_records": [as_json("records")[1] | {"age": "old"}]})
     assert answer.status_code == 400 and '"age" must hold numbers' in answer.json()["message"]
+
+
+def test_columns_that_are_all_lists_of_text_are_rows(models, rows):
+    own, folder = models["binary", "panel"]
+    columns = rows[own.columns].iloc[1:].astype(str).to_dict("list")
+    np.testing.assert_array_equal(opened(folder).predict(columns), own.predict(rows.iloc[1:]))
 
 
 def test_forms_are_merged_as_they_were_in_the_audit(tmp_path):

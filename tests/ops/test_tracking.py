@@ -14,9 +14,8 @@ import cstg
 from cstg.config import AuditConfig
 from cstg.errors import InputError, TransientError
 from cstg.results.comparison import Drift
-from cstg.store.identity import numeric_settings
 from cstg.store.tracking import server
-from cstg.store.tracking.runs import download_run, latest_passing
+from cstg.store.tracking.runs import download_run, final_model, latest_passing
 from cstg.tasks.tracking import fields
 from cstg.tasks.tracking.log import log_audit
 from cstg.tasks.tracking.writing import RefusedError
@@ -124,6 +123,12 @@ def test_the_log_command_registers_a_run_that_is_logged_already(
     panel = mlflow.artifacts.download_artifacts(f"runs:/{run.info.run_id}/panel", dst_path="panel")
     assert not [path for path in kit.files(panel) if "rows" in path.name]
 
+    client.delete_logged_model(final_model(client, client.get_run(run.info.run_id)).model_id)
+    done = command(*log, "--register", "a risk")
+    assert (
+        done.code == 3 and "was deleted" in done.err and "'--register=a risk'" in " ".join(done.err.split())
+    )
+
 
 @pytest.mark.parametrize(
     ("settings", "message"),
@@ -141,9 +146,11 @@ def test_what_cannot_be_registered_is_refused_before_the_audit(settings, message
         AuditConfig.parse({"target": "y"} | settings)
 
 
-def test_registering_does_not_make_it_another_audit():
-    plain, registered = AuditConfig(target="y"), AuditConfig(target="y", register="risk", alias="live")
-    assert plain.register is None and numeric_settings(plain) == numeric_settings(registered)
+def test_registering_makes_no_other_audit_and_without_mlflow_only_warns(reference, kit, tmp_path):
+    table, out = reference.folder.with_name("table.csv"), shutil.copytree(reference.folder, tmp_path / "run")
+    with pytest.warns(UserWarning, match="nothing is registered"):
+        again = cstg.audit(table, out=out, register="risk", alias="live", **kit.settings)
+    assert again.summary["run"]["id"] == reference.summary["run"]["id"]
 
 
 def test_a_server_without_logged_models_keeps_them_among_the_run_s_files(
