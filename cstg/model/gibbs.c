@@ -147,16 +147,16 @@ static int32_t find(const float *weight, idx terms, double point) {
 }
 
 /* Returns 0 if it could not get its memory. */
-int cstg_sweep(idx terms, idx outputs, idx slots, idx sweeps, double total, const float *gram, const float *moments,
-               const float *prior, const double *widths, const double *fill_odds, const double *chi_squares,
-               const double *uniforms, int32_t *held, float *restrict inclusion) {
+int cstg_sweep(idx terms, idx outputs, idx slots, idx burn_in, idx sweeps, double total, const float *gram,
+               const float *moments, const float *prior, const double *widths, const double *fill_odds,
+               const double *chi_squares, const double *uniforms, int32_t *held, float *restrict inclusion) {
     float *floats = malloc((2 * outputs + 4) * terms * sizeof(float)), *left = floats + 4 * terms;
     if (!floats) return 0;
     double inverse[slots * slots], column[slots];
     int32_t filled[slots];
     Chain c = {terms, outputs, slots, gram, moments, widths, held, filled, 0, inverse, column, floats, floats + terms,
                {left, floats + 2 * terms, 0}, {left + outputs * terms, floats + 3 * terms, 0}};
-    for (idx sweep = 0; sweep < sweeps; sweep++) {
+    for (idx sweep = 0; sweep < burn_in + sweeps; sweep++) {
         if (sweep % REBUILD == 0) rebuild(&c);
         const float noise = fmax(total - c.model.explained, 1e-4 * total) / chi_squares[sweep];
         for (idx slot = 0; slot < slots; slot++) {
@@ -168,7 +168,7 @@ int cstg_sweep(idx terms, idx outputs, idx slots, idx sweeps, double total, cons
             const double empty = exp(-log_factor) / fill_odds[c.size - had];
             const double sum = full + empty + 1e-30, point = *uniforms++ * sum;
             const float share = 1 / sum, *restrict weight = c.weight;
-            EACH_TERM(&c) inclusion[j] += share * weight[j];
+            if (sweep >= burn_in) EACH_TERM(&c) inclusion[j] += share * weight[j];
             const int32_t term = point < empty ? EMPTY : find(weight, terms, point - empty);
             if (term == held[slot]) continue;
             if (had) take(&c, slot);

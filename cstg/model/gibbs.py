@@ -35,8 +35,15 @@ class Regression(NamedTuple):
     rows: float  # how many independent rows the sums are worth
     prior: np.ndarray  # (terms,) float32, the chance that a filled slot holds each term
 
+    def of_terms(self, places: np.ndarray) -> "Regression":
+        """The regression on the terms at `places` alone."""
+        gram = self.gram.take(places, axis=0).take(places, axis=1)
+        return self._replace(gram=gram, moments=self.moments[:, places], prior=self.prior[places])
 
-def sample(regression: Regression, held: np.ndarray, sweeps: int, rng: np.random.Generator) -> np.ndarray:
+
+def sample(
+    regression: Regression, held: np.ndarray, sweeps: int, rng: np.random.Generator, burn_in: int = 0
+) -> np.ndarray:
     """Run the chain on from the state `held`.
 
     Parameters
@@ -46,6 +53,8 @@ def sample(regression: Regression, held: np.ndarray, sweeps: int, rng: np.random
         Each slot's term, or EMPTY. It is updated in place.
     sweeps : int
     rng : numpy.random.Generator
+    burn_in : int
+        Sweeps that come first, and are not counted.
 
     Returns
     -------
@@ -57,11 +66,12 @@ def sample(regression: Regression, held: np.ndarray, sweeps: int, rng: np.random
     George and McCulloch (1997), Approaches for Bayesian variable selection. Statistica Sinica 7.
     """
     outputs, terms = regression.moments.shape
-    chi_squares = rng.chisquare(regression.rows * outputs, sweeps)
-    uniforms = rng.random((sweeps, SLOTS))
+    chi_squares = rng.chisquare(regression.rows * outputs, burn_in + sweeps)
+    uniforms = rng.random((burn_in + sweeps, SLOTS))
     library = native.library("gibbs")
     if library is None:
-        return sweep_in_numpy(regression, held, chi_squares, uniforms) / sweeps
+        sweep_in_numpy(regression, held, chi_squares[:burn_in], uniforms[:burn_in])
+        return sweep_in_numpy(regression, held, chi_squares[burn_in:], uniforms[burn_in:]) / sweeps
     width = padded(terms)
     gram, moments = np.zeros((width, width), np.float32), np.zeros((outputs, width), np.float32)
     prior, inclusion = np.zeros((2, width), np.float32)
@@ -71,7 +81,7 @@ def sample(regression: Regression, held: np.ndarray, sweeps: int, rng: np.random
         regression.prior,
     )
     arrays = [gram, moments, prior, WIDTHS, _FILL_ODDS, chi_squares, uniforms, held, inclusion]
-    sizes = map(c_int64, (width, outputs, SLOTS, sweeps))
+    sizes = map(c_int64, (width, outputs, SLOTS, burn_in, sweeps))
     if not library.cstg_sweep(*sizes, c_double(regression.total), *(array.ctypes for array in arrays)):
         raise MemoryError("There is no memory for the screen.")
     return inclusion[:terms] / sweeps

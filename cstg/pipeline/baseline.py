@@ -1,9 +1,12 @@
 """The best guess from the context alone, which the features have to beat."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
 _RIDGES = np.logspace(-3, 5, 17)
+_REMEMBERED = 20_000  # distinct contexts, up to which their columns are worked out once
 
 
 class Baseline:
@@ -23,18 +26,34 @@ class Baseline:
         self._widths = 0.7 * neighbours[:, min(3, len(contexts) - 1)] + 1e-9
 
     def _basis(self, contexts: np.ndarray) -> np.ndarray:
-        z = self._contexts[contexts]
+        if len(self._contexts) <= _REMEMBERED:
+            return self._whole_basis[contexts]
+        return self._basis_at(self._contexts[contexts])
+
+    @cached_property
+    def _whole_basis(self) -> np.ndarray:
+        return self._basis_at(self._contexts)
+
+    def _distinct(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows' distinct contexts, each row's place among them, and their counts. Counting spares a sort."""
+        own = self._context_of[rows]
+        if len(self._contexts) > _REMEMBERED:
+            return np.unique(own, return_inverse=True, return_counts=True)
+        counts = np.bincount(own)
+        return counts.nonzero()[0], (counts > 0).cumsum()[own] - 1, counts[counts > 0]
+
+    def _basis_at(self, z: np.ndarray) -> np.ndarray:
         # The large factor all but frees the linear terms from the ridge, which then tames the bumps.
         return np.hstack([5 * z, np.exp(-0.5 * np.square(cdist(z, self._centres) / self._widths))])
 
     def columns(self, rows: np.ndarray) -> np.ndarray:
         """(rows, q) the columns of that regression, scaled to share one ridge."""
-        asked, place = np.unique(self._context_of[rows], return_inverse=True)
+        asked, place, _ = self._distinct(rows)
         return self._basis(asked)[place]
 
     def predict(self, train: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Learn `targets` (train, C), with the ridge chosen by generalised cross-validation; return (rows, C)."""
-        seen, place, counts = np.unique(self._context_of[train], return_inverse=True, return_counts=True)
+        seen, place, counts = self._distinct(train)
         mean = targets.mean(0)
         sums = np.stack([np.bincount(place, column) for column in (targets - mean).T], axis=1)
         basis = self._basis(seen)
@@ -46,7 +65,6 @@ class Baseline:
         explained = (2 * inverse - strength * inverse**2) @ np.square(projected).sum(1)
         freedom = np.maximum(len(train) - 1 - 1.4 * inverse @ strength, 1e-3)  # 1.4 curbs GCV's rare overfits
         best = np.argmin((np.square(targets - mean).sum() - explained) / freedom**2)
-        asked, place = np.unique(self._context_of[rows], return_inverse=True)
-        return (mean + (self._basis(asked) - centre) @ (directions @ (projected * inverse[best, :, None])))[
-            place
-        ]
+        coefficients = directions @ (projected * inverse[best, :, None])
+        asked, place, _ = self._distinct(rows)
+        return (mean + (self._basis(asked) - centre) @ coefficients)[place]

@@ -74,15 +74,16 @@ class Screen:
         problem, evidence = self._problem, self._weighed()
         listed = evidence.shortlist(least_t)
         gates = min(padded(max(len(listed), 1)), problem.features)
-        fillers = np.setdiff1d(np.arange(gates), listed)[: gates - len(listed)]
-        features = np.union1d(listed, fillers)
-        inputs = self._inputs(features, np.isin(features, listed))
+        is_listed = np.bincount(listed, minlength=problem.features) > 0
+        features = np.sort(np.argsort(~is_listed, kind="stable")[:gates])
+        inputs = self._inputs(features, is_listed[features])
         return Screened(features, len(listed), inputs, evidence.uneven[features])
 
     def _inputs(self, features: np.ndarray, seen: np.ndarray) -> InputColumns:
         """The readable columns of the `seen` features, scaled, and one of each other feature, multiplied by 0."""
         problem = self._problem
-        is_used = np.isin(problem.feature_of, features[seen]) & self._readable
+        is_seen = np.bincount(features, seen, problem.features) > 0
+        is_used = is_seen[problem.feature_of] & self._readable
         is_used[np.searchsorted(problem.feature_of, features)] = True
         columns = np.flatnonzero(is_used).astype(np.int32)
         gate_of = np.searchsorted(features, problem.feature_of[columns]).astype(np.int32)

@@ -29,4 +29,6 @@ def learn_scaling(values: np.ndarray, feature_of: np.ndarray) -> tuple[np.ndarra
 def standardised(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """What the network sees of `values`."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.clip(np.nan_to_num((values - centre) * scale), -CLIP, CLIP)
+        scaled = (values - centre) * scale
+    scaled[np.isnan(scaled)] = 0
+    return scaled.clip(-CLIP, CLIP, out=scaled)

@@ -11,14 +11,12 @@ import numpy as np
 
 from cstg.model import gibbs
 from cstg.pipeline.posterior import Posterior
-from cstg.pipeline.terms import CURVE, KINDS, LINE, LOCAL, PRODUCT, Dictionary, Terms, local_evidence
+from cstg.pipeline.terms import CURVE, KINDS, LINE, LOCAL, PRODUCT, RANK, Dictionary, Terms, local_evidence
 
 _BURN_IN = 4  # sweeps at the start of each stretch
-_SWEEPS, _WIDE_SWEEPS, _LAST_SWEEPS = 8, 60, 100
+_SWEEPS, _WIDE_SWEEPS, _LAST_SWEEPS = 8, 60, 60
 _MOST_ROUNDS = 3
-_SURE = (
-    0.9  # the inclusion probability at which a new term changes the model enough to call for another round
-)
+_NEWS = 0.8  # a column's gain in probability, as one kind of term, that calls for another round
 _CARRIED, _CARRIED_LOCAL = 224, 32  # columns of a wide table that go on from the first stretch to the rounds
 _PROPOSED, _RIVALS = 16, 8  # new terms of each kind in a round, and rivals for each such term in the model
 _PRIOR_COUNTS = np.array([2, 0.5, 1, 0.5, 0.5])  # of each kind, to which the model's own terms are added
@@ -63,16 +61,18 @@ def search(table: SearchTable, rng: np.random.Generator) -> Posterior | None:
         promising[_top(chain.inclusion, _CARRIED)] = promising[_top(local, _CARRIED_LOCAL)] = True
     carried = chain.keep(promising)
     chain.terms = chain.terms._replace(column=np.arange(len(carried)))
-    dictionary = Dictionary(table.x[carried], table.prior[carried], table.regions, chain.residual)
+    dictionary = Dictionary(table.x[carried], table.prior[carried], table.regions)
     for _ in range(_MOST_ROUNDS):
         counts = _PRIOR_COUNTS * dictionary.has + np.bincount(chain.terms.kind, chain.inclusion, len(KINDS))
         proposed = _proposals(chain, dictionary)
-        known = len(chain.keep((chain.terms.kind == LINE) | (chain.inclusion > _NEGLIGIBLE)))
+        before = chain.by_kind_and_column()
+        chain.drop_negligible()
         chain.terms = dictionary.extended(chain.terms, proposed)
         if not chain.run(dictionary.prior(chain.terms, counts / counts.sum()), _SWEEPS):
             return None
-        if chain.share_of_new(known) < _SURE:
+        if (chain.by_kind_and_column() - before)[RANK:].max() < _NEWS:
             break
+    chain.regression = chain.regression.of_terms(chain.drop_negligible())
     chain.sample(_LAST_SWEEPS)
     terms = chain.terms
     partners = np.where(terms.kind == PRODUCT, terms.partner, terms.column)
@@ -89,6 +89,7 @@ def search(table: SearchTable, rng: np.random.Generator) -> Posterior | None:
 
 def _proposals(chain: "_Chain", dictionary: Dictionary) -> list[np.ndarray]:
     """The keys of terms that might join the model, and of rivals that might explain the part of one that is in it."""
+    dictionary.set_noise(chain.residual)
     proposed = [dictionary.normal_scores]
     kinds = chain.terms.kind[chain.model]
     for kind in (LOCAL, CURVE, PRODUCT):
@@ -110,15 +111,21 @@ class _Chain:
         self.terms = Terms.lines(table.x)
         self.held = np.full(gibbs.SLOTS, gibbs.EMPTY, np.int32)
         self.context = _orthonormal(table.context)
-        self.is_grouped = len(np.unique(table.units)) < len(table.units)
+        self.is_grouped = np.bincount(table.units).max() > 1
 
     @property
     def model(self) -> np.ndarray:
         return np.bincount(self.held[self.held != gibbs.EMPTY]).nonzero()[0]
 
-    def share_of_new(self, known: int) -> float:
-        """The largest inclusion probability that one column has in the terms after the first `known`."""
-        return float(np.bincount(self.terms.column[known:], self.inclusion[known:], 1).max())
+    def by_kind_and_column(self) -> np.ndarray:
+        """(kinds, columns) the summed inclusion probabilities."""
+        width = len(self.table.x)
+        places = self.terms.kind * width + self.terms.column
+        return np.bincount(places, self.inclusion, len(KINDS) * width).reshape(-1, width)
+
+    def drop_negligible(self) -> np.ndarray:
+        """Keep the lines, and those other terms that the last stretch had some use for."""
+        return self.keep((self.terms.kind == LINE) | (self.inclusion > _NEGLIGIBLE))
 
     def keep(self, wanted: np.ndarray) -> np.ndarray:
         """Drop all terms but the `wanted` and the model's, and return the former places of the rest."""
@@ -148,8 +155,7 @@ class _Chain:
             rows /= _design_effect(values, self.residual if len(in_model) else y, self.table.units)
         total = float(np.square(y).sum())
         self.regression = gibbs.Regression(values @ values.T, y @ values.T, total, max(rows, 1), prior)
-        self.sample(_BURN_IN)
-        self.sample(sweeps)
+        self.sample(sweeps, _BURN_IN)
 
         model = self.model
         gram = self.regression.gram[model[:, None], model] + 0.005 * np.eye(len(model), dtype=np.float32)
@@ -158,10 +164,10 @@ class _Chain:
         self.residual = y * root - self.parts.sum(0)
         return True
 
-    def sample(self, sweeps: int) -> None:
+    def sample(self, sweeps: int, burn_in: int = 0) -> None:
         """Go on with the last stretch's regression, and count only these `sweeps`."""
         regression = self.regression._replace(rows=self.table.row_weight * self.regression.rows)
-        self.inclusion = gibbs.sample(regression, self.held, sweeps, self.rng)
+        self.inclusion = gibbs.sample(regression, self.held, sweeps, self.rng, burn_in)
 
 
 def _top(scores: np.ndarray, count: int) -> np.ndarray:

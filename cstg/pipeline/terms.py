@@ -87,11 +87,10 @@ def local_evidence(x: np.ndarray, regions: np.ndarray, residual: np.ndarray) -> 
 class Dictionary:
     """All terms of the standardised columns `x` (columns, rows). Only those that are asked for are built.
 
-    `prior` (columns,) is each column's share of the prior, and `regions` comes from `context_regions`. Each row's
-    noise is taken from `residual` (outputs, rows), so that unequal noise does not pass for a term.
+    `prior` (columns,) is each column's share of the prior, and `regions` comes from `context_regions`.
     """
 
-    def __init__(self, x: np.ndarray, prior: np.ndarray, regions: np.ndarray, residual: np.ndarray) -> None:
+    def __init__(self, x: np.ndarray, prior: np.ndarray, regions: np.ndarray) -> None:
         self._x, self._prior, self._regions = x, prior, regions
         self._bin = _rank_bins(x)
         self._cell = (self._bin + _BINS * np.arange(len(x))[:, None]).ravel()
@@ -102,13 +101,16 @@ class Dictionary:
         skewed = np.flatnonzero((correlation > 0) & (correlation < _SKEWED))
         self.normal_scores = _keys(RANK, skewed, 0)
         self.has = np.array([True, len(skewed) > 0, len(regions) > 0, True, True])  # terms of each kind
+        self._squares = np.square(x)
+        self._variances: dict[int, np.ndarray] = {}
 
+    def set_noise(self, residual: np.ndarray) -> None:
+        """Take each row's noise from `residual` (outputs, rows), so that unequal noise does not pass for a term."""
         noise = np.square(residual).mean(0)
         noise = 0.8 * noise + 0.2 * noise.mean()
-        squares = np.square(x)
-        spread = squares * np.sqrt(noise)
+        spread = self._squares * np.sqrt(noise)
         self._variances = {
-            LOCAL: (np.square(regions) * noise) @ squares.T,
+            LOCAL: (np.square(self._regions) * noise) @ self._squares.T,
             CURVE: _CURVE_SQUARES @ self._sums_by_bin(noise).T,
             PRODUCT: spread @ spread.T,
         }
@@ -183,7 +185,8 @@ def _rank_bins(x: np.ndarray) -> np.ndarray:
     """Each value's rank in its column, from 0 to _BINS - 1. Counting on a fine grid spares a sort, and keeps ties."""
     columns, rows = x.shape
     grid = 512
-    place = ((x + CLIP) * ((grid - 1) / (2 * CLIP))).astype(int) + grid * np.arange(columns)[:, None]
-    counts = np.bincount(place.ravel(), minlength=columns * grid).reshape(columns, grid)
-    middle_rank = counts.cumsum(1) - counts / 2
-    return (middle_rank * (_BINS / rows)).astype(int).take(place)
+    place = ((x + CLIP) * ((grid - 1) / (2 * CLIP))).astype(int)
+    place += grid * np.arange(columns)[:, None]
+    counts = np.bincount(place.ravel(), minlength=columns * grid).astype(np.int32).reshape(columns, grid)
+    twice_middle_rank = 2 * counts.cumsum(1, dtype=np.int32) - counts
+    return (twice_middle_rank * _BINS // (2 * rows)).astype(np.uint8).take(place)

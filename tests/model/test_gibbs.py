@@ -27,10 +27,12 @@ def empty():
 @given(st.integers(0, 99), st.sampled_from([1, 7, 33, 100]), st.sampled_from([1, 3]))
 def test_the_compiled_sweeps_are_those_of_numpy(seed, terms, outputs):
     problem, compiled, plain = regression(seed, terms, outputs), empty(), empty()
-    found = gibbs.sample(problem, compiled, 18, np.random.default_rng(seed))
+    found = gibbs.sample(problem, compiled, 15, np.random.default_rng(seed), burn_in=3)
     rng = np.random.default_rng(seed)
     draws = rng.chisquare(problem.rows * outputs, 18), rng.random((18, gibbs.SLOTS))
-    np.testing.assert_allclose(found, gibbs.sweep_in_numpy(problem, plain, *draws) / 18, atol=2e-3)
+    gibbs.sweep_in_numpy(problem, plain, *(part[:3] for part in draws))
+    counted = gibbs.sweep_in_numpy(problem, plain, *(part[3:] for part in draws))
+    np.testing.assert_allclose(found, counted / 15, atol=2e-3)
     assert np.array_equal(compiled, plain)
 
 

@@ -58,7 +58,8 @@ class Whitened:
         return self.dependence.whiten(spread.reshape(-1, values.shape[1])).reshape(-1, root_weights.size)
 
     def beyond_baseline(self, columns: np.ndarray) -> np.ndarray:
-        return columns - (columns @ self.basis.T) @ self.basis
+        within = (columns @ self.basis.T) @ self.basis
+        return np.subtract(columns, within, out=within)
 
     def totals(self, scores: np.ndarray) -> np.ndarray:
         """(m, N) -> (m, units) sums over the outputs and over rows that depend on one another."""

@@ -17,8 +17,8 @@ def unit_columns(
     """The whitened terms (T, N) at unit length, or zero if the baseline holds them, and what scaled them (T,)."""
     weighted = problem.weighted(dictionary.values(terms), terms["output"])
     columns = problem.beyond_baseline(weighted)
-    squares = np.einsum("ij,ij->i", columns, columns)
-    distinct = squares > 1e-8 * np.einsum("ij,ij->i", weighted, weighted) + 1e-12
+    squares = np.vecdot(columns, columns)
+    distinct = squares > 1e-8 * np.vecdot(weighted, weighted) + 1e-12
     multipliers = distinct / np.sqrt(squares + 1e-300)
     columns *= multipliers[:, None]
     return columns, multipliers
@@ -56,7 +56,7 @@ def _cross_products(
         block = terms[start : start + step]
         weighted = problem.weighted(dictionary.values(block), block["output"], np.float32)
         products = both @ weighted.T
-        whole = np.einsum("ij,ij->i", weighted, weighted)
+        whole = np.vecdot(weighted, weighted)
         squares = whole - np.square(products[len(against) :]).sum(0)
         blocks.append(products[: len(against)] / np.sqrt(np.where(squares > 1e-4 * whole, squares, np.inf)))
     return np.hstack(blocks)
