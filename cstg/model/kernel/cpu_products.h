@@ -24,8 +24,9 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 
 /* Taking the evens and odds of neighbouring vectors, in rounds 1, 2, 4 and so on up to V, transposes V vectors. */
-INLINE vec evens(vec a, vec b, int round) { return round < 4 ? SHUFFLE(a, b, FLOATS_FROM(0)) : SHUFFLE(a, b, BLOCKS_FROM(0)); }
-INLINE vec odds(vec a, vec b, int round) { return round < 4 ? SHUFFLE(a, b, FLOATS_FROM(1)) : SHUFFLE(a, b, BLOCKS_FROM(1)); }
+#define ALTERNATE(a, b, round, k) ((round) < 4 ? SHUFFLE(a, b, FLOATS_FROM(k)) : SHUFFLE(a, b, BLOCKS_FROM(k)))
+INLINE vec evens(vec a, vec b, int round) { return ALTERNATE(a, b, round, 0); }
+INLINE vec odds(vec a, vec b, int round) { return ALTERNATE(a, b, round, 1); }
 
 INLINE void transpose(vec *v) {
     UNROLLED for (int round = 1; round < V; round *= 2) {
@@ -47,7 +48,8 @@ INLINE vec totals(vec *v) {
 }
 
 /* Finishes and stores the sums of a tile, which begins at c[place] and in the given column. */
-INLINE void store(const Product *p, const Finish *f, vec sum[][2], idx place, idx column, const int rows, const int vectors) {
+INLINE void store(const Product *p, const Finish *f, vec sum[][2], idx place, idx column, const int rows,
+                  const int vectors) {
 #define WHOLE_TILE UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < vectors; j++)
     const idx c_row = p->c_row;
     float *c = p->c + place;

@@ -42,7 +42,8 @@ FUNCTION void apply_gates(const Work *w) {
     }
     BARRIER;
     if (!spread) return;
-    EACH_ROW(r, w->rows) VECTORS_ACROSS(j, wp) AT(gated + r * wp + j) = AT(x + r * wp + j) * pick(factor + r * wd, gate_of + j);
+    EACH_ROW(r, w->rows)
+        VECTORS_ACROSS(j, wp) AT(gated + r * wp + j) = AT(x + r * wp + j) * pick(factor + r * wd, gate_of + j);
     BARRIER;
 }
 
@@ -122,10 +123,8 @@ FUNCTION void sum_by_context(const Work *w) {
             }
             if (weighted) AT(d_weight + at + j) += d * gate;
         }
+        ACROSS(o, outputs) d_intercept[o * wr + slot[r]] += d_out[o * wr + r];
     }
-    ACROSS(o, outputs)
-        for (idx r = 0; r < w->rows; r++)
-            if (OWNS_ROW(slot[r])) d_intercept[o * wr + slot[r]] += d_out[o * wr + r];
     BARRIER;
 }
 
