@@ -13,7 +13,7 @@ from cstg.results.panel import PANEL
 from cstg.store.folder import checkpoint_files
 from cstg.store.home import home as usual_home
 from cstg.store.place import Place, place_of, scratch_folder
-from cstg.store.write import RUN_FILES, SUMMARY
+from cstg.store.write import HEAT_MAP, RUN_FILES, SUMMARY
 
 Stored = str | os.PathLike[str] | Place
 
@@ -71,7 +71,7 @@ def _downloaded(place: Place) -> Place:
         raise InputError(f"The audit in {place.url} has not finished. Repeat its command, which resumes it.")
     first = summary.exists() and summary.read_bytes()
     summary.unlink(missing_ok=True)
-    place.fetch(reversed(RUN_FILES))  # the summary again, last
+    place.fetch([HEAT_MAP, *reversed(RUN_FILES)])  # the summary again, last
     if first != (summary.exists() and summary.read_bytes()):
         raise TransientError(f"The run in {place.url} was being replaced as it was read. Try again.")
     return place

@@ -45,6 +45,8 @@ def test_the_model_loads_and_predicts(stored):
 def test_downloaded_artifacts_open_and_take_the_model_if_it_is_put_among_them(stored):
     result = cstg.load(stored / "artifacts")
     assert result.verdict == "pass" and result.model is None
+    archive = shutil.make_archive(stored.parent / "download", "zip", stored)
+    assert cstg.load(f"zip://artifacts::{Path(archive).as_uri()}").summary == result.summary
     assert (result.panel is not None) == (stored.name == "second")
     with pytest.raises(cstg.InputError, match="Give runs:/ID"):
         cstg.load_model(stored / "artifacts")
