@@ -127,7 +127,7 @@ class Series:
 def _require_complete(snapshot: Snapshot, config: AuditConfig) -> None:
     now = look(config)
     if now is None or _sizes(now) != _sizes(snapshot) or now.being_written():
-        raise NothingNew(f"{', '.join(snapshot.data)} is still being written.")
+        raise NothingNew(f"{', '.join(map(link, snapshot.data))} is still being written.")
 
 
 def _sizes(snapshot: Snapshot) -> tuple[Any, ...]:

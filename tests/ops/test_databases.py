@@ -146,6 +146,23 @@ def test_sqlite_paths(here, kit):
     assert "not a database" in refusal("sqlite:///table.csv")
 
 
+def test_databases_and_files_are_stacked_and_joined(here, kit):
+    frame = kit.table().rename_axis("id").reset_index()
+    for name, part in {"early": frame[:100], "late": frame[100:]}.items():
+        with closing(sqlite3.connect(f"{name}.db")) as connection:
+            part.drop(columns="y").to_sql("visits", connection, index=False)
+    frame[["id", "y"]].to_csv("outcomes.csv", index=False)
+    sources = {"data": ["sqlite:///early.db", "sqlite:///late.db", "outcomes.csv"], "query": ALL, "id": "id"}
+    whole = load_dataset(TableSettings.parse({"data": "table.csv", "target": "y"}))
+    assert load_dataset(TableSettings.parse(sources | {"target": "y"})).digest == whole.digest
+
+
+def test_a_query_that_was_masked_is_not_run_as_another():
+    stored = redact({"data": "sqlite:///clinic.db", "query": f"{ALL} WHERE page = 'https://host/?a=1'"})
+    with pytest.raises(InputError, match="whole query"):
+        configure(None, stored | {"target": "y"})
+
+
 def test_connecting_to_postgres(postgres, dead_address, monkeypatch):
     query = "SELECT 'infinity'::date AS until"
     with postgres.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
