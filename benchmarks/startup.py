@@ -1,10 +1,11 @@
 """What the flow adds to an audit, against what Prefect takes to run an empty flow from a cold process.
 
-    python benchmarks/startup.py [DATA_FOLDER] [--rounds 3]
+    python benchmarks/startup.py [DATA_FOLDER] [--rounds 3] [--against CHECKOUT]
 
 Each round times new processes in turn: `cstg --help`, an empty flow on Prefect's own ephemeral server,
 `cstg audit --direct`, and `cstg audit`. A first round, which creates the stores, is not counted. The table is
 heart if the data folder is given, and otherwise the demo's. CPU seconds include the servers.
+With --against, `cstg audit --direct` is also timed with the code of another checkout, such as an earlier release.
 It exits with 1 if the flow adds more than 1.5 times the empty flow.
 """
 
@@ -39,6 +40,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", nargs="?", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--against", type=Path)
     options = parser.parse_args()
     audit = [*CSTG, "demo"]
     if options.data:
@@ -61,6 +63,9 @@ def main():
             "audit --direct": [*audit, "--out", "run", "--overwrite", "--direct"],
             "audit as a flow": [*audit, "--out", "run", "--overwrite"],
         }
+        if options.against:
+            other = ["env", f"PYTHONPATH={options.against.resolve()}"]
+            commands["the other checkout"] = [*other, *audit, "--out", "other", "--overwrite", "--direct"]
         first, *rounds = (
             {name: timed(command, folder, environment) for name, command in commands.items()}
             for _ in range(options.rounds + 1)
@@ -78,6 +83,9 @@ def main():
     print(
         f"The flow adds {ratios[0]:.2f} times an empty flow ({ratios[1]:.2f} in CPU time). The limit is {LIMIT}."
     )
+    if options.against:
+        shares = [t["audit --direct"] / t["the other checkout"] for t in (wall, cpu)]
+        print(f"--direct takes {shares[0]:.2f} of the other checkout's time ({shares[1]:.2f} in CPU time).")
     return int(ratios[0] > LIMIT)
 
 
