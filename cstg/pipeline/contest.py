@@ -16,7 +16,7 @@ _NEGLIGIBLE = 0.005  # a share of the loss
 
 @dataclass(frozen=True)
 class Contest:
-    """One tuning. A recipe is cross-validated only while it may still win, unless it is a point of the path."""
+    """One tuning. A recipe is cross-validated only while it may still win."""
 
     race: Race
     follow_ups: Callable[[Recipe, bool, Sequence[Recipe]], list[Recipe]]  # as in Learner
@@ -129,14 +129,21 @@ class Contest:
     # A path of penalties
 
     def _best_of_path(self, recipes: Sequence[Recipe]) -> Trial:
-        trials = self.race.run(recipes)
+        trials = self.race.for_lowest(recipes, _NEGLIGIBLE) or self.race.run(recipes)
         if not trials:
             raise CstgError(
                 "Every fit made for tuning diverged or failed. Lower model.learning_rate, or check the data."
             )
+        # The best kind of network has its whole path, which shows the reader what each penalty costs.
+        going = {trial.recipe for trial in trials}
+        kind = replace(self._pick(trials).recipe, penalty=None)
+        trials = self.race.run([one for one in recipes if one in going or replace(one, penalty=None) == kind])
         best = self._pick(trials)
-        more = self.follow_ups(best.recipe, self._has_skill(best), recipes)
-        return self._pick(trials + self.race.run(more))
+        is_skilled = self._has_skill(best)
+        more = self.follow_ups(best.recipe, is_skilled, recipes)
+        longer = [recipe for recipe in more if is_skilled and recipe.steps != best.recipe.steps]
+        trials += self.race.against(_lowest(trials), longer, 1.0)
+        return self._pick(trials + self.race.run([recipe for recipe in more if recipe not in longer]))
 
     def _pick(self, trials: Sequence[Trial]) -> Trial:
         """The length and the pooling are settled first, by loss.

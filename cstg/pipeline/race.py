@@ -12,7 +12,7 @@ from cstg.pipeline.problem import Problem, Resample
 from cstg.pipeline.scoring import mean_and_error
 from cstg.stats.sample import Sample
 
-_LOOKS = (0.2, 0.4)  # the shares of the folds after which a recipe may be dropped
+_LOOKS = (0.2, 0.4, 0.6, 1.0)  # the shares of the folds after which a recipe may be dropped
 _FEWEST_UNITS = 40  # held out so far, to trust a standard error
 _BEHIND = 2.5  # standard errors behind the leader, at which a recipe has lost
 _SHORTFALL = 1.4  # and behind the gain that a challenger should show by then
@@ -91,7 +91,7 @@ class Race:
         for look in _LOOKS:
             folds = math.ceil(look * self._folds)
             rows = sum(len(split.held_out) for split in self._splits[:folds])
-            if len(np.unique(self.units[:rows])) >= _FEWEST_UNITS:
+            if folds < len(self._splits) and len(np.unique(self.units[:rows])) >= _FEWEST_UNITS:
                 losses = self._advance(recipes, folds)
                 recipes = rule(losses, folds / self._folds) if losses else []
         return self.run(recipes)
