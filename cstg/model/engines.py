@@ -6,9 +6,9 @@ import threading
 from functools import cache
 from typing import NamedTuple
 
+from cstg import native
 from cstg.errors import InputError
 from cstg.messages import progress
-from cstg.model import native
 from cstg.model.engine import Engine
 from cstg.model.fused import FusedEngine
 from cstg.model.launch import KernelEngine, scratch_for

@@ -5,7 +5,7 @@ from ctypes import byref
 
 import numpy as np
 
-from cstg.model import native
+from cstg import native
 from cstg.model.engine import State
 from cstg.model.launch import KernelEngine, Launch
 from cstg.model.layout import LANES, Architecture

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../exponential.h"
+
 #define EMPTY (-1)
 #define BLOCK 16
 #define REBUILD 16 /* sweeps between two fresh starts of the running sums, whose rounding errors add up */
@@ -27,15 +29,6 @@ typedef struct {
     float *overlap, *weight;     /* (terms,) scratch */
     Remainder model, without;    /* of the whole model, and of it without the slot that is being drawn */
 } Chain;
-
-/* exp(a) for a <= 0, in a form that compilers vectorise. */
-static inline float exp_negative(float a) {
-    a = a < -60 ? -60 : a;
-    union { float real; int32_t bits; } shifted = {a * 1.44269504f + 12582912.f}, power;
-    float k = shifted.real - 12582912.f, r = a - k * 0.693359375f + k * 2.12194440e-4f;
-    power.bits = (int32_t)((uint32_t)(shifted.bits + 127) << 23);
-    return power.real * (1 + r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f))))));
-}
 
 /* Writes `without`: the remainder once a slot has joined (scale > 0) or left, given its `column` of the inverse. */
 static void pivot_remainder(Chain *c, const double *column, double scale) {
@@ -122,7 +115,7 @@ static float weigh(Chain *c, const Remainder *rest, float width, float noise, co
     const idx count = c->terms & -BLOCK;
 #pragma omp simd reduction(max : top)
     for (idx j = 0; j < count; j++) top = weight[j] > top ? weight[j] : top;
-    EACH_TERM(c) weight[j] = prior[j] * exp_negative(weight[j] - top) * shrink[j];
+    EACH_TERM(c) weight[j] = prior[j] * exp_negative(weight[j] - top, -60) * shrink[j];
     for (idx o = 1; o < c->outputs; o++) EACH_TERM(c) weight[j] *= shrink[j];
 #pragma omp simd reduction(+ : sum)
     for (idx j = 0; j < count; j++) sum += weight[j];

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cstg.model import native
+from cstg import native
 from cstg.model.layout import padded
 
 EMPTY = -1
@@ -68,7 +68,7 @@ def sample(
     outputs, terms = regression.moments.shape
     chi_squares = rng.chisquare(regression.rows * outputs, burn_in + sweeps)
     uniforms = rng.random((burn_in + sweeps, SLOTS))
-    library = native.library("gibbs")
+    library = native.library("model/gibbs")
     if library is None:
         sweep_in_numpy(regression, held, chi_squares[:burn_in], uniforms[:burn_in])
         return sweep_in_numpy(regression, held, chi_squares[burn_in:], uniforms[burn_in:]) / sweeps

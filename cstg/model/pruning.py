@@ -104,8 +104,8 @@ class PruningEngine:
     def _gates_to_keep(self, architecture: Architecture, member: Member, params: np.ndarray) -> np.ndarray:
         """The widest open gates, in their order: all that are not shut, and more up to the next size."""
         widest = Model(architecture, params, member.inputs, 0, 1, False).gates(self._contexts)[0].max(0)
-        needed = max(np.count_nonzero(~(widest < _SHUT)), _FEWEST_GATES)
-        size = 1 << int(needed - 1).bit_length()
+        needed = max(int(np.count_nonzero(~(widest < _SHUT))), _FEWEST_GATES)
+        size = 1 << (needed - 1).bit_length()
         if size > 0.75 * architecture.gates:
             return np.arange(architecture.gates)
         return np.sort(np.argsort(-widest, kind="stable")[:size])

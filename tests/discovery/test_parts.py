@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
+from cstg import native
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
-from cstg.model import native
 from cstg.pipeline.discovery.study import study_of
 from cstg.stats.discovery.dependence import dependence_of
 from cstg.stats.discovery.groups import listed

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from cstg.model import fused_cuda, native, nvidia
+from cstg import native
+from cstg.model import fused_cuda, nvidia
 from cstg.model.fused import FusedEngine
 from cstg.model.stacked import StackedEngine
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cstg.model import gibbs, native
+from cstg import native
+from cstg.model import gibbs
 
 
 def regression(seed, terms, outputs=1, rows=80, effect=0.5):
@@ -22,7 +23,7 @@ def empty():
     return np.full(gibbs.SLOTS, gibbs.EMPTY, np.int32)
 
 
-@pytest.mark.skipif(native.library("gibbs") is None, reason="no C compiler")
+@pytest.mark.skipif(native.library("model/gibbs") is None, reason="no C compiler")
 @settings(max_examples=20, derandomize=True)
 @given(st.integers(0, 99), st.sampled_from([1, 7, 33, 100]), st.sampled_from([1, 3]))
 def test_the_compiled_sweeps_are_those_of_numpy(seed, terms, outputs):

@@ -9,7 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cstg.model import native
+from cstg import native
 from cstg.model.engine import BETA1, State, draws, noise_ring
 from cstg.model.engines import stack_size
 from cstg.model.fused_cuda import FusedCudaEngine

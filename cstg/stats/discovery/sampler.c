@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../exponential.h"
+
 #define KINDS 5
 #define CLASSES (2 * KINDS + 1) /* each kind of term, shared or not; and the empty term */
 
@@ -32,15 +34,6 @@ typedef struct {
     float *odds;
     idx *uses, class_counts[CLASSES], size; /* the terms that use each feature; and the features in use */
 } Chain;
-
-/* exp(a) for a <= 0, in a form that compilers vectorise. */
-static inline float exp_negative(float a) {
-    a = a < -80 ? -80 : a;
-    union { float real; int32_t bits; } shifted = {a * 1.44269504f + 12582912.f}, power;
-    float k = shifted.real - 12582912.f, r = a - k * 0.693359375f + k * 2.12194440e-4f;
-    power.bits = (int32_t)((uint32_t)(shifted.bits + 127) << 23);
-    return power.real * (1 + r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f))))));
-}
 
 /* Counts `term` into the prior's tallies (change 1), or out of them (-1). */
 static void tally(Chain *c, idx term, idx change) {
@@ -159,7 +152,7 @@ static double weigh(Chain *c, idx slot, const Remainder *rest, double ridge, dou
     log_odds[empty] = log(vacant);
 #pragma omp simd reduction(max : top)
     for (idx j = 0; j < terms; j++) top = log_odds[j] > top ? log_odds[j] : top;
-    for (idx j = 0; j < terms; j++) odds[j] = exp_negative(log_odds[j] - top) * sqrtf(odds[j]);
+    for (idx j = 0; j < terms; j++) odds[j] = exp_negative(log_odds[j] - top, -80) * sqrtf(odds[j]);
 #pragma omp simd reduction(+ : sum)
     for (idx j = 0; j < terms; j++) sum += odds[j];
     return sum;

@@ -8,11 +8,10 @@ for a machine without a compiler, and the tests hold the two together.
 
 from ctypes import CDLL, c_double, c_int64
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from cstg.model import native
+from cstg import native
 from cstg.stats.discovery.prior import Prior
 from cstg.stats.discovery.regression import LEAST_VARIANCE
 
@@ -95,7 +94,7 @@ class Chains:
         inclusion = np.zeros((len(self.slots), self._empty + 1))
         coefficients = np.zeros(self._empty + 1)
         fit = np.zeros(len(self.slots))
-        library = native.library(str(Path(__file__).with_suffix("")))
+        library = native.library("stats/discovery/sampler")
         for _ in range(sweeps):
             self._draw_scales()
             if library:

@@ -1,4 +1,4 @@
-"""Compile the C files beside this one for this processor, once, and load them."""
+"""Compile the package's C files for this processor, once, and load them."""
 
 import ctypes
 import hashlib
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cstg.messages import progress
 
-_STEP = "kernel/step"
+_STEP = "model/kernel/step"
 _FLAGS = ("-O3", "-shared", "-fPIC", "-fno-math-errno", "-fwrapv", "-fno-trapping-math", "-fopenmp-simd")
 _TARGETS = (("-march=native",), ("-mcpu=native",), ())  # the first that the compiler takes
 
@@ -69,7 +69,8 @@ def _fingerprint(source: Path) -> str:
     except OSError:
         processor = [platform.node()]
     key = repr((platform.machine(), processor, _FLAGS, _compiler())).encode()
-    code = b"".join(file.read_bytes() for file in [source, *sorted(source.parent.glob("*.h"))])
+    headers = sorted([*source.parent.glob("*.h"), *Path(__file__).parent.glob("*.h")])
+    code = b"".join(file.read_bytes() for file in [source, *headers])
     return hashlib.sha256(code + key).hexdigest()[:20]
 
 
