@@ -63,9 +63,9 @@ def trigger(deployment: str, parameters: dict[str, Any], timeout: float) -> Endi
     )
 
 
-def ending(state: State, checks: list[Check], markdown: str | None = None) -> Ending:
+def ending(flow_run: UUID | None, state: State, checks: list[Check], markdown: str | None = None) -> Ending:
     code, message = exit_code_of(state, checks), state.message or "The flow run gave no result of an audit."
-    return Ending(str(state.state_details.flow_run_id), state.name or "", message, code, checks, markdown)
+    return Ending(str(flow_run), state.name or "", message, code, checks, markdown)
 
 
 def _read_ending(flow_run: UUID, state: State) -> Ending:
@@ -74,7 +74,7 @@ def _read_ending(flow_run: UUID, state: State) -> Ending:
         found = sorted(client.read_artifacts(artifact_filter=wanted), key=lambda each: str(each.created))
     artifacts: dict[Any, Any] = {artifact.key: artifact.data for artifact in found}
     checks = [Check(**row) for row in json.loads(artifacts.get(CHECKS_KEY, "[]"))]
-    return ending(state, checks, artifacts.get(SUMMARY_KEY))
+    return ending(flow_run, state, checks, artifacts.get(SUMMARY_KEY))
 
 
 def _start(deployment: str, parameters: dict[str, Any]) -> UUID:

@@ -12,11 +12,13 @@ stuck_at_exit = threading.Event()
 
 def main() -> NoReturn:
     from cstg.cli.entry import run
+    from cstg.store.scratch import remove_scratch_folders
 
     collect_rarely()
     code = run(sys.argv[1:])
     if stuck_at_exit.is_set():
         sys.stdout.flush()
+        remove_scratch_folders()
         os._exit(code)
     # Python would otherwise spend seconds collecting the libraries' objects on its way out.
     gc.freeze()

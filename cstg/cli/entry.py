@@ -17,6 +17,7 @@ from cstg.cli.parser import parse
 from cstg.errors import CstgError
 from cstg.messages.exit_codes import explain
 from cstg.messages.secrets import redact
+from cstg.store.scratch import remove_scratch_folders
 
 INTERRUPTED = 130
 _GRACE_SECONDS = 4
@@ -30,7 +31,7 @@ def run(arguments: Sequence[str]) -> int:
         if not debug:
             _hush()
         module, _, function = options.handler.partition(":")
-        with _prompt_interrupts(), ci.reporting_errors(options):
+        with ci.reporting_errors(options), _prompt_interrupts():
             return getattr(import_module(f"cstg.cli.{module}"), function)(options)
     except KeyboardInterrupt:
         _leave()
@@ -92,4 +93,5 @@ def _leave() -> None:
     with suppress(OSError):
         console.restore_cursor()
         console.say("Interrupted. The same command carries on from here.")
+    remove_scratch_folders()
     os._exit(INTERRUPTED)

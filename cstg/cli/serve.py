@@ -50,7 +50,7 @@ def _once(parameters: dict[str, Any]) -> int:
         from cstg.flows.watch import watch
 
         state = run_flow(server, watch, parameters["config"], parameters["settings"])
-    return conclude(ending(state, data_of(state)))
+    return conclude(ending(state.state_details.flow_run_id, state, data_of(state)))
 
 
 def _on_schedule(config: AuditConfig, parameters: dict[str, Any], options: Namespace) -> None:

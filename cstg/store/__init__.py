@@ -1,4 +1,4 @@
-"""Everything that cstg keeps on disk.
+"""Everything that cstg keeps: on disk, at a URL or in MLflow.
 
-Nothing is imported here: the command line needs `home`, `atomic` and `secrets` before it pays for pandas.
+Nothing is imported here: the command line needs `home`, `atomic` and `scratch` before it pays for pandas.
 """

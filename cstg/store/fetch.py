@@ -12,7 +12,8 @@ from cstg.errors import InputError, TransientError
 from cstg.results.panel import PANEL
 from cstg.store.folder import checkpoint_files
 from cstg.store.home import home as usual_home
-from cstg.store.place import Place, place_of, scratch_folder
+from cstg.store.place import Place, place_of
+from cstg.store.scratch import scratch_folder
 from cstg.store.write import HEAT_MAP, RUN_FILES, SUMMARY
 
 Stored = str | os.PathLike[str] | Place

@@ -1,19 +1,17 @@
 """Where results are kept: in a folder of this machine, or at a URL that a temporary folder stands in for."""
 
-import atexit
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cstg.messages import progress
-from cstg.store.atomic import disk_errors, locked, write_text
+from cstg.store.atomic import locked, write_text
 from cstg.store.lease import Lease
 from cstg.store.remote import Remote
+from cstg.store.scratch import scratch_folder
 
 LOCK = ".cstg.lock"
 
@@ -120,11 +118,3 @@ def place_of(location: str | os.PathLike[str]) -> Place:
     if "://" in location:
         return Mirror(scratch_folder(), Remote(location))
     return Place(Path(location).expanduser())
-
-
-def scratch_folder() -> Path:
-    """An empty folder, which is deleted when this process ends."""
-    with disk_errors(Path(tempfile.gettempdir())):
-        folder = tempfile.mkdtemp(prefix="cstg-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)

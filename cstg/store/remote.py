@@ -17,6 +17,7 @@ from cstg.store.atomic import replacing
 
 # Files are copied to this machine anyway, and a cache would hide what another machine has written.
 _CACHES = re.compile(r"^((simple|file|block)cache(://)?::)+")
+_REFUSALS = re.compile("Permission|Credential|Authentication|error_perm")
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,10 +97,7 @@ def _explained(error: Exception, address: str) -> CstgError:
     kind = type(error).__name__
     if isinstance(error, ImportError):
         return InputError(f"{address} needs another package: {printable(str(error))}")
-    if re.search("Permission|Credential|Authentication|error_perm", kind) or getattr(error, "status", 0) in (
-        401,
-        403,
-    ):
+    if _REFUSALS.search(kind) or getattr(error, "status", 0) in (401, 403):
         return InputError(
             f"Access to {address} was refused. Check the credentials, and their rights to list, read and write there."
         )
