@@ -41,9 +41,14 @@ def _design(split, with_context):
         or name in split.context
         and both[name].nunique() <= 8
     ]
-    both = pd.get_dummies(both, columns=levelled, prefix_sep="\0").astype(np.float32)
-    train = both[: len(split.train)]
-    x = ((both - train.mean()) / train.std().replace(0, 1)).fillna(0).clip(-8, 8).to_numpy(np.float32)
+    both = pd.get_dummies(both, columns=levelled, prefix_sep="\0")
+    x = both.to_numpy(np.float32, copy=True)
+    train = x[: len(split.train)]
+    centre, spread = np.nanmean(train, 0), np.nanstd(train, 0, ddof=1)
+    x -= centre
+    x /= np.where(spread > 0, spread, 1)
+    x[np.isnan(x)] = 0
+    x.clip(-8, 8, out=x)
     return x[: len(train)], x[len(train) :], np.array([name.partition("\0")[0] for name in both])
 
 
