@@ -95,17 +95,31 @@ def audit_selections(counts, y):
     return Z.tolist()
 
 
-def draw_map(axes, Z, title, labels):
-    """How often the most selected neurons are selected in each window. The stability is printed too."""
-    frequency, stability = Z.mean(0), cstg.stability(Z)
-    summary = "stability {:.2f} ({:.2f} to {:.2f})".format(stability.estimate, *stability.interval)
-    print(f"  {title}: {summary}, {frequency.sum(1).mean():.1f} neurons in a window, M = {len(Z)}")
-    neurons = np.argsort(-frequency.max(0) - frequency.mean(0), kind="stable")[:NEURONS_DRAWN]
-    image = axes.imshow(frequency[:, neurons].T, aspect="auto", cmap="cividis", vmin=0, vmax=1)
-    axes.set_title(f"{title}\n{summary}", fontsize=9)
-    axes.set_xticks(range(len(labels)), labels, fontsize=7, rotation=90)
-    axes.set_yticks(range(len(neurons)), neurons, fontsize=7)
-    return image
+def stability_text(Z):
+    result, neurons = cstg.stability(Z), np.sum(Z, 2).mean()
+    return "stability {:.2f} ({:.2f} to {:.2f}), {:.1f} selected".format(
+        result.estimate, *result.interval, neurons
+    )
+
+
+def effects(counts, y):
+    """(windows, neurons) how the chance moves as one neuron gains a standard deviation, in a fit to all trials."""
+    model, mean = one_model(counts, y, np.arange(len(y)), 0), counts.mean(0, keepdims=True)
+    raised = mean + np.eye(counts.shape[2])[:, None] * counts.std(0)
+    chances = model.predict_proba(long_table(np.concatenate([mean, raised])))[:, 1].reshape(
+        -1, counts.shape[1]
+    )
+    return (chances[1:] - chances[0]).T.tolist()
+
+
+def draw_map(axes, changes, labels):
+    """The neurons with the largest `effects`, in the order of their peaks."""
+    neurons = np.argsort(-np.abs(changes).max(0))[:NEURONS_DRAWN]
+    neurons = neurons[np.argsort(np.abs(changes[:, neurons]).argmax(0), kind="stable")]
+    axes.set_xticks(range(len(labels)), labels, fontsize=8)
+    axes.set_yticks(range(len(neurons)), neurons, fontsize=8)
+    axes.set(xlabel="time bins", ylabel="neuron")
+    return axes.imshow(changes[:, neurons].T, aspect="auto", cmap="RdBu_r", vmin=-0.06, vmax=0.06)
 
 
 def main():
@@ -120,9 +134,8 @@ def main():
     counts = np.add.reduceat(recording["spikes"].astype(np.float32), starts, axis=1)
     labels = [f"{start}–{min(start + WINDOW, bins) - 1}" for start in starts]
 
-    figure = Figure((11, 3.8), layout="constrained")
-    panels = iter(figure.subplots(1, 2 * len(TARGETS)))
-    for name, (column, known) in TARGETS.items():
+    figure = Figure((10, 4.4), layout="constrained")
+    for axes, (name, (column, known)) in zip(figure.subplots(1, len(TARGETS)), TARGETS.items(), strict=True):
         y = (recording[column] > 0).astype(int)
         results = [
             cells.get(f"neural, {name}, {method.__name__}", partial(held_out, method, counts, y))
@@ -137,12 +150,16 @@ def main():
             texts = (auc_text(one[:, windows].mean(1), y) for one in (theirs, ours, ours - theirs))
             print(f"  {label:6}", *texts, sep="  ")
         print("  CPU s ", *(f"{result['seconds']:6.1f}{'':8}" for result in results), sep="  ", flush=True)
+        title = [name.capitalize()]
         for kind, selections in (("classifier", classifier_selections), ("audit", audit_selections)):
-            Z = np.array(cells.get(f"neural, {name}, {kind}'s selections", partial(selections, counts, y)))
-            image = draw_map(next(panels), Z, f"{name.capitalize()}, {kind}", labels)
-    figure.colorbar(image, ax=figure.axes, label="share of resamples that select it")
-    figure.supxlabel("time bins", fontsize=9)
-    figure.supylabel("neuron", fontsize=9)
+            Z = cells.get(f"neural, {name}, {kind}'s selections", partial(selections, counts, y))
+            title.append(f"{kind}: {stability_text(Z)}")
+            print(f"  {title[-1]} in a window, M = {len(Z)}")
+        axes.set_title("\n".join(title), fontsize=9)
+        image = draw_map(
+            axes, np.array(cells.get(f"neural, {name}, map", partial(effects, counts, y))), labels
+        )
+    figure.colorbar(image, ax=figure.axes, extend="both", label="change in chance for one s.d.")
     figure.savefig(arguments.out / "neural.png", dpi=80)
 
 
