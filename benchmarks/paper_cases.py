@@ -44,7 +44,7 @@ def mnist(data):
     digits = np.load(data / "mnist/mnist_4_9.npz")
 
     def rotated(part):
-        images, labels = digits[f"x_{part}"].astype(np.float32) / 255, digits[f"y_{part}"]
+        images, labels = digits[f"x_{part}"].astype(np.float32) / 255, (digits[f"y_{part}"] == 9).astype(int)
         turned = [rotate(images, angle, (2, 1), reshape=False, order=1) for angle in ANGLES]
         pixels = pd.DataFrame(np.concatenate(turned).reshape(-1, 784)).add_prefix("p")
         rest = pd.DataFrame({"angle": np.repeat(ANGLES, len(images)), "y": np.tile(labels, len(ANGLES))})
