@@ -106,6 +106,7 @@ def main():
     Cells.add_flags(parser)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # the moments of idle weights decay into denormals, which are slow
     warnings.simplefilter("ignore", ConvergenceWarning)
     for name in arguments.only:
         if name == "averaging":
