@@ -20,4 +20,5 @@ lint: setup
 	$(BIN)/lint-imports
 
 test: lint
+	$(BIN)/python -m compileall -q cstg flows tasks  # the tests start many processes
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -rfEs

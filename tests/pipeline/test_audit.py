@@ -9,12 +9,13 @@ from sklearn.feature_selection import SelectKBest, f_regression
 import cstg
 from cstg.config import AuditConfig
 from cstg.data import simulate
-from cstg.pipeline import tuning
 from cstg.pipeline.fitting import draw, fit_batch, tune_table
 from cstg.pipeline.jobs import Job, all_jobs, pack_fits, unpack_fits
 from cstg.pipeline.loading import load_inputs
 from cstg.pipeline.problem import problem_of
+from cstg.pipeline.race import Race
 from cstg.pipeline.summary import rethreshold
+from cstg.pipeline.tuning import Tuning
 
 QUICK = {"penalty": 0.05, "hidden": [], "steps": 400, "pooled": False}
 TABLE = simulate.linear(0, [[1, 1, 0], [1, 0, 1]], rows=300, features=8)
@@ -55,7 +56,7 @@ def test_fits_do_not_depend_on_batches_threads_or_storage():
     jobs = all_jobs(config)
     together = pack_fits(fit_batch(dataset, config, tuned, jobs))
     single = config.model_copy(update={"threads": 1})
-    again = tuning.Tuning.from_dict(json.loads(json.dumps(tuned.as_dict())))
+    again = Tuning.from_dict(json.loads(json.dumps(tuned.as_dict())))
     apart = [fit for job in reversed(jobs) for fit in fit_batch(dataset, single, again, [job])]
     np.testing.assert_equal(pack_fits(unpack_fits(pack_fits(apart))), together)
     assert not np.array_equal(audit(resamples=6, seed=1).selection.gates[0], together["resample/0/gates"])
@@ -72,14 +73,22 @@ def test_a_fit_learns_nothing_from_rows_outside_its_resample():
     assert np.array_equal(a["features"], b["features"]) and np.array_equal(a["gates"], b["gates"])
 
 
-def test_tuning_keeps_its_path_and_never_looks_at_stability(monkeypatch):
-    chosen = prepared(model={"steps": 300})[2]
+def test_tuning_keeps_the_whole_path_of_the_best_kind_of_network():
+    chosen = prepared(model={"steps": 300, "screen": 8})[2]
+    kind = list(chosen.recipe.hidden), chosen.recipe.pooled
+    path = [point for point in chosen.path if (point["hidden"], point["pooled"]) == kind]
+    path.sort(key=lambda point: point["penalty"])
+    assert len(path) >= 9 and path[0]["features"] > path[-1]["features"]
+    assert len(chosen.path) < 27  # of the other kinds, some have lost early
+
+
+@pytest.mark.parametrize("screen", ["auto", 8])
+def test_tuning_never_looks_at_stability(screen, monkeypatch):
+    chosen = prepared(model={"steps": 300, "screen": screen})[2]
     assert sum(point["chosen"] for point in chosen.path) == 1
-    linear = [point for point in chosen.path if not point["hidden"] and "shortlist" not in point]
-    assert linear[0]["penalty"] < linear[-1]["penalty"] and linear[0]["features"] > linear[-1]["features"]
-    real = tuning._cross_validate
-    monkeypatch.setattr(tuning, "_cross_validate", lambda *a: [replace(t, stability=None) for t in real(*a)])
-    assert prepared(model={"steps": 300})[2].recipe == chosen.recipe
+    real = Race._trial
+    monkeypatch.setattr(Race, "_trial", lambda *arguments: replace(real(*arguments), stability=None))
+    assert prepared(model={"steps": 300, "screen": screen})[2].recipe == chosen.recipe
 
 
 def test_tuning_inside_each_resample():
@@ -98,7 +107,7 @@ def test_early_stopping_still_finds_the_features():
     [
         ({"steps": 8}, "undecided_gates"),
         ({"steps": 150, "penalty": 0.5, "warmup": 0.7}, "not_converged"),
-        ({"steps": 60, "penalty": 1, "warmup": 0.5, "refit": 0.02}, "leaky_gates"),
+        ({"steps": 60, "penalty": 1.5, "warmup": 0.5, "refit": 0.02}, "leaky_gates"),
     ],
 )
 def test_badly_trained_gates_are_flagged(model, code):

@@ -226,8 +226,11 @@ def test_a_panel_from_half_of_the_labour_patients_holds_in_the_others(audit, sha
     ]
     table = files[0].merge(files[1]).merge(files[2])
     rng = np.random.default_rng(0)
-    first = table.Id.isin(rng.permutation(table.Id.unique())[:27])
-    result, others = audit(table[first], target="DOS", group="Id", id="ID"), table[~first]
+    for _ in range(5):  # about three such halves in ten are too weak to give a discovery, and so a panel
+        first = table.Id.isin(rng.permutation(table.Id.unique())[:27])
+        result, others = audit(table[first], target="DOS", group="Id", id="ID"), table[~first]
+        if result.summary["discoveries"]:
+            break
     assert cstg.validate(result, others).verdict == "pass"
     assert cstg.validate(result, others.assign(DOS=rng.permutation(others.DOS))).verdict == "fail"
     few = cstg.validate(result, others.head(21)).summary

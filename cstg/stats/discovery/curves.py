@@ -37,10 +37,10 @@ class Curves:
         values += heights.take(place)
         return values
 
-    def products(self, vector: np.ndarray) -> np.ndarray:
-        """(p, S) the inner product of every curve with `vector` (n,); 0 for one that is not offered."""
+    def products(self, vector: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        """(p, S) the inner product of every curve in these `rows` with `vector`; 0 for one that is not offered."""
         own, products = np.flatnonzero(self.offered.any(1)), np.zeros(self.offered.shape, np.float32)
-        sums = _knot_sums(self.segment[own], self.along[own], vector)
+        sums = _knot_sums(self.segment[:, rows][own], self.along[:, rows][own], vector)
         products[own] = np.einsum("psk,pk->ps", self.heights[own], sums)
         return products * self.offered
 

@@ -59,12 +59,14 @@ def _promising(
     pairable = np.flatnonzero(columns.usable & (~columns.rare_level | (priority >= 1)))
     for profile_index in profiles.coarse:
         height = profiles.values[profile_index]
+        rows = slice(None) if height.all() else np.flatnonzero(height)  # most profiles are 0 in most rows
+        own_residuals, own_weights = (residuals * height)[rows], (weights * height**2)[rows]
         count = _BEST if profile_index == 0 else _BEST // 4
-        column, shape = best(np.abs(curves.products(residuals * height)), 2 * count)
+        column, shape = best(np.abs(curves.products(own_residuals, rows)), 2 * count)
         parts.append(make_terms(column, shape, profile=profile_index))
         paired = min(_MOST_PAIRED, affordable) / (1 if profile_index == 0 else np.sqrt(len(profiles.coarse)))
         chosen = pairable[best(ranking[pairable], int(paired))[0]]
-        first, second = _best_pairs(lines[chosen], residuals * height, weights * height**2, count)
+        first, second = _best_pairs(lines[chosen][:, rows], own_residuals, own_weights, count)
         parts.append(make_terms(chosen[first], LINE, chosen[second], profile_index))
     return np.concatenate(parts)
 
