@@ -29,6 +29,7 @@ from cstg.pipeline.learner import Recipe
 from cstg.pipeline.loading import load_inputs
 from cstg.pipeline.members import Screen, make_member
 from cstg.pipeline.problem import problem_of
+from cstg.workers.memory import memory_budget
 from cstg.workers.threads import spread, usable_cores
 
 SLOPES = [[1, 1, 0, 0], [1, 0.5, 0, 0], [0, 0, 1, 1], [0, 0, 0.5, 1]]
@@ -102,7 +103,8 @@ def compare(name, arguments, rate):
     shape = recipes.architecture(config.model, problem, recipe, screened[0])
     schedule = recipes.schedule(config.model, problem, recipe)
     members = [make_member(problem, recipe, *pair, False) for pair in zip(resamples, screened, strict=True)]
-    size, few = stack_size(shape, schedule, len(problem.z), device, config.memory_mb), min(few, len(members))
+    size = stack_size(shape, schedule, len(problem.z), device, memory_budget(device, config.memory_mb))
+    few = min(few, len(members))
     stacks = [members[start : start + size] for start in range(0, len(members), size)]
 
     def ours(threads, stacks=stacks):
