@@ -17,6 +17,7 @@ _BURN_IN = 4  # sweeps at the start of each stretch
 _SWEEPS, _WIDE_SWEEPS, _LAST_SWEEPS = 8, 60, 60
 _MOST_ROUNDS = 3
 _NEWS = 0.8  # a column's gain in probability, as one kind of term, that calls for another round
+_AMPLE_ROWS = 5  # to a column; with fewer, chance can hide a term for a round, so all rounds are taken
 _CARRIED, _CARRIED_LOCAL = 224, 32  # columns of a wide table that go on from the first stretch to the rounds
 _PROPOSED, _RIVALS = 16, 8  # new terms of each kind in a round, and rivals for each such term in the model
 _PRIOR_COUNTS = np.array([2, 0.5, 1, 0.5, 0.5])  # of each kind, to which the model's own terms are added
@@ -62,6 +63,7 @@ def search(table: SearchTable, rng: np.random.Generator) -> Posterior | None:
     carried = chain.keep(promising)
     chain.terms = chain.terms._replace(column=np.arange(len(carried)))
     dictionary = Dictionary(table.x[carried], table.prior[carried], table.regions)
+    columns, rows = table.x.shape
     for _ in range(_MOST_ROUNDS):
         counts = _PRIOR_COUNTS * dictionary.has + np.bincount(chain.terms.kind, chain.inclusion, len(KINDS))
         proposed = _proposals(chain, dictionary)
@@ -70,7 +72,7 @@ def search(table: SearchTable, rng: np.random.Generator) -> Posterior | None:
         chain.terms = dictionary.extended(chain.terms, proposed)
         if not chain.run(dictionary.prior(chain.terms, counts / counts.sum()), _SWEEPS):
             return None
-        if (chain.by_kind_and_column() - before)[RANK:].max() < _NEWS:
+        if rows >= _AMPLE_ROWS * columns and (chain.by_kind_and_column() - before)[RANK:].max() < _NEWS:
             break
     chain.regression = chain.regression.of_terms(chain.drop_negligible())
     chain.sample(_LAST_SWEEPS)

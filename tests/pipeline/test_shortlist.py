@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import cstg
 from cstg.config import AuditConfig
+from cstg.data import simulate
 from cstg.pipeline.fitting import draw
 from cstg.pipeline.jobs import Job
 from cstg.pipeline.loading import load_inputs
@@ -47,6 +48,21 @@ def weighed(table, **options):
 
 def sure(evidence):
     return set(evidence.index[evidence["inclusion"] > 0.8])
+
+
+def test_few_rows_of_a_wide_table_are_searched_until_chance_has_given_way():
+    """A search that stops after a quiet first round finds 3.8 of the four, and 0.9 false ones."""
+    counts = []
+    for seed in (201, 203, 216, 221, 226, 227, 228, 220):
+        table = simulate.linear(seed, [[1, 1, 0, 0], [0, 0, 1, 1]], rows=200, features=1000)
+        problem, rng = prepared(table, context=["z"])[2], np.random.default_rng(0)
+        for number in range(16):
+            drawn = problem.units.bootstrap(rng, rng.random(200) < 0.8).astype(np.uint16)
+            strong = weigh_features(problem, problem.resample(drawn, (number, 1))).shortlist(5.0)
+            counts.append([np.sum(strong < 4), np.sum(strong >= 4)])
+    true, false = np.mean(counts, 0)
+    assert true > 3.84
+    assert false < 0.63
 
 
 def test_features_without_a_marginal_correlation_are_found():
