@@ -44,7 +44,7 @@ def compare_audits(a: Audit, b: Audit) -> ComparisonSummary:
     comparable = not (pair.same_table or pair.other_target or pair.other_design)
     evidence = _evidence(pair, moves) if comparable else _Evidence([], [], [])
     contexts, columns = _contexts(pair), _columns(pair)
-    conclusive = bool(evidence.alarms) or not wording.too_few_rows(pair, evidence.effects)
+    conclusive = bool(evidence.alarms) or not (comparable and wording.lacks_power(pair, evidence.effects))
     return ComparisonSummary(
         format_version=1,
         drifted=bool(evidence.alarms),

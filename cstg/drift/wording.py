@@ -53,6 +53,8 @@ def conclusion(pair: Pair, alarms: list[Alarm], conclusive: bool) -> str:
         return f"{preface}Drift: {what} by more than chance would explain."
     if not pair.new_rows:
         return f"{preface}No drift found: every row of the later table was in the earlier one."
+    if not pair.found_earlier:
+        return f"{preface}No drift found, but the earlier audit found no feature, so no loss could be seen."
     if not conclusive:
         rows = count(pair.new_rows, "new row")
         sizes = f"{pair.a.summary.data.rows:,} earlier and {rows}"
@@ -66,10 +68,11 @@ def _clearest(pair: Pair, effects: list[EffectChange]) -> EffectChange | None:
     return min((one for one in effects if one.feature in found), key=lambda one: one.detectable, default=None)
 
 
-def too_few_rows(pair: Pair, effects: list[EffectChange]) -> bool:
-    """Whether even the loss of the clearest effect could well have gone unseen."""
+def lacks_power(pair: Pair, effects: list[EffectChange]) -> bool:
+    """Whether the earlier audit found nothing, or even the loss of its clearest effect could well go unseen."""
     clearest = _clearest(pair, effects)
-    return clearest is not None and clearest.detectable > 1 and pair.new_rows > 0
+    is_faint = clearest is not None and clearest.detectable > 1
+    return (is_faint or not pair.found_earlier) and pair.new_rows > 0
 
 
 def power_notes(pair: Pair, effects: list[EffectChange]) -> list[str]:

@@ -83,7 +83,7 @@ class ColumnChanges(Record):
 class ComparisonSummary(Record):
     """What `cstg compare --json` prints. A run of format 1 stored it without the optional fields.
 
-    `conclusive` is false if the loss of even the clearest effect could well have gone unseen.
+    `conclusive` is false if the earlier audit found no effect, or the loss of its clearest could well have gone unseen.
     """
 
     format_version: int

@@ -196,6 +196,14 @@ def test_a_small_table_says_what_could_have_been_seen():
     assert "too small to tell" in comparison.sentences()[0] and "times the effect of x1" in repr(comparison)
 
 
+def test_a_baseline_that_found_nothing_settles_nothing():
+    before, after = (audit(table(seed, [[0], [0]]), model={"penalty": 0.2}) for seed in (0, 1))
+    comparison = cstg.compare(before, after)
+    assert not comparison.drifted and not comparison.summary["conclusive"]
+    assert "the earlier audit found no feature" in comparison.sentences()[0]
+    assert cstg.compare(before, before).summary["conclusive"]
+
+
 def test_other_settings_or_another_target_are_said_first():
     for settings in ({"seed": 1}, {"drop": ["x1"]}):
         comparison = cstg.compare(usual(0), audit(table(0), **settings))
