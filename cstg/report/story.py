@@ -161,6 +161,12 @@ def disagreements(summary: "Summary") -> list[str]:
             f"Stable but not discovered: {some(undiscovered)}. Resamples share this table's accidents and "
             "correlations, so they can keep selecting a feature that is not shown to matter given the others."
         )
+    groups = [each for each in summary.discoveries if each.features[1:]]
+    if alike := [names(each) for each in groups if set(each.features) & set(summary.features.stable)]:
+        sentences.append(
+            f"Stable, but these rows cannot tell which one matters: {some(alike)}. "
+            "The resamples can keep selecting all of such a group, or the wrong one."
+        )
     if summary.discoveries and summary.verdict != "pass" and not discoveries_in_doubt(summary):
         sentences.append(
             "The verdict is about the resampled fits. The discoveries have their own error rate."

@@ -1,12 +1,15 @@
 """The discoveries as a whole audit reports them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.feature_selection import SelectKBest, f_regression
 
 import cstg
 from cstg.pipeline.verdict import with_verdict
-from cstg.report import exports, story
+from cstg.report import exports, pages, story
 
 QUICK = {"penalty": 0.03, "hidden": [], "steps": 400, "pooled": False}
 
@@ -56,6 +59,15 @@ def test_a_curve_gets_points_and_no_slope():
     assert curve["estimate"].iloc[0] > 1 and curve["estimate"].iloc[-1] > 1
     sentences = story.sentences(result._audit.summary)
     assert any(sentence.startswith("Discovered but not stable: c.") for sentence in sentences)
+
+
+def test_a_stable_feature_with_a_near_copy_is_not_left_to_stand_alone(reversal):
+    frame = table().assign(c=lambda rows: rows.b + 0.5 * rows.c)
+    result = audit(frame, resamples=10, model={}, selector=SelectKBest(f_regression, k=3))
+    assert {"b", "c"} <= set(result.summary["features"]["everywhere"])
+    for text in (exports.markdown(result._audit.summary), pages.render(result)):
+        assert re.search(r"cannot tell which one matters: [bc] or [bc]\.", text)
+    assert "cannot tell" not in pages.render(reversal)
 
 
 def test_a_pass_needs_something_to_report(reversal):
