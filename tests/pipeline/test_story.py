@@ -65,9 +65,9 @@ def test_a_stable_feature_with_a_near_copy_is_not_left_to_stand_alone(reversal):
     frame = table().assign(c=lambda rows: rows.b + 0.5 * rows.c)
     result = audit(frame, resamples=10, model={}, selector=SelectKBest(f_regression, k=3))
     assert {"b", "c"} <= set(result.summary["features"]["everywhere"])
-    for text in (exports.markdown(result._audit.summary), pages.render(result)):
+    for text in (exports.markdown(result._audit.summary), pages.render(result._audit)):
         assert re.search(r"cannot tell which one matters: [bc] or [bc]\.", text)
-    assert "cannot tell" not in pages.render(reversal)
+    assert "cannot tell" not in pages.render(reversal._audit)
 
 
 def test_a_pass_needs_something_to_report(reversal):
