@@ -9,7 +9,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from cstg.config import AuditConfig, ModelSettings, RunSettings, TableSettings
-from cstg.config.table import COHORT_SETTINGS, FileSettings
+from cstg.config.reading import FileSettings
+from cstg.config.table import COHORT_SETTINGS
 from cstg.errors import InputError
 
 _ROLES = ("target", "context", "event", "exposure", "adjust", "time", "group", "id", "drop")

@@ -10,7 +10,7 @@ import numpy as np
 from cstg import stats
 from cstg.cli import console, flags, summary
 from cstg.config import AuditConfig
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.data import read_matrix
 from cstg.errors import InputError
 from cstg.messages.exit_codes import DID_NOT_PASS, PASSED

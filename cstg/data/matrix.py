@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.data.cells import Cells, Levels, Rules, read_cells
 from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS
 from cstg.errors import InputError

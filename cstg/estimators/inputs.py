@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from cstg.config import AuditConfig
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.data import Dataset, build_dataset
 from cstg.errors import InputError
 from cstg.io.frames import is_sparse

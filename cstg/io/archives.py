@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.errors import CstgError, InputError
 from cstg.io.sources import Source, filesystem_errors
 from cstg.messages.phrases import listing

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io.frames import unambiguous_text
 from cstg.io.layers import name_layers, separate_layers

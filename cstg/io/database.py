@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.errors import CstgError, InputError, TransientError
 from cstg.io.combine import concatenate
 from cstg.io.formats import import_extra

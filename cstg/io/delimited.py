@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io import numerals
 from cstg.io.archives import BLOCK, damaged, read_blocks

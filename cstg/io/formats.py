@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io.archives import check_unpacked, damaged
 from cstg.io.decoding import as_utf8

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.io.table import Table, as_text
 from cstg.io.text import label_key, name_key
 from cstg.messages.findings import Finding

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io.archives import DAMAGED, damaged, read_blocks, unpack
 from cstg.io.combine import combine

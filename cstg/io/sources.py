@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from cstg.config.table import is_database
+from cstg.config.reading import is_database
 from cstg.errors import CstgError, InputError, TransientError, UnreachableError
 from cstg.io.text import natural_order
 from cstg.messages.phrases import printable, quote

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io.numerals import proven_mark, readings
 from cstg.io.text import name_key, tidy

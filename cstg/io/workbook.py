@@ -7,7 +7,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io.archives import BLOCK, damaged
 from cstg.io.frames import cell_text, from_cells

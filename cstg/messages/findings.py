@@ -1,7 +1,7 @@
 """Coded remarks about an audit."""
 
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Severity = Literal["info", "warning", "error"]
 
@@ -23,16 +23,20 @@ ABOUT_THE_FITS = {"leaky_gates", "not_converged", "target_clipped", "threshold_m
 
 @dataclass(frozen=True)
 class Finding:
-    """One remark. Codes are stable, so programs may match on them. An "error" rules out a pass."""
+    """One remark. Codes are stable, so programs may match on them. An "error" rules out a pass.
+
+    `columns` are the features that it is about. Without any, it is about the whole table.
+    """
 
     code: str
     severity: Severity
     message: str
+    columns: tuple[str, ...] = ()
 
     @property
     def casts_doubt(self) -> bool:
         """Whether it makes even a pass provisional."""
         return self.severity != "info" and self.code not in _NARROWING
 
-    def as_dict(self) -> dict[str, str]:
-        return asdict(self)
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"columns": list(self.columns)}

@@ -17,7 +17,7 @@ from fsspec.core import url_to_fs
 
 from cstg.config import AuditConfig
 from cstg.config.file import split_chain
-from cstg.config.table import is_database
+from cstg.config.reading import is_database
 from cstg.io.sources import filesystem_errors
 from cstg.io.text import natural_order
 from cstg.messages.secrets import link

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import cstg
 from cstg.config import TableSettings
 from cstg.config.file import configure
-from cstg.config.table import FileSettings
+from cstg.config.reading import FileSettings
 from cstg.data import load_dataset
 from cstg.errors import InputError, TransientError
 from cstg.io import read_table
