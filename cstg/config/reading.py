@@ -54,6 +54,10 @@ class FileSettings(Settings):
     transpose: bool | list[Text] | None = Field(
         None, description="The file has its features in rows. With several files, name each one that does."
     )
+    names_from: Text | None = Field(
+        None, description="In a long table, with a row for each ID and feature: the column of feature names."
+    )
+    values_from: Text | None = Field(None, description="In a long table: the column of values.")
     max_rows: int = Field(20_000_000, ge=1, description="Refuse a table with more rows.")
     max_columns: int = Field(200_000, ge=1, description="Refuse a table with more columns.")
     max_cells: int = Field(1_000_000_000, ge=1, description="Refuse a table with more rows times columns.")
@@ -106,6 +110,15 @@ class FileSettings(Settings):
         return self
 
     @model_validator(mode="after")
+    def _long_has_both(self) -> Self:
+        if (self.names_from is None) != (self.values_from is None):
+            raise ValueError(
+                "A long table needs both --names-from, its column of feature names, and --values-from, "
+                "its column of values."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _query_has_database(self) -> Self:
         has_database = any(map(is_database, self.data))
         if has_database and self.query is None:
@@ -127,7 +140,7 @@ class FileSettings(Settings):
     @property
     def named_columns(self) -> list[str]:
         """Names that the table should hold, which help to find its header and its sheet."""
-        return [*self.study_columns, *self.text_columns]
+        return [*self.study_columns, *self.text_columns, *filter(None, (self.names_from, self.values_from))]
 
     @property
     def study_columns(self) -> list[str]:

@@ -1,8 +1,10 @@
 """What the words in a table mean."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
+from cstg.io.numerals import value_key
 from cstg.io.text import fold, vocabulary
 
 TRUE_WORDS = vocabulary("true yes y t wahr ja vrai oui verdadero sí si 是")
@@ -33,6 +35,24 @@ def level_key(text: str) -> str:
     """`fold`, and without the full stop that some files put after a category."""
     key = fold(text)
     return key[:-1] if len(key) > 1 and key[-1] == "." and key[-2].isalpha() else key
+
+
+def code_of(value: str, codes: tuple[str, ...], labels: tuple[str, ...]) -> str:
+    """The code of a labelled column's `value`, which may be spelt as its label or as its code."""
+    key = value_key(value)
+    return _codes_by_label(codes, labels).get(key, key)
+
+
+def other_spellings(values: Sequence[str], labels: Mapping[str, str]) -> tuple[str, ...]:
+    """The labels of those `values` that are codes, and the codes of those that are labels."""
+    keys = set(map(value_key, values))
+    named = [pair for pair in labels.items() if not keys.isdisjoint(map(value_key, pair))]
+    return tuple(fold(text) for pair in named for text in pair if value_key(text) not in keys)
+
+
+@lru_cache(maxsize=64)
+def _codes_by_label(codes: tuple[str, ...], labels: tuple[str, ...]) -> dict[str, str]:
+    return dict(zip(map(value_key, labels), codes, strict=True))
 
 
 def words(name: str) -> list[str]:

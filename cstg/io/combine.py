@@ -12,6 +12,8 @@ from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io.frames import unambiguous_text
 from cstg.io.layers import name_layers, separate_layers
+from cstg.io.long import refuse_long
+from cstg.io.numerals import value_key
 from cstg.io.table import Table, as_text, is_numeric, make_table
 from cstg.io.text import ALWAYS_MISSING, fold, label_key, name_key, natural_order, tidy
 from cstg.messages.findings import Finding
@@ -32,11 +34,8 @@ def combine(tables: list[Table], settings: FileSettings) -> Table:
     -------
     The parts of each table or layer stacked, and those stacks joined on the IDs that all of them have.
     """
-    alike: dict[tuple[str, ...], list[Table]] = {}
-    for table in tables:
-        table = _with_id(table, settings.id) if settings.id else table
-        alike.setdefault(tuple(sorted(map(name_key, table.names))), []).append(table)
-    stacks = [_stack(parts) for same in alike.values() for parts in separate_layers(same, settings)]
+    tables = [_with_id(table, settings.id) if settings.id else table for table in tables]
+    stacks = [stack(parts) for same in by_columns(tables) for parts in separate_layers(same, settings)]
     if len(stacks) == 1:
         return stacks[0]
     if settings.id is not None:
@@ -49,6 +48,14 @@ def combine(tables: list[Table], settings: FileSettings) -> Table:
         "stacked, and rows are never matched by position. To join them, give --id with the column that "
         "identifies a row" + (f", such as {quote(shared[0])}." if shared else " in every file.")
     )
+
+
+def by_columns(tables: list[Table]) -> list[list[Table]]:
+    """The tables in sets that have the same columns, in any order."""
+    alike: dict[tuple[str, ...], list[Table]] = {}
+    for table in tables:
+        alike.setdefault(tuple(sorted(map(name_key, table.names))), []).append(table)
+    return list(alike.values())
 
 
 def _with_id(table: Table, id_name: str) -> Table:
@@ -78,18 +85,34 @@ def _label(tables: list[Table]) -> str:
     return f"{tables[0].label} and " + (tables[1].label if others == 1 else count(others, "other file"))
 
 
-def _stack(parts: list[Table]) -> Table:
+def stack(parts: list[Table]) -> Table:
     """The rows of tables that have the same columns, in any order."""
     first = parts[0]
     if len(parts) == 1:
         return first
-    columns = []
+    columns, labels = [], {}
     for name in first.names:
-        pieces = [part.column(name) for part in parts]
+        pieces, labels[name] = _in_one_coding(parts, name)
         columns.append(concatenate([piece for piece in pieces if len(piece)] or pieces[:1]))
     # One finding of each kind speaks for all the parts.
     findings = {(one.code, one.severity): one for part in reversed(parts) for one in part.findings}
-    return _merged(replace(first, label=_label(parts), columns=columns, findings=[*findings.values()]), parts)
+    labels = {name: own for name, own in labels.items() if own}
+    stacked = replace(
+        first, label=_label(parts), columns=columns, labels=labels, findings=[*findings.values()]
+    )
+    return _merged(stacked, parts)
+
+
+def _in_one_coding(parts: list[Table], name: str) -> tuple[list[Any], dict[str, str]]:
+    """Each part's column `name`, and their value labels. Where the parts' codes disagree, the labels replace them."""
+    places = [(part, part.match(name) or 0) for part in parts]
+    pieces = [part.columns[index] for part, index in places]
+    pairs = [pair for part, index in places for pair in part.labels.get(part.names[index], {}).items()]
+    keys = {(code, value_key(label)) for code, label in pairs}
+    one_to_one = len(keys) == len(dict(keys)) == len({label for _, label in keys})
+    if not pairs or (one_to_one and len(set(map(is_numeric, pieces))) == 1):
+        return pieces, dict(reversed(pairs))
+    return [part.shown(index) for part, index in places], {}
 
 
 def concatenate(pieces: Sequence[Any]) -> Any:
@@ -110,6 +133,7 @@ def _join(tables: list[Table], id_name: str, settings: FileSettings) -> Table:
     has_group = len(settings.text_columns) > 1
     if len(repeating) > has_group:
         last = repeating[-1]
+        refuse_long(tables[last], settings)
         example, times = Counter(filter(None, keys[last])).most_common(1)[0]
         raise InputError(
             f"{quote(id_name)} is not unique in {tables[last].label}: "
@@ -151,6 +175,10 @@ def _side_by_side(tables: list[Table], id_name: str) -> Table:
                 names.append("" if name in table.unnamed else name)
                 columns.append(table.columns[index])
     joined = make_table(_label(tables), names, columns, tables[0].has_header)
+    # A column may have been renamed for sharing its name.
+    labels = {id(table.column(name)): own for table in tables for name, own in table.labels.items()}
+    named = zip(joined.names, map(id, joined.columns), strict=True)
+    joined.labels = {name: labels[column] for name, column in named if column in labels}
     joined.findings[:0] = [finding for table in tables for finding in table.findings]
     return _merged(joined, tables)
 

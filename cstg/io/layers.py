@@ -97,6 +97,7 @@ def name_layers(tables: list[Table], settings: FileSettings) -> list[Table]:
             table,
             names=[new.get(name, name) for name in table.names],
             categorical={new.get(name, name) for name in table.categorical},
+            labels={new.get(name, name): labels for name, labels in table.labels.items()},
             files=[{**file, "layer": layer} for file in table.files],
             findings=[*table.findings, Finding("layer_joined", "info", message)],
         )

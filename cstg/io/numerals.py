@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from cstg.io.text import fold
+from cstg.io.text import fold, number_text
 
 PLAIN = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 # With one mark before exactly three digits, "1.234" may be just over one or just over a thousand.
@@ -94,6 +94,12 @@ def readings(cell: str) -> Readings:
 def is_number(cell: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
     return readings(cell) != NOT_A_NUMBER
+
+
+def value_key(cell: str) -> str:
+    """The form in which codes and labels are equal, whatever their case or their way of writing a number."""
+    number = readings(cell).value(None)
+    return fold(cell).removesuffix(".") if number is None else number_text(number)
 
 
 def proven_mark(cells: Iterable[Readings]) -> str | None:

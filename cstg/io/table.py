@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from cstg.config.reading import FileSettings
 from cstg.errors import InputError
-from cstg.io.numerals import proven_mark, readings
+from cstg.io.numerals import proven_mark, readings, value_key
 from cstg.io.text import name_key, tidy
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import listing, quote
@@ -41,6 +41,8 @@ class Table:
         Whether, without such proof, 1.234 may well be a thousand and more, as in a file with semicolons.
     unnamed, categorical
         The columns whose names are ours, and those that a typed source declares to be categories.
+    labels
+        For each column with value labels, the label of each code. Codes are in the form that `value_key` gives.
     repeated
         The name in the source of each column that was renamed for sharing it.
     head
@@ -57,6 +59,7 @@ class Table:
     point_in_doubt: bool = False
     unnamed: set[str] = field(default_factory=set)
     categorical: set[str] = field(default_factory=set)
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
     repeated: dict[str, str] = field(default_factory=dict)
     head: list[list[str]] = field(default_factory=list)
     files: list[dict[str, Any]] = field(default_factory=list)
@@ -106,6 +109,15 @@ class Table:
         index = self.match(name)
         return self.columns[self.find(name) if index is None else index]
 
+    def shown(self, index: int) -> Any:
+        """The column at `index` as text, with each code's label in its place."""
+        text, labels = as_text(self.columns[index]), self.labels.get(self.names[index])
+        if not labels:
+            return text
+        encoded = text.dictionary_encode()
+        names = [labels.get(value_key(code), code) for code in encoded.dictionary.to_pylist()]
+        return pa.array(names, pa.large_string()).take(encoded.indices)
+
     def id_column(self, name: str | None) -> int | None:
         """The column called `name`, or else an unnamed one that labels the rows, as R writes row names.
 
@@ -139,7 +151,9 @@ class Table:
             return f"Did you mean {' or '.join(quote(self.names[index]) for index in self._loose[keys[0]])}?"
         if len(self.names) == 1:
             return f"Its only column is {quote(self.names[0])}. Give --separator, or split it into columns."
-        guesses = [finding.message for finding in self.findings if finding.code == "encoding_guessed"]
+        guesses = [
+            finding.message for finding in self.findings if finding.code in ("encoding_guessed", "spread")
+        ]
         return " ".join([f"Its columns are {listing(self.names, 15) or 'none'}.", *guesses])
 
 

@@ -14,6 +14,7 @@ from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io import numerals
 from cstg.io.frames import unambiguous_text
+from cstg.io.spread import spread_long
 from cstg.io.table import Table, as_text, check_size, is_numeric, make_table
 from cstg.io.text import MISSING_AMONG_NUMBERS, fold, label_key, name_key
 from cstg.messages.findings import Finding
@@ -30,16 +31,18 @@ def orient(tables: list[Table], settings: FileSettings) -> list[Table]:
         One for each file.
     settings
         `transpose` names the files that have their features in rows, or says that some do.
+        `names_from` and `values_from` name the columns of those that are long.
 
     Returns
     -------
-    The tables, of which those files' are transposed.
+    The tables, of which those files' are transposed or spread.
 
     Raises
     ------
     InputError
         If `transpose` leaves out a file whose header holds the IDs of another.
     """
+    tables = spread_long(tables, settings)
     targets = settings.study_columns[:1]
     has_target = [any(table.match(name) is not None for name in targets) for table in tables]
     if not settings.transpose and (len(tables) == 1 or all(has_target)):
@@ -100,7 +103,7 @@ def _transpose(table: Table, ids: set[str], settings: FileSettings) -> Table:
     label_column = next(
         (index for index in annotations if _holds_words(table.columns[index])), annotations[0]
     )
-    names = as_text(table.columns[label_column]).fill_null("").to_pylist()
+    names = table.shown(label_column).fill_null("").to_pylist()
     columns = _rows_as_columns([table.columns[index] for index in samples], table.decimal)
     head = [(row[label_column], [row[index] for index in samples]) for row in table.head]
     described = _describe_samples([row for row in head if any(row[1])], ids, settings)
