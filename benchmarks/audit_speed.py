@@ -20,13 +20,13 @@ from plain_loop import train_plainly
 import cstg
 from cstg.config import AuditConfig
 from cstg.data import simulate
-from cstg.pipeline import recipes
-from cstg.pipeline.fitting import draw
-from cstg.pipeline.jobs import Job
-from cstg.pipeline.learner import Recipe
 from cstg.pipeline.loading import load_inputs
-from cstg.pipeline.members import Screen, make_member
-from cstg.pipeline.problem import problem_of
+from cstg.selection import candidates
+from cstg.selection.fitting import draw
+from cstg.selection.jobs import Job
+from cstg.selection.learner import Candidate
+from cstg.selection.members import Screen, make_member
+from cstg.selection.problem import problem_of
 from cstg.workers.threads import serial_libraries
 
 SETTINGS = {"target": "y", "context": ["z"], "threads": 1, "device": "cpu"}
@@ -56,12 +56,12 @@ def seconds(work, *arguments, **options):
 def plain_fit(table):
     """The CPU seconds of the loop alone, with a hypernetwork of 16, a predictor of 32 and batches of 64."""
     config = AuditConfig.parse(SETTINGS | {"model": {"context_hidden": [16]}})
-    problem, recipe = problem_of(load_inputs(config, table).dataset), Recipe(0.02, (32,), 2000, False)
+    problem, candidate = problem_of(load_inputs(config, table).dataset), Candidate(0.02, (32,), 2000, False)
     resample = draw(problem, config, Job("resample", 0))
-    screened = Screen(problem, resample, problem.features).result(recipe)
-    shape = recipes.architecture(config.model, problem, recipe, screened)
-    member = make_member(problem, recipe, resample, screened, False)
-    schedule = recipes.schedule(config.model, problem, recipe)
+    screened = Screen(problem, resample, problem.features).result(candidate)
+    shape = candidates.architecture(config.model, problem, candidate, screened)
+    member = make_member(problem, candidate, resample, screened, False)
+    schedule = candidates.schedule(config.model, problem, candidate)
     return seconds(train_plainly, shape, problem.table, member, schedule, "cpu")
 
 

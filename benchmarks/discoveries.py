@@ -16,7 +16,7 @@ from discovery_scenarios import OTHERS, PLAIN
 
 from cstg.config import AuditConfig
 from cstg.data import build_dataset, load_dataset
-from cstg.pipeline.discovery import discover
+from cstg.discovery.steps import discover
 from cstg.workers.threads import serial_libraries
 
 FDR = 0.1

@@ -25,13 +25,13 @@ from cstg.model.fused_cuda import FusedCudaEngine, kernels_on, placement
 from cstg.model.launch import scratch_for
 from cstg.model.stacked import StackedEngine
 from cstg.model.train import train
-from cstg.pipeline import recipes
-from cstg.pipeline.fitting import draw
-from cstg.pipeline.jobs import Job
-from cstg.pipeline.learner import Recipe
 from cstg.pipeline.loading import load_inputs
-from cstg.pipeline.members import Screen, make_member
-from cstg.pipeline.problem import problem_of
+from cstg.selection import candidates
+from cstg.selection.fitting import draw
+from cstg.selection.jobs import Job
+from cstg.selection.learner import Candidate
+from cstg.selection.members import Screen, make_member
+from cstg.selection.problem import problem_of
 from cstg.workers.memory import memory_budget
 
 H100, H100_SHARED_BYTES = (9, 0), 232_448
@@ -55,14 +55,16 @@ class Reference:
         model = {"context_hidden": [16], "batch_size": 64, "screen": 10**6}
         self.config = AuditConfig.parse(settings | {"model": model})
         self.problem = problem_of(load_inputs(self.config, frame).dataset)
-        self.recipe, self.resamples = Recipe(penalty, (32,), 1000, False), resamples
-        self.schedule = recipes.schedule(self.config.model, self.problem, self.recipe)
-        self.shape = recipes.architecture(self.config.model, self.problem, self.recipe, self.prepare(0)[1])
+        self.candidate, self.resamples = Candidate(penalty, (32,), 1000, False), resamples
+        self.schedule = candidates.schedule(self.config.model, self.problem, self.candidate)
+        self.shape = candidates.architecture(
+            self.config.model, self.problem, self.candidate, self.prepare(0)[1]
+        )
 
     def prepare(self, index):
         resample = draw(self.problem, self.config, Job("resample", index))
-        screened = Screen(self.problem, resample, self.config.model.screen).result(self.recipe)
-        return make_member(self.problem, self.recipe, resample, screened, False), screened
+        screened = Screen(self.problem, resample, self.config.model.screen).result(self.candidate)
+        return make_member(self.problem, self.candidate, resample, screened, False), screened
 
     def measure(self, engine, device):
         """The seconds for preparing and for training."""

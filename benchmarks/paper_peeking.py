@@ -1,7 +1,7 @@
 """What the default scores on heart if its test rows choose the model, as they do in the authors' notebook.
 
 For each fold, heartdisease_main.ipynb of Mishne-Lab/Conditional-STG keeps the one of 100 epochs and 2 seeds that has
-the best test accuracy. Our training cools down and has no epochs, so 100 lengths of the tuned recipe stand in for them.
+the best test accuracy. Our training cools down and has no epochs, so 100 lengths of the tuned one stand in for them.
 """
 
 from dataclasses import replace
@@ -11,9 +11,9 @@ import pandas as pd
 
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
-from cstg.pipeline.fitting import learner_for
-from cstg.pipeline.problem import problem_of
-from cstg.pipeline.tuning import choose
+from cstg.selection.fitting import learner_for
+from cstg.selection.problem import problem_of
+from cstg.selection.tuning import choose
 
 LENGTHS, SEEDS = 100, 2
 
@@ -23,12 +23,12 @@ def peeked_accuracy(split):
     table = pd.concat([split.train, split.test])
     problem, learner = problem_of(build_dataset(table, config, trusted=True)), learner_for(config)
     is_training = np.arange(len(table)) < len(split.train)
-    recipe = choose(problem, learner, config.model.folds, "whole", (split.seed,), is_training).recipe
-    lengths = np.linspace(0, recipe.steps, LENGTHS + 1, dtype=int)[1:].tolist()
+    candidate = choose(problem, learner, config.model.folds, "whole", (split.seed,), is_training).candidate
+    lengths = np.linspace(0, candidate.steps, LENGTHS + 1, dtype=int)[1:].tolist()
     seeded = [problem.resample(is_training.astype(np.uint16), (split.seed, seed)) for seed in range(SEEDS)]
 
     def accuracy(fit, resample):
         return np.mean(fit.predict(resample.held_out).argmax(1) == problem.table.y[resample.held_out])
 
-    trials = [(replace(recipe, steps=steps), resample) for steps in lengths for resample in seeded]
+    trials = [(replace(candidate, steps=steps), resample) for steps in lengths for resample in seeded]
     return max(learner.fit(problem, trials, accuracy))

@@ -14,9 +14,9 @@ from paper_methods import BASELINES, baseline_task
 import cstg
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
-from cstg.pipeline.fitting import draw, fit_batch, tune_table
-from cstg.pipeline.jobs import Job, widened
-from cstg.pipeline.problem import problem_of
+from cstg.selection.fitting import draw, fit_batch, tune_table
+from cstg.selection.jobs import Job, widened
+from cstg.selection.problem import problem_of
 
 ROWS_OF_A_CONTEXT = 200
 

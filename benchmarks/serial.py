@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from cstg.config import AuditConfig
 from cstg.data import load_dataset
-from cstg.pipeline.discovery import discover
+from cstg.discovery.steps import discover
 
 ROWS, FEATURES = 365, 20
 

@@ -22,13 +22,13 @@ from cstg.model.engines import engine_for, stack_size
 from cstg.model.inference import Model
 from cstg.model.pruning import WIDE
 from cstg.model.train import train
-from cstg.pipeline import recipes
-from cstg.pipeline.fitting import draw
-from cstg.pipeline.jobs import Job
-from cstg.pipeline.learner import Recipe
 from cstg.pipeline.loading import load_inputs
-from cstg.pipeline.members import Screen, make_member
-from cstg.pipeline.problem import problem_of
+from cstg.selection import candidates
+from cstg.selection.fitting import draw
+from cstg.selection.jobs import Job
+from cstg.selection.learner import Candidate
+from cstg.selection.members import Screen, make_member
+from cstg.selection.problem import problem_of
 from cstg.workers.memory import memory_budget
 from cstg.workers.threads import spread, usable_cores
 
@@ -97,12 +97,14 @@ def compare(name, arguments, rate):
     config = AuditConfig.parse(settings | {"model": model, "device": arguments.device})
     dataset = load_inputs(config, frame).dataset
     problem, device = problem_of(dataset), arguments.device
-    recipe = Recipe(penalty, (32,), arguments.steps, False)
+    candidate = Candidate(penalty, (32,), arguments.steps, False)
     resamples = [draw(problem, config, Job("resample", i)) for i in range(arguments.resamples)]
-    screened = [Screen(problem, resample, config.model.screen).result(recipe) for resample in resamples]
-    shape = recipes.architecture(config.model, problem, recipe, screened[0])
-    schedule = recipes.schedule(config.model, problem, recipe)
-    members = [make_member(problem, recipe, *pair, False) for pair in zip(resamples, screened, strict=True)]
+    screened = [Screen(problem, resample, config.model.screen).result(candidate) for resample in resamples]
+    shape = candidates.architecture(config.model, problem, candidate, screened[0])
+    schedule = candidates.schedule(config.model, problem, candidate)
+    members = [
+        make_member(problem, candidate, *pair, False) for pair in zip(resamples, screened, strict=True)
+    ]
     size = stack_size(shape, schedule, len(problem.z), device, memory_budget(device, config.memory_mb))
     few = min(few, len(members))
     stacks = [members[start : start + size] for start in range(0, len(members), size)]

@@ -1,10 +1,9 @@
 """Which features matter, for whom, and would we get the same answer again?"""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cstg.moved import MovedModules
+from cstg.store.migrations import pickles
 
 if TYPE_CHECKING:
     from cstg.api import AuditResult, audit, compare, load, load_model, load_panel, validate
@@ -16,11 +15,12 @@ if TYPE_CHECKING:
         CSTGSurvival,
         StabilitySelector,
     )
-    from cstg.stats import measure, stability
+    from cstg.reproducibility.measures import measure
+    from cstg.reproducibility.nogueira import stability
 
 __version__ = "0.1.0"
 
-sys.meta_path.append(MovedModules())
+pickles.register()
 
 __all__ = [
     "AuditResult",
@@ -56,8 +56,8 @@ _HOMES = {
     "load": "api",
     "load_model": "api",
     "load_panel": "api",
-    "measure": "stats",
-    "stability": "stats",
+    "measure": "reproducibility.measures",
+    "stability": "reproducibility.nogueira",
     "validate": "api",
 }
 

@@ -8,21 +8,23 @@ from prefect import runtime
 from prefect.settings import get_current_settings
 
 from cstg.config import AuditConfig
+from cstg.discovery.records import Discoveries
 from cstg.messages import progress
 from cstg.messages.phrases import count
 from cstg.messages.secrets import link, redact
-from cstg.pipeline import loading, panel, selection, stability, storing, summary, training
-from cstg.pipeline.jobs import Fit, Job, ResamplePlan
+from cstg.pipeline import loading, selection, stability, storing, summary, training
 from cstg.pipeline.loading import Inputs
 from cstg.pipeline.run import Run
 from cstg.pipeline.series import NothingNew, Series
-from cstg.pipeline.tuning import Tuning
 from cstg.report.text import measured
-from cstg.results.audit import Audit, Selection
-from cstg.results.discoveries import Discoveries
-from cstg.results.panel import FrozenPanel
-from cstg.results.stability import StabilityAnalysis
+from cstg.reproducibility.records import StabilityAnalysis
+from cstg.results.audit import Audit
 from cstg.results.summary import FlowRun
+from cstg.selection.jobs import Fit, Job, ResamplePlan
+from cstg.selection.matrix import Selection
+from cstg.selection.tuning import Tuning
+from cstg.signature import steps as panel
+from cstg.signature.panel import FrozenPanel
 from cstg.tasks.base import optional, say, task
 from cstg.tasks.tracking.log import Logged, log_audit
 
@@ -48,7 +50,7 @@ def load_if_changed(series: Series, config: AuditConfig, home: Path) -> Inputs |
 def tune(run: Run) -> Tuning:
     """Choose the hyperparameters. It is tried again if its workers are lost."""
     tuning = training.tune(run)
-    say(f"Chose {tuning.recipe} among {count(len(tuning.path) or 1, 'candidate')}.")
+    say(f"Chose {tuning.candidate} among {count(len(tuning.path) or 1, 'candidate')}.")
     return tuning
 
 

@@ -9,13 +9,13 @@ from prefect.events import emit_event
 from cstg.messages import progress
 from cstg.messages.phrases import count
 from cstg.pipeline import validation
-from cstg.pipeline.validation import Cohort
 from cstg.results.audit import Audit
-from cstg.results.validation import Validation, ValidationSummary
 from cstg.store.read import read_run
 from cstg.tasks.base import optional, say, task
 from cstg.tasks.tracking.log import Logged
 from cstg.tasks.tracking.validation import log_validation, markdown
+from cstg.validation.cohort import Cohort
+from cstg.validation.records import Validation, ValidationSummary
 
 
 @task("load-panel", retries=2)

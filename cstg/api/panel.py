@@ -3,8 +3,8 @@
 from typing import Any
 
 from cstg.report import validation_text
-from cstg.results.panel_model import Panel
-from cstg.results.validation import Validation
+from cstg.signature.model import Panel
+from cstg.validation.records import Validation
 
 __all__ = ["Panel", "ValidationResult"]
 

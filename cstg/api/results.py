@@ -14,24 +14,14 @@ from cstg.messages.phrases import first_few
 from cstg.report import story
 from cstg.report.text import measured
 from cstg.results import effects
-from cstg.results.audit import Audit, Selection
+from cstg.results.audit import Audit
 from cstg.results.comparison import ComparisonSummary
 from cstg.results.model import FittedModel
-from cstg.results.summary import Summary
+from cstg.selection.matrix import Selection
+from cstg.store.migrations import pickles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# The first release's StabilitySelector kept no provenance.
-_UNKNOWN_RUN: dict[str, Any] = dict.fromkeys(["id", "key", "table", "name", "started", "engine"], "") | {
-    "folder": None,
-    "flow_run": None,
-    "seconds": 0,
-    "resumed": 0,
-    "settings": {},
-    "versions": {},
-    "model": False,
-}
 
 
 class AuditResult:
@@ -179,14 +169,7 @@ class AuditResult:
         return "\n".join(lines)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A result that the first release pickled holds its summary as a dict."""
-        if "_audit" in state:
-            return vars(self).update(state)
-        config = AuditConfig.parse(vars(state["config"]) | {"model": vars(state["config"].model)})
-        summary = Summary.model_validate({"run": _UNKNOWN_RUN} | state["summary"])
-        AuditResult.__init__(
-            self, Audit(summary, config, state["selection"], state["model"], state["folder"])
-        )
+        AuditResult.__init__(self, pickles.audit_from(state))
 
 
 class Comparison:

@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from cstg.cli import console, flags
 from cstg.cli.audit import configure_table
+from cstg.data.records import Column, File, TableSummary
 from cstg.messages.exit_codes import PASSED
 from cstg.pipeline.loading import load_inputs
 from cstg.report import text
-from cstg.results.table import Column, File, TableSummary
 
 _MOST_FEATURES = 60
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from cstg import stats
 from cstg.cli import console, flags, summary
 from cstg.config import AuditConfig
 from cstg.config.reading import FileSettings
@@ -15,7 +14,8 @@ from cstg.data import read_matrix
 from cstg.errors import InputError
 from cstg.messages.exit_codes import DID_NOT_PASS, PASSED
 from cstg.report import text
-from cstg.results.stability import Stability
+from cstg.reproducibility import nogueira, planning
+from cstg.reproducibility.records import StabilityRecord
 
 
 def stability(options: Namespace) -> int:
@@ -26,7 +26,7 @@ def stability(options: Namespace) -> int:
     config = AuditConfig.parse({"target": "", "resamples": min(max(2, len(Z)), 100_000), **given})
     weights, notes = _weights(Path(options.matrix), contexts)
     how: dict[str, Any] = {"weights": weights, "paired": options.paired}
-    found = stats.stability(
+    found = nogueira.stability(
         Z, config.alpha, kappa=config.kappa, subsets=config.subsets, seed=config.seed, **how
     )
     report = found.as_dict() | {"features": len(names), "notes": [*found.notes, *notes]}
@@ -39,7 +39,7 @@ def stability(options: Namespace) -> int:
         report |= _lists(Z, names, config, options.measure)
     if (minimum := config.min_stability) is not None:
         report["passed"] = found.interval is not None and found.interval[0] >= minimum
-        report["resamples_needed"] = stats.resamples_needed(Z, minimum, config.alpha, **how)
+        report["resamples_needed"] = planning.resamples_needed(Z, minimum, config.alpha, **how)
     if options.json:
         console.show_json(report)
     else:
@@ -69,12 +69,12 @@ def _lists(Z: np.ndarray, names: list[str], config: AuditConfig, measures: list[
     return {
         "selected": [names[j] for j in ranked if frequency[j] >= config.stable_frequency],
         "frequency": dict(zip(names, frequency.tolist(), strict=True)),
-        "measures": {name: stats.measure(Z, name) for name in measures},
+        "measures": {name: measure(Z, name) for name in measures},
     }
 
 
 def _show(report: dict[str, Any], minimum: float | None) -> None:
-    pairs = summary.stability_pairs(Stability.model_validate(report))
+    pairs = summary.stability_pairs(StabilityRecord.model_validate(report))
     if report["worst_case"] is not None:
         pairs.append(
             ("Worst case", f"{text.score(report['worst_case'])}, if a rare unseen fit could select anything")
@@ -94,7 +94,7 @@ def _show(report: dict[str, Any], minimum: float | None) -> None:
         pairs.append(("Minimum", words))
     console.show_pairs(pairs)
     if contexts := report.get("contexts"):
-        header = ["Context", "Stability", *contexts[0]["measures"], "Stable features"]
+        header = ["Context", "StabilityRecord", *contexts[0]["measures"], "Stable features"]
         console.show_table(header, map(_context_row, contexts))
     console.show_list("Notes", report["notes"])
 
@@ -102,4 +102,4 @@ def _show(report: dict[str, Any], minimum: float | None) -> None:
 def _context_row(context: dict[str, Any]) -> list[str]:
     measures = [text.score(value, 3) for value in context["measures"].values()]
     stable = text.some(context["selected"], 12) or "none"
-    return [context["label"], text.measured(Stability.model_validate(context)), *measures, stable]
+    return [context["label"], text.measured(StabilityRecord.model_validate(context)), *measures, stable]

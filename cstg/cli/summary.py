@@ -11,8 +11,8 @@ from cstg.messages.secrets import link
 from cstg.report import story, text
 
 if TYPE_CHECKING:
+    from cstg.reproducibility.records import ContextSummary, StabilityRecord
     from cstg.results.audit import Audit
-    from cstg.results.stability import ContextSummary, Stability
     from cstg.results.summary import Summary
     from cstg.tasks.tracking.log import Logged
 
@@ -33,7 +33,12 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
             ("Resamples", text.resamples_used(summary.resamples)),
         ]
     )
-    header = ["Context", "Stability", text.stable_heading(summary), *(["Planted", "Found"] if truth else [])]
+    header = [
+        "Context",
+        "StabilityRecord",
+        text.stable_heading(summary),
+        *(["Planted", "Found"] if truth else []),
+    ]
     console.show_table(header, [_context_row(context, truth) for context in summary.contexts])
     if summary.tuning.pooled:
         console.show("The fits pulled the contexts towards one list. --no-pooled frees them.")
@@ -59,12 +64,12 @@ def _show_discoveries(summary: "Summary") -> None:
     console.show_items(story.sentences(summary), 8)
 
 
-def stability_pairs(stability: "Stability") -> list[tuple[str, str]]:
+def stability_pairs(stability: "StabilityRecord") -> list[tuple[str, str]]:
     if stability.estimate is None:
-        return [("Stability", f"undefined. {stability.reason or ''}".rstrip())]
+        return [("StabilityRecord", f"undefined. {stability.reason or ''}".rstrip())]
     interval = f"{level(stability.alpha)} guarded interval {text.span(stability.interval)}"
     others = f"conformal {text.span(stability.conformal)}, asymptotic {text.span(stability.asymptotic)}"
-    return [("Stability", f"{text.score(stability.estimate)}, {interval}"), ("", f"({others})")]
+    return [("StabilityRecord", f"{text.score(stability.estimate)}, {interval}"), ("", f"({others})")]
 
 
 def show_drift(drifted: bool, sentences: list[str]) -> None:

@@ -12,10 +12,10 @@ from cstg.messages import progress
 from cstg.pipeline import validation as steps
 from cstg.report import validation_text as words
 from cstg.results.checks import exit_code
-from cstg.results.validation import Validation, ValidationSummary
 from cstg.store.home import home
 from cstg.store.pages import page_path
 from cstg.store.read import read_run
+from cstg.validation.records import Validation, ValidationSummary
 
 if TYPE_CHECKING:
     from cstg.tasks.tracking.log import Logged

@@ -8,7 +8,7 @@ import numpy as np
 from cstg.drift.pair import Pair
 from cstg.messages.phrases import first_few
 from cstg.results.comparison import Alarm, Change
-from cstg.stats.drift import Side, Slopes, flips_without_slope, slope_p_value
+from cstg.selection.slopes import Side, Slopes, flips_without_slope, slope_p_value
 
 _LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line
 

@@ -13,15 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from cstg.config import ModelSettings
 from cstg.errors import CstgError, InputError
 from cstg.estimators.inputs import Columns, checked_target, dataset_of, named_frame
-from cstg.pipeline.fitting import fit_batch, tune_table
-from cstg.pipeline.jobs import Job
 from cstg.results.model import FittedModel
+from cstg.selection.fitting import fit_batch, tune_table
+from cstg.selection.jobs import Job
 
 
 class CSTGBase(BaseEstimator):
     """The parameters, the fit and the gates that all kinds of target share."""
-
-    adjust: Columns = None  # for estimators that the first release pickled
 
     def __init__(
         self,
@@ -83,7 +81,7 @@ class CSTGBase(BaseEstimator):
         if fit.failure:
             raise CstgError(fit.failure)
         self.model_ = FittedModel(dataset.schema, fit.arrays)
-        self.penalty_, self.tuning_ = tuning.recipe.penalty, tuning.as_dict()
+        self.penalty_, self.tuning_ = tuning.candidate.penalty, tuning.as_dict()
         return self
 
     def _frame(self, X: Any) -> pd.DataFrame:

@@ -52,8 +52,6 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         The audit, whose verdict says whether to believe the selection.
     """
 
-    adjust: Columns = None  # for selectors that the first release pickled
-
     def __init__(
         self,
         selector: Any = None,

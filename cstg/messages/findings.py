@@ -1,6 +1,7 @@
 """Coded remarks about an audit."""
 
-from dataclasses import asdict, dataclass
+import operator
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Severity = Literal["info", "warning", "error"]
@@ -31,7 +32,7 @@ class Finding:
     code: str
     severity: Severity
     message: str
-    columns: tuple[str, ...] = ()
+    columns: tuple[str, ...] = field(default=(), metadata={"exclude_if": operator.not_})
 
     @property
     def casts_doubt(self) -> bool:
@@ -39,4 +40,5 @@ class Finding:
         return self.severity != "info" and self.code not in _NARROWING
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"columns": list(self.columns)}
+        values = {"code": self.code, "severity": self.severity, "message": self.message}
+        return values | ({"columns": list(self.columns)} if self.columns else {})

@@ -15,7 +15,7 @@ KERNELS = "cstg_run", "cstg_objective"
 SOURCES = Path(__file__).with_name("kernel")
 
 
-class Binary(NamedTuple):
+class CompiledKernel(NamedTuple):
     """The compiled kernels, and what the `compiler` says of them in its `log`."""
 
     cubin: bytes
@@ -34,7 +34,9 @@ def sources() -> dict[str, str]:
     return {file.name: file.read_text() for file in [SOURCES / "step.cu", *SOURCES.glob("*.h")]}
 
 
-def compile_kernels(capability: tuple[int, int], files: Mapping[str, str], report: bool = False) -> Binary:
+def compile_kernels(
+    capability: tuple[int, int], files: Mapping[str, str], report: bool = False
+) -> CompiledKernel:
     """Compile `files` for devices of one compute `capability`, which needs no device. RuntimeError says why not.
 
     With `report`, the log gives the kernels' usage.
@@ -60,7 +62,7 @@ def compile_kernels(capability: tuple[int, int], files: Mapping[str, str], repor
         _checked(nvrtc.nvrtcGetCUBIN(program, cubin))
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-    return Binary(bytes(cubin), f"NVRTC {major}.{minor}", log.decode())
+    return CompiledKernel(bytes(cubin), f"NVRTC {major}.{minor}", log.decode())
 
 
 class Kernels:

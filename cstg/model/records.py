@@ -53,9 +53,6 @@ class InputColumns(NamedTuple):
     scale: np.ndarray  # float32 multiplier; 0 for a constant or a filler column
 
 
-Inputs = InputColumns  # as estimators that were pickled by the first release name it
-
-
 @dataclass(frozen=True)
 class Member:
     """One model of a batch. Nothing that it learns depends on the other members."""

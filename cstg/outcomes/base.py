@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from cstg.errors import InputError
 from cstg.model.layout import Loss
+
+Measure = Literal["difference", "odds_ratio", "hazard_ratio", "rate_ratio"]
 
 
 class TrainingTarget(NamedTuple):
@@ -134,7 +136,9 @@ class Outcome(ABC):
     # The panel's linear model, whose `predictor` is (n, outputs), and its validation. `y[rows]` must work.
 
     link: ClassVar[str]  # what the predictor is, for a reader of panel.json
-    measure: ClassVar[str]  # of an effect; all but "difference" are the exponential of the predictor's step
+    measure: ClassVar[
+        Measure
+    ]  # of an effect; all but "difference" are the exponential of the predictor's step
     known_dispersion: ClassVar[bool] = True
 
     def linear_target(self, y: np.ndarray) -> LinearTarget:

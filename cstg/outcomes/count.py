@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from cstg.glm import counts
+from cstg.glm.counts import COUNT, EXPOSURE
 from cstg.outcomes.base import Outcome, Picture
-from cstg.stats import counts
-from cstg.stats.counts import COUNT, EXPOSURE
 from cstg.stats.penalised import fitted_predictor
 from cstg.stats.scores import unexplained_interval
 

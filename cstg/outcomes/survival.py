@@ -9,9 +9,10 @@ from functools import partial
 
 import numpy as np
 
+from cstg.glm import hazards
+from cstg.glm.hazards import EVENT, STRATUM, TIME
+from cstg.outcomes import concordance
 from cstg.outcomes.base import LinearTarget, Outcome, Picture, TrainingTarget
-from cstg.stats import concordance, hazards
-from cstg.stats.hazards import EVENT, STRATUM, TIME
 from cstg.stats.penalised import fitted_predictor
 from cstg.stats.scores import share_interval
 

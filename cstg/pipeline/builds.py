@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from cstg.config import AuditConfig
 from cstg.messages import progress
-from cstg.pipeline import fitting
-from cstg.pipeline.jobs import Fit
 from cstg.pipeline.loading import Inputs
+from cstg.selection import fitting
+from cstg.selection.jobs import Fit
 from cstg.store import identity
 from cstg.workers.local import Trainer
 

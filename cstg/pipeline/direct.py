@@ -4,7 +4,6 @@ from pathlib import Path
 
 from cstg.messages import progress
 from cstg.pipeline.loading import Inputs
-from cstg.pipeline.panel import freeze_panel
 from cstg.pipeline.run import open_run
 from cstg.pipeline.selection import assemble, discover
 from cstg.pipeline.stability import measure_stability
@@ -12,6 +11,7 @@ from cstg.pipeline.storing import store
 from cstg.pipeline.summary import judge
 from cstg.pipeline.training import bootstrap, train, tune
 from cstg.results.audit import Audit
+from cstg.signature.steps import freeze_panel
 
 
 def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:

@@ -9,12 +9,12 @@ import pandas as pd
 from cstg.config import AuditConfig
 from cstg.config.run import LATEST
 from cstg.data import Dataset, load_dataset
+from cstg.data.records import TableSummary
 from cstg.data.spelling import fold
 from cstg.errors import InputError
 from cstg.messages import progress
-from cstg.pipeline.problem import problem_of
 from cstg.results.audit import Audit
-from cstg.results.table import TableSummary
+from cstg.selection.problem import problem_of
 from cstg.store import identity
 from cstg.store.fetch import latest_pass
 from cstg.store.folder import RunFolder
@@ -80,7 +80,7 @@ def check_trainable(dataset: Dataset, config: AuditConfig) -> None:
             f"least {_FEWEST_UNITS}. A column with a few values, such as a site, belongs in --context."
         )
     if config.selector is not None:
-        from cstg.pipeline.selectors import SelectorLearner
+        from cstg.selection.selectors import SelectorLearner
 
         SelectorLearner(config).check(problem)
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from uuid import uuid4
 
 from cstg.messages import progress
-from cstg.pipeline import builds, fitting
+from cstg.pipeline import builds
 from cstg.pipeline.loading import Inputs
 from cstg.results.audit import Audit
+from cstg.selection import fitting
 from cstg.store import identity
 from cstg.store.checkpoints import Checkpoints
 from cstg.store.folder import RunFolder

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from cstg.config import AuditConfig
+from cstg.discovery import steps as discovery
+from cstg.discovery.records import Discoveries
 from cstg.errors import CstgError, InputError
 from cstg.messages import progress
-from cstg.pipeline import discovery
-from cstg.pipeline.evidence import gather_evidence
-from cstg.pipeline.jobs import Fit, widened
 from cstg.pipeline.loading import Inputs
-from cstg.pipeline.near_copies import near_copies
-from cstg.pipeline.problem import problem_of
-from cstg.results.audit import Selection
-from cstg.results.discoveries import Discoveries
+from cstg.selection.evidence import gather_evidence
+from cstg.selection.jobs import Fit, widened
+from cstg.selection.matrix import Selection
+from cstg.selection.near_copies import near_copies
+from cstg.selection.problem import problem_of
 from cstg.workers.threads import serial_libraries
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from cstg.data import Dataset
 from cstg.data.fingerprints import row_fingerprints
-from cstg.pipeline.problem import Problem, problem_of
 from cstg.results.sketch import BLANK, Sketch
 from cstg.results.summary import Summary
+from cstg.selection.problem import Problem, problem_of
+from cstg.selection.slopes import partial_slopes
 from cstg.stats import sums
-from cstg.stats.drift import partial_slopes
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 50_000, 5_000_000, 2000
 _MOST_SUMS = 400_000  # in the matrices of all contexts together

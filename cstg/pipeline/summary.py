@@ -6,32 +6,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from cstg import stats
 from cstg.config import AuditConfig
+from cstg.data.records import TableSummary
+from cstg.discovery.records import Discoveries, Discovery, Inference
 from cstg.drift.comparison import compare_audits, sentences
 from cstg.pipeline.builds import builds_of
-from cstg.pipeline.diagnostics import SELECTION_CODES, fit_findings, selection_findings
-from cstg.pipeline.fitting import NULL_RESAMPLES
-from cstg.pipeline.jobs import Fit, most_kept, widened
-from cstg.pipeline.problem import problem_of
 from cstg.pipeline.run import Run
-from cstg.pipeline.scoring import held_out
 from cstg.pipeline.selection import usable_fits
 from cstg.pipeline.sketching import sketch_table
-from cstg.pipeline.stability import SelectionMatrix
-from cstg.pipeline.survival import risk_groups
-from cstg.pipeline.tuning import Tuning
 from cstg.pipeline.verdict import with_verdict
-from cstg.results.audit import Audit, Selection
+from cstg.reproducibility import evidence
+from cstg.reproducibility.records import StabilityAnalysis
+from cstg.results.audit import Audit
 from cstg.results.comparison import Drift
-from cstg.results.discoveries import Discoveries, Discovery, Inference
-from cstg.results.fits import Instability, PermutationTest, TuningSummary
 from cstg.results.model import FittedModel
-from cstg.results.panel import FrozenPanel
-from cstg.results.stability import StabilityAnalysis
 from cstg.results.summary import FORMAT_VERSION, FlowRun, ListedDiscovery, PanelSummary, Provenance, Summary
-from cstg.results.table import TableSummary
 from cstg.results.verdict import Checks
+from cstg.selection.diagnostics import SELECTION_CODES, fit_findings, selection_findings
+from cstg.selection.fitting import NULL_RESAMPLES
+from cstg.selection.jobs import Fit, most_kept, widened
+from cstg.selection.lists import SelectionMatrix
+from cstg.selection.matrix import Selection
+from cstg.selection.problem import problem_of
+from cstg.selection.records import Instability, PermutationTest, TuningSummary
+from cstg.selection.risk_groups import risk_groups
+from cstg.selection.scoring import held_out
+from cstg.selection.tuning import Tuning
+from cstg.signature.panel import FrozenPanel
 from cstg.store import identity
 from cstg.store.write import stored_settings
 from cstg.workers.threads import serial_libraries
@@ -136,8 +137,8 @@ def _permutation_test(fits: Sequence[Fit]) -> PermutationTest | None:
     return PermutationTest(
         permutations=len(nulls) - 1,
         resamples=NULL_RESAMPLES,
-        p_value=stats.permutation_p(skill[0], skill[1:]),
-        stability_p_value=stats.permutation_p(stability[0], stability[1:]),
+        p_value=evidence.permutation_p(skill[0], skill[1:]),
+        stability_p_value=evidence.permutation_p(stability[0], stability[1:]),
         skill=skill[0],
         stability=stability[0],
         null_skill=skill[1:],
@@ -157,7 +158,7 @@ def _instability(
         return None
     first = selection.gates[[row_of[fit.job.index] for fit in repeats]]
     second = widened(repeats, "gates", *first.shape[1:])
-    return Instability(**stats.instability_split(first > threshold, second > threshold, weights=weights))
+    return Instability(**evidence.instability_split(first > threshold, second > threshold, weights=weights))
 
 
 def _provenance(run: Run, fits: Sequence[Fit], has_model: bool, flow_run: FlowRun | None) -> Provenance:

@@ -7,10 +7,11 @@ from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.errors import CstgError
 from cstg.messages import progress
-from cstg.pipeline import builds, fitting
-from cstg.pipeline.jobs import Fit, Job, ResamplePlan, all_jobs, pack_fits, unpack_fits
+from cstg.pipeline import builds
 from cstg.pipeline.run import Run
-from cstg.pipeline.tuning import Tuning
+from cstg.selection import fitting
+from cstg.selection.jobs import Fit, Job, ResamplePlan, all_jobs, pack_fits, unpack_fits
+from cstg.selection.tuning import Tuning
 
 
 def tune(run: Run) -> Tuning:

@@ -78,7 +78,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Panel:
+class Facet:
     title: str
     x: Axis
     y: Axis
@@ -92,7 +92,7 @@ class Panels:
     """Small plots side by side. `legend` names each panel's lines, and `shades` the colour of a map."""
 
     title: str
-    panels: Sequence[Panel]
+    panels: Sequence[Facet]
     legend: Sequence[str] = ()
     shades: str = ""
 

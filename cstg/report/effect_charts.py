@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from cstg.discovery.records import OVERALL, Curve, Effect
 from cstg.messages.phrases import level
 from cstg.report import story
-from cstg.report.charts import Axis, Panel, Panels, Point, Range, Ranges
+from cstg.report.charts import Axis, Facet, Panels, Point, Range, Ranges
 from cstg.report.text import short
 from cstg.results.audit import Audit
-from cstg.results.discoveries import OVERALL, Curve, Effect
 from cstg.results.summary import ListedDiscovery, Summary
 
 _MOST_DISCOVERIES = 60
@@ -25,7 +25,7 @@ class Tree:
     discovery: ListedDiscovery
     row: story.DiscoveryRow
     marks: Sequence[Range]
-    curve: Panel | None
+    curve: Facet | None
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,7 @@ def _along_the_context(summary: Summary, title: str, effects: Sequence[Effect]) 
         for one in effects
         if one.context == OVERALL
     ]
-    panel = Panel("".join(overall), Axis.over(column, list(place.values())), y, [points], float(y.log))
+    panel = Facet("".join(overall), Axis.over(column, list(place.values())), y, [points], float(y.log))
     return Panels(title, [panel])
 
 
@@ -194,7 +194,7 @@ def _curve_title(curve: Curve) -> str:
     return ", ".join([curve.context] * (curve.context != OVERALL) + classes(curve))
 
 
-def _curve_panel(curve: Curve, title: str, beside: Sequence[Curve]) -> Panel:
+def _curve_panel(curve: Curve, title: str, beside: Sequence[Curve]) -> Facet:
     """`curve` on axes that would also hold those `beside` it."""
     measure = measure_name(curve)
     x = Axis.over(curve.feature, [value for one in beside for value in (*one.x, one.reference)], margin=0.02)
@@ -204,4 +204,4 @@ def _curve_panel(curve: Curve, title: str, beside: Sequence[Curve]) -> Panel:
     none = float(y.log)
     if curve.reference not in curve.x:
         points.append(Point(curve.reference, none, (none, none)))
-    return Panel(title, x, y, [sorted(points, key=lambda point: point.x)], none, dots=False)
+    return Facet(title, x, y, [sorted(points, key=lambda point: point.x)], none, dots=False)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cstg.report.charts import COLOURS, Axis, Cell, Grid, Panel, Panels, Point, Range, Ranges, Strips
+from cstg.report.charts import COLOURS, Axis, Cell, Facet, Grid, Panels, Point, Range, Ranges, Strips
 from cstg.report.text import amount, context_names, percent, score, short, some
+from cstg.reproducibility.records import ModelEffect
 from cstg.results.audit import Audit
-from cstg.results.stability import ModelEffect
 
 MOST_FEATURES = 30
 _MOST_RESAMPLES = 200
@@ -134,7 +134,7 @@ def profile(result: Audit) -> Panels | None:
     title += f" (the {len(kept)} largest of {len(cells)} groups)" if len(kept) < len(cells) else ""
     if is_map:
         maps = [
-            Panel(
+            Facet(
                 f"{names[j]}, {label}" if label else names[j],
                 axes[0],
                 axes[1],
@@ -146,7 +146,7 @@ def profile(result: Audit) -> Panels | None:
         return Panels(title, maps, shades=what)
     rule = result.config.threshold if gated else result.config.stable_frequency
     panels = [
-        Panel(
+        Facet(
             names[j],
             axes[0],
             Axis.over(what, [0, 1]),

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from cstg.discovery.records import OVERALL, Curve, Effect
 from cstg.report import effect_charts, story
 from cstg.report.charts import Cell, Grid, Panels, Ranges
 from cstg.report.effect_charts import curves_of, effects_of
 from cstg.report.feature_charts import share_cells
 from cstg.report.text import amount, context_names, percent, places, score, short, some
 from cstg.results.audit import Audit
-from cstg.results.discoveries import OVERALL, Curve, Effect
 from cstg.results.summary import ListedDiscovery, Summary
 
 _MOST_CARDS = 60

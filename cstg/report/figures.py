@@ -18,8 +18,8 @@ from cstg.report.charts import (
     MUTED,
     Axis,
     Chart,
+    Facet,
     Grid,
-    Panel,
     Panels,
     Ranges,
     Strips,
@@ -183,7 +183,7 @@ def _panels(figure: Figure, chart: Panels, letter: Fonts) -> tuple[float, float]
     return width, 2.5 * down + 0.9
 
 
-def _panel(axes: Axes, panel: Panel, letter: Fonts) -> None:
+def _panel(axes: Axes, panel: Facet, letter: Fonts) -> None:
     for line, colour, dashes in zip(panel.lines, COLOURS, DASHES, strict=False):
         x, y = [point.x for point in line], [point.y for point in line]
         if line and line[0].shade is not None:

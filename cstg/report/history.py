@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from cstg.report.answer import answer, standing
-from cstg.report.charts import Axis, Cell, Grid, Panel, Panels, Point
+from cstg.report.charts import Axis, Cell, Facet, Grid, Panels, Point
 from cstg.report.comparison import KINDS, where
 from cstg.report.feature_charts import MOST_FEATURES
 from cstg.report.markup import fill_in
 from cstg.report.text import measured, percent, score
-from cstg.results.stability import ContextSummary
+from cstg.reproducibility.records import ContextSummary
 from cstg.results.summary import Summary
 
 Summaries = Sequence[Summary]
@@ -53,9 +53,9 @@ def trend(summaries: Summaries, first: int) -> Panels:
         if (value := prediction.skill) is not None:
             skill.append(Point(number, value, prediction.skill_interval, f"{when} {score(value)}", *marks))
 
-    def panel(title: str, label: str, points: list[Point], rule: float) -> Panel:
+    def panel(title: str, label: str, points: list[Point], rule: float) -> Facet:
         y = Axis.over(label, [0, 1, *(point.band[0] for point in points if point.band)])
-        return Panel(title, x, y, [points], rule)
+        return Facet(title, x, y, [points], rule)
 
     minimum = summaries[-1].criteria.min_stability
     panels = panel("Stability", "stability", stability, minimum), panel("Held-out skill", "skill", skill, 0)

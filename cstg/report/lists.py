@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cstg.report.text import percent, percents, places, short, some
-from cstg.results.stability import ContextSummary, ModelEffect
+from cstg.reproducibility.records import ContextSummary, ModelEffect
 from cstg.results.summary import Summary
 
 _MOST_LISTED = 300

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from cstg.messages.phrases import count, level, printable
 from cstg.report import charts, text
-from cstg.report.charts import Panel, Point
+from cstg.report.charts import Facet, Point
 from cstg.report.text import places
 
 
@@ -60,10 +60,10 @@ def _stretches(selected: np.ndarray) -> str:
     return "".join(f"M{start} 1H{stop}" for start, stop in zip(edges[::2], edges[1::2], strict=True))
 
 
-def _outline(panel: Panel, points: Sequence[Point]) -> str:
+def _outline(panel: Facet, points: Sequence[Point]) -> str:
     return " ".join(f"{panel.x.place(point.x)},{100 - panel.y.place(point.y):.2f}" for point in points)
 
 
-def _band(panel: Panel, points: Sequence[Point]) -> str:
+def _band(panel: Facet, points: Sequence[Point]) -> str:
     low, high = ([Point(point.x, point.band[end]) for point in points if point.band] for end in (0, 1))
     return _outline(panel, low + high[::-1])

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from cstg.messages.phrases import level
-from cstg.report.charts import COLOURS, ZONES, Axis, Panel, Panels, Point, Range, Ranges
+from cstg.report.charts import COLOURS, ZONES, Axis, Facet, Panels, Point, Range, Ranges
 from cstg.report.text import context_names, measured, score, span
+from cstg.reproducibility.records import GuardedEstimate
 from cstg.results.audit import Audit
-from cstg.results.fits import TuningTrial
-from cstg.results.stability import Estimate
 from cstg.results.summary import Summary
+from cstg.selection.records import TuningTrial
 
 
 def _on_the_scale(summary: Summary, title: str, rows: Sequence[Range]) -> Ranges:
@@ -37,7 +37,7 @@ def stability(result: Audit) -> Ranges:
     summary = result.summary
     if len(summary.contexts) == 1:
         return intervals(summary)
-    parts: list[tuple[str, Estimate, bool]] = [("overall", summary.stability, True)]
+    parts: list[tuple[str, GuardedEstimate, bool]] = [("overall", summary.stability, True)]
     parts += [
         (name, one.stability, one.reliable)
         for name, one in zip(context_names(summary), summary.contexts, strict=True)
@@ -70,10 +70,10 @@ def path(result: Audit) -> Panels | None:
         note = f"λ = {trial.penalty:g}: {score(getattr(trial, key))}"
         return Point(trial.penalty, getattr(trial, key), note=note, chosen=trial.chosen)
 
-    def panel(key: str, title: str, *reach: float) -> Panel:
+    def panel(key: str, title: str, *reach: float) -> Facet:
         known = [trial for trial in trials if getattr(trial, key) is not None]
         lines = [[point(trial, key) for trial in known if _recipe(trial) == name] for name in recipes]
-        return Panel(title, x, Axis.over(key, [0, *reach, *(getattr(trial, key) for trial in known)]), lines)
+        return Facet(title, x, Axis.over(key, [0, *reach, *(getattr(trial, key) for trial in known)]), lines)
 
     panels = [
         panel("skill", "Cross-validated skill"),
@@ -98,5 +98,5 @@ def accumulation(result: Audit) -> Panels | None:
         return None
     x = Axis.over("resamples", [0, max(5, points[-1].x)], margin=0.03)
     y = Axis.over("stability", [0, 1, *(point.band[0] for point in points if point.band)])
-    panel = Panel("", x, y, [points], result.summary.criteria.min_stability)
+    panel = Facet("", x, y, [points], result.summary.criteria.min_stability)
     return Panels("The interval as resamples accumulate", [panel])

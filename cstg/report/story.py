@@ -9,7 +9,7 @@ from cstg.messages.phrases import count, level
 from cstg.report.text import amount, percents, places, short, some
 
 if TYPE_CHECKING:
-    from cstg.results.discoveries import Effect
+    from cstg.discovery.records import Effect
     from cstg.results.summary import ListedDiscovery, Summary
 
 _FEW = 3  # with fewer discoveries, the reader is told what the table could have shown

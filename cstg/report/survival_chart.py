@@ -1,9 +1,9 @@
 """Kaplan-Meier curves by held-out predicted risk."""
 
-from cstg.report.charts import Axis, Panel, Panels, Point
+from cstg.report.charts import Axis, Facet, Panels, Point
 from cstg.report.text import short
 from cstg.results.audit import Audit
-from cstg.results.survival import RiskGroup
+from cstg.selection.records import RiskGroup
 
 
 def kaplan_meier(result: Audit) -> Panels | None:
@@ -16,7 +16,7 @@ def kaplan_meier(result: Audit) -> Panels | None:
     lines = [_steps(survival.times, group) for group in survival.groups]
     legend = [f"{group.label} ({group.events:,} events in {group.rows:,})" for group in survival.groups]
     return Panels(
-        "Kaplan–Meier curves by held-out risk", [Panel("", times, shares, lines, dots=False)], legend
+        "Kaplan–Meier curves by held-out risk", [Facet("", times, shares, lines, dots=False)], legend
     )
 
 

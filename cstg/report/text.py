@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from cstg.messages.phrases import first_few, short
 
 if TYPE_CHECKING:
-    from cstg.results.fits import Prediction
-    from cstg.results.stability import ContextSummary, Estimate, Resamples
+    from cstg.data.records import TableSummary
+    from cstg.reproducibility.records import ContextSummary, GuardedEstimate, Resamples
     from cstg.results.summary import Summary
-    from cstg.results.table import TableSummary
+    from cstg.selection.records import Prediction
 
 
 def some(names: Sequence[str], most: int = 5, between: str = ", ") -> str:
@@ -42,7 +42,7 @@ def span(interval: Sequence[float] | None) -> str:
     return "undefined" if interval is None else " to ".join(map(score, interval))
 
 
-def measured(stability: "Estimate") -> str:
+def measured(stability: "GuardedEstimate") -> str:
     """Such as "0.82 (0.74 to 0.88)"."""
     if stability.estimate is None:
         return "undefined"

@@ -9,7 +9,7 @@ from cstg.outcomes.base import Picture
 from cstg.report import validation_text as words
 from cstg.report.charts import Axis, Point, Range, Ranges
 from cstg.report.markup import fill_in
-from cstg.results.validation import Calibration, Estimate, Validation, ValidationSummary
+from cstg.validation.records import Calibration, Estimate, Validation, ValidationSummary
 
 _MOST_POINTS = 600
 _MOST_FEATURES = 60

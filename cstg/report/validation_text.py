@@ -3,9 +3,9 @@
 import math
 
 from cstg.messages.phrases import count, level
+from cstg.record import Interval
 from cstg.report import text
-from cstg.results.record import Interval
-from cstg.results.validation import Estimate, FeatureResult, ValidationSummary
+from cstg.validation.records import Estimate, FeatureResult, ValidationSummary
 
 FEATURE_HEADER = ("Feature", "Audited table", "This cohort", "Effect")
 

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from cstg.results.fits import Prediction
-from cstg.results.record import Record, optional
-from cstg.results.stability import OverallStability
+from cstg.record import Record, optional
+from cstg.reproducibility.records import OverallStability
 from cstg.results.verdict import Judged
+from cstg.selection.records import Prediction
 
 # What became of a feature's column, what became of its effect, and the loss of skill.
 AlarmKind = Literal[

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cstg.results.discoveries import Effect, Inference
+from cstg.discovery.records import Effect, Inference
 
 _FIRST = ["feature", "context", "measure", "estimate", "low", "high"]
 COLUMNS = [*_FIRST, *(name for name in Effect.model_fields if name not in _FIRST), "at", "reference_value"]

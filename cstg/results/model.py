@@ -13,12 +13,12 @@ from safetensors.numpy import load, save
 from cstg.data import Schema
 from cstg.errors import InputError
 from cstg.outcomes import outcome_of
-from cstg.results.adjustment import Adjustment, checked_times, hazard_from
+from cstg.selection.stored_design import Adjustment, checked_times, hazard_from
 
 if TYPE_CHECKING:
     from cstg.model.inference import Model
 
-FORMAT_VERSION = 2  # a model that the first release could also predict with is written as 1
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,8 +180,7 @@ class FittedModel:
         return frame.set_axis(names, axis=1) if list(frame) == list(range(len(names))) else frame
 
     def to_files(self) -> dict[str, bytes]:
-        is_plain = not self.schema.adjust and "target.loss" not in self._arrays
-        described = {"format_version": 1 if is_plain else FORMAT_VERSION, "schema": self.schema.to_dict()}
+        described = {"format_version": FORMAT_VERSION, "schema": self.schema.to_dict()}
         return {
             "model.json": json.dumps(described, indent=1, allow_nan=False).encode(),
             "model.safetensors": save(self._arrays),

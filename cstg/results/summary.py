@@ -2,16 +2,15 @@
 
 from typing import Any
 
+from cstg.data.records import TableSummary
+from cstg.discovery.records import Discovery, Inference
+from cstg.record import Record, optional
+from cstg.reproducibility.records import StabilityAnalysis
 from cstg.results.comparison import Drift
-from cstg.results.discoveries import Discovery, Inference
-from cstg.results.fits import Instability, PermutationTest, Prediction, Score, TuningSummary
-from cstg.results.record import Record, optional
-from cstg.results.stability import StabilityAnalysis
-from cstg.results.survival import Survival
-from cstg.results.table import TableSummary
 from cstg.results.verdict import Checks, Judged
+from cstg.selection.records import Instability, PermutationTest, Prediction, RiskGroups, Score, TuningSummary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class ListedDiscovery(Discovery):
@@ -61,7 +60,7 @@ class Summary(Judged, StabilityAnalysis):
     panel: PanelSummary | None = optional()
     selector: str
     prediction: Prediction
-    survival: Survival | None = optional()
+    survival: RiskGroups | None = optional()
     permutation: PermutationTest | None
     instability: Instability | None
     tuning: TuningSummary

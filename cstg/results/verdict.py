@@ -3,7 +3,7 @@
 from typing import Literal
 
 from cstg.messages.findings import Finding
-from cstg.results.record import Record
+from cstg.record import Record
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 

@@ -16,12 +16,12 @@ _STEP = 1e-5
 
 @dataclass(frozen=True, eq=False)
 class Slopes:
-    """r estimates with their robust and their model-based covariance (r, r), on `freedom` degrees of freedom."""
+    """r estimates with their robust and their model-based covariance (r, r), on `df` degrees of freedom."""
 
     values: np.ndarray
     covariance: np.ndarray
     plain_covariance: np.ndarray
-    freedom: int
+    df: int
 
     def combined(self, weights: np.ndarray) -> tuple[float, float]:
         """A weighted sum of the slopes, and the larger of its robust and its model-based standard error."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from cstg.config import AuditConfig
 from cstg.config.run import LOGGED
 from cstg.errors import InputError, TransientError
-from cstg.results.panel import PANEL
+from cstg.signature.panel import PANEL
 from cstg.store.folder import checkpoint_files
 from cstg.store.home import home as usual_home
 from cstg.store.place import Place, place_of

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cstg.results.audit import Selection
+from cstg.selection.matrix import Selection
 
 _GROUP_ROWS = 1 << 20
 _NAMES = pa.dictionary(pa.int32(), pa.string())

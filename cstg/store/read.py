@@ -13,10 +13,11 @@ from safetensors.numpy import load
 
 from cstg.config import AuditConfig
 from cstg.errors import InputError
-from cstg.results.audit import Audit, Selection
+from cstg.results.audit import Audit
 from cstg.results.model import FittedModel
-from cstg.results.panel import NO_PANEL, PANEL, PANEL_ROWS, FrozenPanel
 from cstg.results.summary import FORMAT_VERSION, Summary
+from cstg.selection.matrix import Selection
+from cstg.signature.panel import NO_PANEL, PANEL, PANEL_ROWS, FrozenPanel
 from cstg.store.fetch import Stored, fetched
 from cstg.store.gates import read_gates
 from cstg.store.write import ARRAYS, GATES, HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, SUMMARY

@@ -14,8 +14,8 @@ from cstg.config import AuditConfig
 from cstg.messages.secrets import redact
 from cstg.results import effects
 from cstg.results.audit import Audit
-from cstg.results.panel import PANEL, PANEL_ROWS
 from cstg.results.summary import Summary
+from cstg.signature.panel import PANEL, PANEL_ROWS
 from cstg.store.atomic import replacing, write_bytes, write_json, write_text
 from cstg.store.gates import write_gates
 

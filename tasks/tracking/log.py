@@ -17,7 +17,7 @@ from cstg.data import Schema
 from cstg.messages import progress
 from cstg.messages.secrets import redact
 from cstg.results.audit import Audit
-from cstg.results.panel import PANEL
+from cstg.signature.panel import PANEL
 from cstg.store.identity import table_name
 from cstg.store.tracking import server
 from cstg.store.write import HEAT_MAP, RUN_FILES

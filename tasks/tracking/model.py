@@ -22,8 +22,8 @@ class ServedModel(PythonModel):
         package = Path(archive).stem
         files = {file.name: file.read_bytes() for file in Path(context.artifacts["model"]).iterdir()}
         if "panel.json" in files:
-            frozen = import_module(f"{package}.results.panel").FrozenPanel.from_files(files)
-            self.model = import_module(f"{package}.results.panel_model").Panel(frozen)
+            frozen = import_module(f"{package}.signature.panel").FrozenPanel.from_files(files)
+            self.model = import_module(f"{package}.signature.model").Panel(frozen)
         else:
             self.model = import_module(f"{package}.results.model").FittedModel.from_files(files)
         # MLflow's server asks the signature for the type of each column of a CSV request, and fails on "any".

@@ -7,11 +7,11 @@ import mlflow
 from cstg.report import validation_text
 from cstg.report.exports import escaped
 from cstg.report.text import file_name, short
-from cstg.results.validation import Validation, ValidationSummary
 from cstg.store.identity import digest
 from cstg.store.tracking import server
 from cstg.tasks.tracking import writing
 from cstg.tasks.tracking.log import Logged
+from cstg.validation.records import Validation, ValidationSummary
 
 _VALIDATION_ID = "cstg.validation"
 

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from cstg.config import AuditConfig
 from cstg.data import build_dataset, load_dataset
-from cstg.pipeline.discovery import discover, select
+from cstg.discovery.steps import discover, select
 
 
 def sure(result):

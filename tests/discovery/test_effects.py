@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
-from cstg.pipeline.discovery import discover
-from cstg.results.discoveries import Discoveries
-from cstg.results.terms import term_columns
+from cstg.discovery.records import Discoveries
+from cstg.discovery.steps import discover
+from cstg.discovery.terms import term_columns
 
 
 def effect_of(result, feature, context="overall", **fields):

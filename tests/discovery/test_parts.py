@@ -10,17 +10,17 @@ from hypothesis import strategies as st
 from scipy import special
 
 from cstg import native
+from cstg.bayes.prior import Prior
+from cstg.bayes.sampler import Chains, Climb, Moments
+from cstg.bayes.screening import unit_columns
+from cstg.bayes.study import search_space
+from cstg.bayes.terms import make_terms
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
-from cstg.pipeline.discovery.study import study_of
-from cstg.stats.discovery.dependence import dependence_of
-from cstg.stats.discovery.groups import listed
-from cstg.stats.discovery.intervals import selective_interval
-from cstg.stats.discovery.prior import Prior
-from cstg.stats.discovery.regression import Whitened
-from cstg.stats.discovery.sampler import Chains, Climb, Moments
-from cstg.stats.discovery.screening import unit_columns
-from cstg.stats.discovery.terms import make_terms
+from cstg.discovery.groups import listed
+from cstg.discovery.intervals import selective_interval
+from cstg.glm.dependence import dependence_of
+from cstg.glm.solver import Whitened
 
 WIDTH, SLOTS = 20.0, 4
 
@@ -35,7 +35,7 @@ def small(normal, rng):
     """The moments and the prior of eight terms, of all kinds, on four correlated features."""
     table = normal(120, 4, 0.7).assign(z=rng.choice(["a", "b"], 120))
     table["y"] = 0.4 * table.x0 + 0.2 * table.x1 * table.x2 + rng.normal(size=120)
-    study = study_of(build_dataset(table, AuditConfig(target="y", context=["z"])), np.arange(120))
+    study = search_space(build_dataset(table, AuditConfig(target="y", context=["z"])), np.arange(120))
     terms = np.concatenate(
         [make_terms(np.arange(4)), make_terms([0, 1], 2), make_terms(1, partner=2), make_terms(0, profile=1)]
     )
@@ -73,11 +73,11 @@ def test_the_sampler_gives_the_posterior_that_enumeration_gives(small, rng):
 
 
 @pytest.mark.parametrize("sampler", [Chains, Climb])
-@pytest.mark.parametrize("freedom", [None, 110])
+@pytest.mark.parametrize("df", [None, 110])
 @pytest.mark.parametrize("start", [[8], [8, 8, 8], [6, 8, 0, 7, 8, 4]])
-def test_the_compiled_sweeps_are_those_of_numpy(small, sampler, freedom, start, monkeypatch):
+def test_the_compiled_sweeps_are_those_of_numpy(small, sampler, df, start, monkeypatch):
     def draws():
-        moments = replace(small[0], products=2 * small[0].products, freedom=freedom)
+        moments = replace(small[0], products=2 * small[0].products, df=df)
         return sampler(moments, small[1], np.tile(start, (5, 1)), np.random.default_rng(0)).run(12)
 
     compiled = draws()

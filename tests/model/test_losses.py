@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from cstg.glm.hazards import partial_likelihood
 from cstg.model.engine import State
 from cstg.model.inference import Model
 from cstg.model.layout import Architecture
@@ -11,7 +12,6 @@ from cstg.model.records import InputColumns, Member, TrainingData
 from cstg.model.schedule import Schedule
 from cstg.model.stacked import StackedEngine
 from cstg.model.train import train
-from cstg.stats.hazards import partial_likelihood
 
 KINDS = [("cox", 0), ("count", 0), ("plain", 0), ("plain", 2), ("plain", 3)]
 ROWS = 200

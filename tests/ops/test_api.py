@@ -10,7 +10,7 @@ import pytest
 
 import cstg
 from cstg import InputError
-from cstg.pipeline import fitting
+from cstg.selection import fitting
 
 
 @pytest.fixture

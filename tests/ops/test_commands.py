@@ -95,7 +95,7 @@ def test_baseline_and_compare(audit, command, kit):
 
 
 def test_report_rereads_the_gates_and_leaves_the_run_as_it_is(command, kit, reference, monkeypatch):
-    monkeypatch.setattr("cstg.pipeline.fitting.fit_batch", None)
+    monkeypatch.setattr("cstg.selection.fitting.fit_batch", None)
     shutil.copytree(reference.folder, "series/0001")
     Path("series/0001/report.html").unlink()
     assert command("report", "series/0001").code == 0

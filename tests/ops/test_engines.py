@@ -13,9 +13,9 @@ import cstg
 from cstg.cli import entry
 from cstg.config import AuditConfig
 from cstg.model import engines
-from cstg.pipeline import fitting, networks
 from cstg.pipeline.direct import run_audit
 from cstg.pipeline.loading import load_inputs
+from cstg.selection import fitting, networks
 from cstg.workers import pacing
 from cstg.workers.memory import memory_budget
 

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import cstg
 from cstg import InputError
 from cstg.messages.secrets import redact
-from cstg.results.audit import Selection
+from cstg.selection.matrix import Selection
 from cstg.store import gates as gates_file
 from cstg.store.atomic import create_database
 from cstg.store.checkpoints import Checkpoints

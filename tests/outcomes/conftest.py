@@ -4,7 +4,7 @@ import pytest
 
 from cstg.config import AuditConfig
 from cstg.data import load_dataset
-from cstg.pipeline.discovery import discover
+from cstg.discovery.steps import discover
 
 
 class Studies:

@@ -12,8 +12,8 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
-from cstg.outcomes import outcome_of
-from cstg.stats import concordance, hazards
+from cstg.glm import hazards
+from cstg.outcomes import concordance, outcome_of
 
 
 def tied_times(seed, rows=80, strata=1):

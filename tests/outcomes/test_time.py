@@ -8,8 +8,8 @@ from scipy.signal import lfilter
 import cstg
 from cstg.config import AuditConfig
 from cstg.data import load_dataset
-from cstg.pipeline.discovery import discover
-from cstg.pipeline.problem import problem_of
+from cstg.discovery.steps import discover
+from cstg.selection.problem import problem_of
 
 QUICK = {"resamples": 20, "model": {"penalty": 0.02, "steps": 300, "hidden": []}}
 

@@ -9,13 +9,13 @@ from sklearn.feature_selection import SelectKBest, f_regression
 import cstg
 from cstg.config import AuditConfig
 from cstg.data import simulate
-from cstg.pipeline.fitting import draw, fit_batch, tune_table
-from cstg.pipeline.jobs import Job, all_jobs, pack_fits, unpack_fits
 from cstg.pipeline.loading import load_inputs
-from cstg.pipeline.problem import problem_of
-from cstg.pipeline.race import Race
 from cstg.pipeline.summary import rethreshold
-from cstg.pipeline.tuning import Tuning
+from cstg.selection.fitting import draw, fit_batch, tune_table
+from cstg.selection.jobs import Job, all_jobs, pack_fits, unpack_fits
+from cstg.selection.problem import problem_of
+from cstg.selection.race import Race
+from cstg.selection.tuning import Tuning
 
 QUICK = {"penalty": 0.05, "hidden": [], "steps": 400, "pooled": False}
 TABLE = simulate.linear(0, [[1, 1, 0], [1, 0, 1]], rows=300, features=8)
@@ -75,7 +75,7 @@ def test_a_fit_learns_nothing_from_rows_outside_its_resample():
 
 def test_tuning_keeps_the_whole_path_of_the_best_kind_of_network():
     chosen = prepared(model={"steps": 300, "screen": 8})[2]
-    kind = list(chosen.recipe.hidden), chosen.recipe.pooled
+    kind = list(chosen.candidate.hidden), chosen.candidate.pooled
     path = [point for point in chosen.path if (point["hidden"], point["pooled"]) == kind]
     path.sort(key=lambda point: point["penalty"])
     assert len(path) >= 9 and path[0]["features"] > path[-1]["features"]
@@ -88,7 +88,7 @@ def test_tuning_never_looks_at_stability(screen, monkeypatch):
     assert sum(point["chosen"] for point in chosen.path) == 1
     real = Race._trial
     monkeypatch.setattr(Race, "_trial", lambda *arguments: replace(real(*arguments), stability=None))
-    assert prepared(model={"steps": 300, "screen": screen})[2].recipe == chosen.recipe
+    assert prepared(model={"steps": 300, "screen": screen})[2].candidate == chosen.candidate
 
 
 def test_tuning_inside_each_resample():
@@ -120,7 +120,7 @@ def test_failed_fits_are_counted_kept_out_of_z_and_bar_a_pass():
         return fit_batch(dataset, wild, tuned, jobs[:3]) + fit_batch(dataset, config, tuned, jobs[3:])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cstg.pipeline.fitting.fit_batch", three_diverge)
+        patch.setattr("cstg.selection.fitting.fit_batch", three_diverge)
         result = audit(resamples_per_task=100)
     assert (result.summary["resamples"]["failed"], len(result.Z), result.selection.resamples[0]) == (3, 27, 3)
     assert result.verdict == "inconclusive" and "failed_fits" in codes(result)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cstg.data.resample import Units, shuffled_within
-from cstg.pipeline.scaling import learn_scaling, thinned
+from cstg.selection.scaling import learn_scaling, thinned
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
 

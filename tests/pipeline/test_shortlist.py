@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 import cstg
 from cstg.config import AuditConfig
 from cstg.data import simulate
-from cstg.pipeline.fitting import draw
-from cstg.pipeline.jobs import Job
 from cstg.pipeline.loading import load_inputs
-from cstg.pipeline.problem import problem_of
-from cstg.pipeline.scaling import thinned
-from cstg.pipeline.screening import columns_worth_reading
-from cstg.pipeline.shortlist import affordable_t, weigh_features
+from cstg.selection.fitting import draw
+from cstg.selection.jobs import Job
+from cstg.selection.problem import problem_of
+from cstg.selection.scaling import thinned
+from cstg.selection.screening import columns_worth_reading
+from cstg.selection.shortlist import affordable_t, weigh_features
 
 
 def columns(seed, rows=500, count=30):

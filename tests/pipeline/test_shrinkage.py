@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 import cstg
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
-from cstg.pipeline.problem import problem_of
-from cstg.pipeline.shrinkage import has_weak_effects
+from cstg.selection.problem import problem_of
+from cstg.selection.shrinkage import has_weak_effects
 
 WINDOWS, NEURONS, TUNED = 5, 120, 40
 

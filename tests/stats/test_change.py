@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cstg.selection.slopes import partial_slopes
 from cstg.stats import sums
 from cstg.stats.change import Contrast, Estimate, Overlap, coefficients, confined_to
-from cstg.stats.drift import partial_slopes
 
 
 @pytest.mark.parametrize(("dropped", "shared", "new"), [(200, 0, 100), (0, 500, 50), (80, 400, 80)])

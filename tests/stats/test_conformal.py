@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cstg import stability
-from cstg.stats.conformal import exact_ends
+from cstg.reproducibility.conformal import exact_ends
 
 
 def draw(M, d=30, seed=0):

@@ -8,7 +8,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.stats import rankdata, spearmanr
 
 from cstg import InputError, measure, stability
-from cstg.stats import correlation, correlation_structure
+from cstg.reproducibility import correlation
+from cstg.reproducibility.correlation import correlation_structure
 from cstg.stats.ranks import mid_ranks
 
 FEATURES = np.arange(12)

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.stats import binom
 
 from cstg import InputError, stability
-from cstg.stats import (
+from cstg.reproducibility.evidence import (
     accumulation,
     false_selection_bound,
     half_agreement,

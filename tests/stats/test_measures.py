@@ -6,7 +6,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from cstg import InputError, measure
-from cstg.stats import MEASURES, measures
+from cstg.reproducibility import measures
+from cstg.reproducibility.measures import MEASURES
 
 Z = np.array([[1, 0, 1, 0, 0], [0, 1, 1, 0, 0], [1, 0, 1, 0, 0], [0, 1, 0, 1, 0]])
 TWINS = np.eye(5)

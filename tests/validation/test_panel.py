@@ -16,9 +16,9 @@ from sklearn.metrics import r2_score, roc_auc_score
 import cstg
 from cstg.config.file import configure
 from cstg.data import load_dataset
+from cstg.discovery.records import Discovery, Factor, Term
 from cstg.outcomes import outcome_of
-from cstg.pipeline.panel import freeze_panel
-from cstg.results.discoveries import Discovery, Factor, Term
+from cstg.signature.steps import freeze_panel
 from cstg.stats.linear import fit_ridge, fit_slopes
 from cstg.stats.scores import jackknife_error, share_interval
 

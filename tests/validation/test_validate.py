@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
 import cstg
-from cstg.stats.replication import replication, without_winners_curse
+from cstg.signature.replication import replication, without_winners_curse
 
 
 def replicated(summary):

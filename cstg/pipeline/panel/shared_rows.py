@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import bdtrc
 
 from cstg.data.points import sample_rows
-from cstg.pipeline.panel.fitting import Sample
-from cstg.results.panel import RowKey
+from cstg.signature.fitting import LabelledRows
+from cstg.signature.panel import RowKey
 
 _WITNESSES = 12
 _CANDIDATES = 200
@@ -16,14 +16,14 @@ _SURPRISE = 1e-4  # more matches than luck gives this often are shared rows
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def witnesses_of(sample: Sample, features: Sequence[str]) -> list[str]:
+def witnesses_of(sample: LabelledRows, features: Sequence[str]) -> list[str]:
     """A few columns outside the panel's `features` that tell rows apart best."""
     others = [name for name in sample.rows.schema.features if name not in features][:_CANDIDATES]
     rows = sample.rows.narrowed(set(others)).take(sample_rows(len(sample.y), 1000))
     return sorted(others, key=lambda name: _collision(rows.numbers(name)))[:_WITNESSES]
 
 
-def row_keys(sample: Sample, columns: Sequence[str], witnesses: Sequence[str]) -> list[RowKey]:
+def row_keys(sample: LabelledRows, columns: Sequence[str], witnesses: Sequence[str]) -> list[RowKey]:
     """One key of the panel's exact values, and a wider, coarser one that outlasts some rounding."""
     wide = [*columns, *witnesses]
     steps = []
@@ -38,7 +38,7 @@ def row_keys(sample: Sample, columns: Sequence[str], witnesses: Sequence[str]) -
     return [key.replace(chance=_chance(sample, key)) for key in keys]
 
 
-def hashes(sample: Sample, key: RowKey) -> np.ndarray:
+def hashes(sample: LabelledRows, key: RowKey) -> np.ndarray:
     """(n,) uint64, equal for rows that agree in the key's columns and in the target."""
     mixed = np.zeros(len(sample.y), np.uint64)
     for values in _rounded(sample, key):
@@ -47,7 +47,7 @@ def hashes(sample: Sample, key: RowKey) -> np.ndarray:
     return mixed
 
 
-def shared(sample: Sample, key: RowKey, audited: np.ndarray) -> np.ndarray:
+def shared(sample: LabelledRows, key: RowKey, audited: np.ndarray) -> np.ndarray:
     """The rows of `sample` that match the sorted hashes `audited`, or none if luck explains their number."""
     mine = hashes(sample, key)
     matches = np.flatnonzero(np.isin(mine, audited))
@@ -59,13 +59,13 @@ def shared(sample: Sample, key: RowKey, audited: np.ndarray) -> np.ndarray:
     return matches if surprising or np.array_equal(np.sort(mine), audited) else matches[:0]
 
 
-def _values(sample: Sample, columns: Sequence[str]) -> list[np.ndarray]:
+def _values(sample: LabelledRows, columns: Sequence[str]) -> list[np.ndarray]:
     """Each column's values, and then the target's."""
     target = np.reshape(sample.y, (len(sample.y), -1)).astype(float)
     return [*map(sample.rows.numbers, columns), *target.T]
 
 
-def _rounded(sample: Sample, key: RowKey) -> list[np.ndarray]:
+def _rounded(sample: LabelledRows, key: RowKey) -> list[np.ndarray]:
     rounded = []
     for values, step in zip(_values(sample, key.columns), key.steps, strict=True):
         with np.errstate(over="ignore"):
@@ -80,7 +80,7 @@ def _collision(values: np.ndarray) -> float:
     return float((counts @ (counts - 1) + 2) / (len(values) * (len(values) - 1) + 2))
 
 
-def _chance(sample: Sample, key: RowKey) -> float:
+def _chance(sample: LabelledRows, key: RowKey) -> float:
     """How often, at most, a fresh row equals some row of `sample`.
 
     That is about the share of rows with a twin in another unit (Good 1953). Where there is none, it comes

@@ -1,0 +1,115 @@
+"""The features' columns, standardised and with their gaps filled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cstg.glm.noise import winsorising_limits
+
+_MOST_IMPUTED = 300
+_MOST_PREDICTORS = 40
+_MOST_IMPUTING_ROWS = 5000
+_MANY_LEVELS, _RARE = 16, 0.005
+_RIDGES = np.logspace(-3, 2, 11)
+
+
+@dataclass(frozen=True, eq=False)
+class StandardColumns:
+    """p columns of d features.
+
+    lines: (p, n) float32, (value - centre) / scale, with wild values pulled in to `low` and `high`.
+    missing: (p, n) bool. feature_of: (p,). usable: (p,) false for constants and for exact copies.
+    copies: for a feature, the later ones that are exact copies of it, perhaps in other units.
+    """
+
+    lines: np.ndarray
+    missing: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    feature_of: np.ndarray
+    usable: np.ndarray
+    copies: dict[int, list[int]]
+
+    @property
+    def rare_level(self) -> np.ndarray:
+        """(p,) whether a column is a level, with few of the rows, of a feature with many levels."""
+        return (np.bincount(self.feature_of)[self.feature_of] > _MANY_LEVELS) & (self.centre < _RARE)
+
+    def of(self, feature: int) -> np.ndarray:
+        """The columns of one feature."""
+        return np.arange(*np.searchsorted(self.feature_of, [feature, feature + 1]))
+
+    def correlations(self, columns: np.ndarray) -> np.ndarray:
+        """(len(columns), p) the size of their correlation with every column."""
+        return np.abs(self.lines[columns] @ self.lines.T) / self.lines.shape[1]
+
+
+def prepare(x: np.ndarray, feature_of: np.ndarray, signal: np.ndarray) -> StandardColumns:
+    """Standardise x (n, p), which has NaN for a gap.
+
+    A gap gets its expected value given the other columns. With the column's mean in its place, a correlated
+    column would stand in for it in those rows, and be discovered. If very many columns have gaps, only those
+    that are most correlated with `signal` (outputs, n) get this care.
+    """
+    values = np.array(x.T, dtype=np.float64, order="C")
+    missing = np.isnan(values)
+    present = values.shape[1] - missing.sum(1)
+    low, high = np.nan_to_num(winsorising_limits(np.sort(values, axis=1), present))
+    np.clip(values, low[:, None], high[:, None], out=values)
+    values[missing] = 0
+    centre = values.sum(1) / np.maximum(present, 1)
+    values -= centre[:, None]
+    values[missing] = 0
+    varies = high > low
+    scale = np.where(varies, np.sqrt(np.einsum("ij,ij->i", values, values) / np.maximum(present, 1)), 1.0)
+    lines = (values * (varies / scale)[:, None]).astype(np.float32)
+
+    copies = _copies(lines, feature_of, varies)
+    usable = varies & ~np.isin(feature_of, [copy for same in copies.values() for copy in same])
+    gapped = np.flatnonzero(usable & missing.any(1))
+    relevance = np.abs(lines[gapped] @ signal.T).max(1)
+    for column in gapped[np.argsort(-relevance, kind="stable")[:_MOST_IMPUTED]]:
+        others = usable & (feature_of != feature_of[column])
+        guess = _expected(lines, column, missing[column], others)
+        limits = (np.array([low[column], high[column]]) - centre[column]) / scale[column]
+        lines[column, missing[column]] = guess.clip(*limits)
+    return StandardColumns(lines, missing, centre, scale, low, high, feature_of, usable, copies)
+
+
+def _copies(lines: np.ndarray, feature_of: np.ndarray, varies: np.ndarray) -> dict[int, list[int]]:
+    """Features of one column that equal an earlier one but for their units."""
+    alone = np.flatnonzero(varies & (np.bincount(feature_of)[feature_of] == 1))
+    probe = np.cos(np.arange(lines.shape[1]) ** 2.0) / np.sqrt(lines.shape[1])
+    prints = np.abs(lines[alone] @ probe)
+    order = np.argsort(prints, kind="stable")
+    copies: dict[int, list[int]] = {}
+    for run in np.split(alone[order], np.flatnonzero(np.diff(prints[order]) > 1e-5) + 1):
+        run = np.sort(run)
+        while len(run) > 1:
+            first, rest = lines[run[0]], lines[run[1:]]
+            same = np.abs(rest * np.sign(rest @ first)[:, None] - first).max(1) < 1e-4
+            if same.any():
+                copies[int(feature_of[run[0]])] = feature_of[run[1:][same]].tolist()
+            run = run[1:][~same]
+    return copies
+
+
+def _expected(lines: np.ndarray, column: int, gaps: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A ridge regression's guess for the gaps, with the ridge chosen by generalised cross-validation."""
+    seen = np.flatnonzero(~gaps)
+    seen = seen[:: len(seen) // _MOST_IMPUTING_ROWS + 1]
+    closeness = np.abs(lines @ (lines[column] * ~gaps)) * others
+    count = min(_MOST_PREDICTORS, len(seen) // 8, int(others.sum()))
+    if not count:
+        return np.zeros(int(gaps.sum()))
+    predictors = lines[np.argsort(-closeness, kind="stable")[:count]].astype(float)
+    predictors -= predictors[:, seen].mean(1, keepdims=True)
+    known, wanted = predictors[:, seen], lines[column, seen].astype(float)
+    strengths, directions = np.linalg.eigh(known @ known.T)
+    projected = directions.T @ (known @ wanted)
+    inverse = 1 / (strengths + len(seen) * _RIDGES[:, None])
+    unexplained = wanted @ wanted - (2 * inverse - strengths * inverse**2) @ projected**2
+    best = np.argmin(unexplained / (len(seen) - 1 - 1.4 * inverse @ strengths) ** 2)
+    return directions @ (projected * inverse[best]) @ predictors[:, gaps]

@@ -1,0 +1,109 @@
+"""A first, cheap look at the whole dictionary: the terms that are worth an exact look."""
+
+import numpy as np
+
+from cstg.bayes.terms import LINE, MISSING, NONE, Dictionary, distinct, make_terms
+from cstg.glm.solver import Whitened
+
+_MOST_LINES = 2000
+_BEST = 60  # of each kind of term
+_RIVALS = 10
+_MOST_FOCUS = 30
+_PAIR_OPERATIONS = 4e9
+_MOST_PAIRED = 2500
+
+
+def propose(dictionary: Dictionary, problem: Whitened, likely: np.ndarray, hints: np.ndarray) -> np.ndarray:
+    """Terms that go with the residuals, and the variants and rivals of the `likely` terms, likeliest first.
+
+    `hints` (p,) is from 0 to 1, and puts columns first where not all pairs of columns can be tried.
+    """
+    linear = problem.linear
+    residuals = problem.dependence.solve(linear.residuals) * linear.root_weights
+    priority = hints.copy()
+    priority[likely["column"]] += 1
+    parts = [_variants(dictionary, likely)]
+    for output in range(dictionary.outputs):
+        weights = np.square(linear.root_weights[output], dtype=np.float32)
+        terms = _promising(dictionary, residuals[output].astype(np.float32), weights, priority)
+        terms["output"] = output
+        parts.append(terms)
+    return dictionary.valid(distinct(*parts)[0])
+
+
+def best(evidence: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
+    """The indices of the `count` largest entries, in no order."""
+    flat = evidence.ravel()
+    places = np.argpartition(flat, -count)[-count:] if count < len(flat) else np.arange(len(flat))
+    return np.unravel_index(places, evidence.shape)
+
+
+def _promising(
+    dictionary: Dictionary, residuals: np.ndarray, weights: np.ndarray, priority: np.ndarray
+) -> np.ndarray:
+    """The terms of each kind with the largest score statistics."""
+    columns, curves, profiles = dictionary.columns, dictionary.curves, dictionary.profiles
+    lines = columns.lines
+    scores = lines @ (profiles.values * residuals).T
+    evidence = scores**2 / (lines**2 @ (profiles.values**2 * weights).T + 1e-9) * columns.usable[:, None]
+    column, profile = best(evidence[:, 1:], 3 * _BEST)
+    parts = [make_terms(best(evidence[:, 0], _MOST_LINES)[0]), make_terms(column, profile=profile + 1)]
+
+    gapped = np.flatnonzero(columns.missing.any(1))
+    gaps = columns.missing[gapped]
+    parts.append(make_terms(gapped[best(np.square(gaps @ residuals) / gaps.sum(1), _BEST)], MISSING))
+
+    affordable = np.sqrt(_PAIR_OPERATIONS / (len(residuals) * dictionary.outputs))
+    ranking = priority + evidence.max(1) / (evidence.max() + 1e-9) / 2
+    # A rare level's products with other columns have too few rows to be found by themselves.
+    pairable = np.flatnonzero(columns.usable & (~columns.rare_level | (priority >= 1)))
+    for profile_index in profiles.coarse:
+        height = profiles.values[profile_index]
+        rows = slice(None) if height.all() else np.flatnonzero(height)  # most profiles are 0 in most rows
+        own_residuals, own_weights = (residuals * height)[rows], (weights * height**2)[rows]
+        count = _BEST if profile_index == 0 else _BEST // 4
+        column, shape = best(np.abs(curves.products(own_residuals, rows)), 2 * count)
+        parts.append(make_terms(column, shape, profile=profile_index))
+        paired = min(_MOST_PAIRED, affordable) / (1 if profile_index == 0 else np.sqrt(len(profiles.coarse)))
+        chosen = pairable[best(ranking[pairable], int(paired))[0]]
+        first, second = _best_pairs(lines[chosen][:, rows], own_residuals, own_weights, count)
+        parts.append(make_terms(chosen[first], LINE, chosen[second], profile_index))
+    return np.concatenate(parts)
+
+
+def _best_pairs(
+    lines: np.ndarray, residuals: np.ndarray, weights: np.ndarray, count: int
+) -> tuple[np.ndarray, ...]:
+    if len(lines) < 2:
+        return np.zeros(0, int), np.zeros(0, int)
+    squares = lines**2
+    evidence = np.square((lines * residuals) @ lines.T)
+    evidence /= (squares * weights) @ squares.T + 1e-6
+    np.fill_diagonal(evidence, 0)
+    # Each pair is there twice. The best of them all are among the rows with the best maxima.
+    rows = best(evidence.max(1), 2 * count)[0]
+    first, second = best(evidence[rows], 2 * count)
+    return rows[first], second
+
+
+def _variants(dictionary: Dictionary, likely: np.ndarray) -> np.ndarray:
+    """The likely terms with another curve, profile, output or column, and the products of their columns."""
+    parts = [likely]
+    correlated = {}
+    used = np.setdiff1d(np.append(likely["column"], likely["partner"]), NONE)
+    for column, closeness in zip(used, dictionary.columns.correlations(used), strict=True):
+        correlated[column] = best(closeness * dictionary.columns.usable, _RIVALS + 1)[0]
+    shapes = np.arange(LINE, dictionary.curves.offered.shape[1])
+    profiles, outputs = np.arange(len(dictionary.profiles.ramps)), np.arange(dictionary.outputs)
+    for place, (column, shape, partner, profile, output) in enumerate(likely.tolist()):
+        if shape != MISSING:
+            parts.append(make_terms(correlated[column], shape, partner, profile, output))
+        if partner != NONE:
+            parts.append(make_terms(column, shape, correlated[partner], profile, output))
+            parts.append(make_terms([[column], [partner]], shapes, NONE, profile, output))
+        parts.append(make_terms(column, shape, partner, profile, outputs))
+        if place < _MOST_FOCUS:
+            parts.append(make_terms(column, shape, partner, profiles, output))
+            parts.append(make_terms(column, shapes, NONE, [[0], [profile]], output))
+            parts.append(make_terms(column, LINE, likely["column"][:place], profile, output))
+    return np.concatenate(parts)

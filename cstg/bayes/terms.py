@@ -1,0 +1,97 @@
+"""The dictionary of terms from which models are built.
+
+A term is five integers: a `column`; its `shape`, which is a curve's index, LINE or MISSING; a `partner`
+column that multiplies it, or NONE; a `profile` over the contexts; and the `output` on which it acts.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cstg.bayes.columns import StandardColumns
+from cstg.bayes.curves import RESCALINGS, Curves
+from cstg.bayes.profiles import Profiles
+
+_FIELDS = ("column", "shape", "partner", "profile", "output")
+TERM = np.dtype([(name, np.int32) for name in _FIELDS])
+LINE, MISSING, NONE = -1, -2, -1
+KINDS = ("line", "rescaled", "curve", "product", "missing")
+
+
+def make_terms(
+    column: ArrayLike,
+    shape: ArrayLike = LINE,
+    partner: ArrayLike = NONE,
+    profile: ArrayLike = 0,
+    output: ArrayLike = 0,
+) -> np.ndarray:
+    """The terms that these fields give when broadcast together, as a flat array of TERM."""
+    terms = np.empty(np.broadcast(column, shape, partner, profile, output).shape, TERM)
+    terms["column"], terms["partner"] = np.maximum(column, partner), np.minimum(column, partner)
+    terms["shape"], terms["profile"], terms["output"] = shape, profile, output
+    return terms.reshape(-1)
+
+
+def distinct(*parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The terms in any of `parts`, sorted, and the place among them of each term that was given."""
+    terms = np.concatenate(parts)
+    fields = terms.view(np.int32).reshape(len(terms), len(_FIELDS))
+    order = np.lexsort(fields.T[::-1])
+    first = np.ones(len(terms), bool)
+    first[1:] = np.diff(fields[order], axis=0).any(1)
+    place = np.empty(len(terms), int)
+    place[order] = np.cumsum(first) - 1
+    return terms[order[first]], place
+
+
+def kinds_of(terms: np.ndarray) -> np.ndarray:
+    """Each term's index in KINDS."""
+    shape = terms["shape"]
+    return np.select(
+        [terms["partner"] != NONE, shape == MISSING, shape >= RESCALINGS, shape >= 0], [3, 4, 2, 1]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    """Every term that a model may hold. None is computed before it is asked for."""
+
+    columns: StandardColumns
+    curves: Curves
+    profiles: Profiles
+    outputs: int
+
+    def values(self, terms: np.ndarray) -> np.ndarray:
+        """(len(terms), n) float32."""
+        column, shape, partner = terms["column"], terms["shape"], terms["partner"]
+        values = self.columns.lines[column]
+        curved, gaps, paired = shape >= 0, shape == MISSING, partner != NONE
+        values[curved] = self.curves.values(column[curved], shape[curved])
+        values[gaps] = self.columns.missing[column[gaps]]
+        values[paired] *= self.columns.lines[partner[paired]]
+        varying = terms["profile"] > 0
+        values[varying] *= self.profiles.values[terms["profile"][varying]]
+        return values
+
+    def features(self, terms: np.ndarray) -> np.ndarray:
+        """(len(terms), 2) the features in each term; the second is NONE but in a product."""
+        feature_of = np.append(self.columns.feature_of, NONE)
+        return np.column_stack([feature_of[terms["column"]], feature_of[terms["partner"]]])
+
+    def valid(self, terms: np.ndarray) -> np.ndarray:
+        """Those of `terms` that the dictionary holds."""
+        column, shape, partner = terms["column"], terms["shape"], terms["partner"]
+        features, usable = self.features(terms), self.columns.usable
+        valid = usable[column] & (features[:, 0] != features[:, 1]) & ((partner == NONE) | usable[partner])
+        valid &= (shape < 0) | self.curves.offered[column, shape]
+        return terms[valid]
+
+    def shares(self, terms: np.ndarray) -> np.ndarray:
+        """Each term's prior share among the terms of its kind on the same features."""
+        widths = np.append(np.bincount(self.columns.feature_of), 1)
+        choices = widths[self.features(terms)].prod(1) * self.outputs
+        curved = terms["shape"] >= RESCALINGS
+        choices[curved] *= self.curves.offered[terms["column"][curved], RESCALINGS:].sum(1)
+        choices[kinds_of(terms) == KINDS.index("rescaled")] *= RESCALINGS
+        return self.profiles.weights[terms["profile"]] / choices

@@ -1,0 +1,80 @@
+"""The `data` part of a summary: the table, and how it was read."""
+
+from typing import Any, Literal
+
+from cstg.outcomes import Outcome, outcome_of
+from cstg.record import Record, optional
+
+Kind = Literal["numeric", "categorical"]
+
+
+class Column(Record):
+    """One column of the file. `reason` says why it was left out."""
+
+    name: str
+    role: str
+    type: Kind | None
+    missing: int | None
+    levels: list[str] | None = optional()
+    reason: str | None = optional()
+
+
+class ReferenceContext(Record):
+    """A context at which selections are read. It stands for the `rows` nearest to it."""
+
+    label: str
+    values: dict[str, Any]
+    rows: int
+    weight: float
+
+
+class File(Record):
+    """One file that was read. Its other keys depend on its format."""
+
+    name: str
+
+
+class TableSummary(Record):
+    rows: int
+    features: list[str]
+    context: list[str]
+    target: str
+    task: str
+    adjust: list[str] | None = optional()  # None in a run of the first release
+    time: str | None = optional()
+    blocks: int | None = optional()  # of consecutive times, where those are what is resampled
+    exposure: str | None = optional()
+    event: str | None = optional()
+    events: int | None = optional()
+    event_values: list[str] | None = optional()
+    digest: str
+    classes: list[str]
+    class_rows: list[int]
+    positive: str | None
+    context_kinds: dict[str, Kind]
+    groups: int | None
+    reference_contexts: list[ReferenceContext]
+    group: str | None
+    rows_read: int
+    dropped_rows: dict[str, int]
+    left_out: dict[str, str]
+    columns: list[Column]
+    files: list[File]
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.task, self.target, self.classes)
+
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+    @property
+    def baseline_name(self) -> str | None:
+        """What predicts the target without the features, if anything does."""
+        parts = ["context"] * bool(self.context) + ["covariates"] * bool(self.adjust)
+        return f"the {' and '.join(parts)} alone" if parts else None
+
+    @property
+    def continuous_context(self) -> list[str]:
+        """The context columns that hold amounts."""
+        return [name for name, kind in self.context_kinds.items() if kind == "numeric"]

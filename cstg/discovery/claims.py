@@ -1,0 +1,160 @@
+"""The whole selection: sample the posterior, form the claims, confirm them, and list them at a rate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cstg.bayes.search import Posterior, search
+from cstg.bayes.terms import KINDS, LINE, NONE, TERM, Dictionary, distinct, kinds_of, make_terms
+from cstg.discovery.confirmation import confirmed, deviates, local_support
+from cstg.discovery.groups import Group, groups_of, listed
+from cstg.discovery.model import TermRegression
+from cstg.glm.solver import Response
+
+_ROWS_PER_LEVEL = 20
+_RIVAL = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """A listed group. `contexts` (K,) masks where it is claimed, and `probability` (K,) is after the checks.
+
+    `terms` are the likeliest of its first feature, the strongest first, and `parts` (len(terms), n) their
+    parts of the linear predictor. `complete` adds what a reader expects beside them.
+    """
+
+    group: Group
+    contexts: np.ndarray
+    probability: np.ndarray
+    q: float
+    deviate: float
+    terms: np.ndarray
+    parts: np.ndarray
+    complete: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Claims:
+    """The claims, strongest first, and a `model` that holds them.
+
+    `rivals` are the terms that vary with the context and have some probability, the likeliest first.
+    `empty` is the probability that no feature matters. `full` says that the search ran out of room.
+    """
+
+    claims: list[Claim]
+    model: TermRegression
+    rivals: np.ndarray
+    empty: float
+    full: bool
+
+
+def select(
+    dictionary: Dictionary, target: Response, hints: np.ndarray, fdr: float, seed: int, *, quick: bool = False
+) -> Claims:
+    """Find the groups of features that matter, and where, at a false discovery rate of `fdr`.
+
+    Parameters
+    ----------
+    dictionary, target : the terms on offer, and what they are to explain.
+    hints : (p,) from 0 to 1, how promising each column looked to another method.
+    quick : take few draws, and do not wait until halves of the chains agree.
+    """
+
+    def settled(posterior: Posterior) -> bool:
+        return _halves_agree(dictionary, posterior, fdr)
+
+    posterior = search(dictionary, target, hints, np.random.default_rng(seed), None if quick else settled)
+    groups = groups_of(dictionary, posterior)
+    chosen = [_likeliest_terms(dictionary, posterior, group.features[0]) for group in groups]
+    complete = [_completed(dictionary, terms) for terms in chosen]
+    model = TermRegression(dictionary, posterior.problem, distinct(np.zeros(0, TERM), *complete)[0])
+
+    probabilities = np.zeros((len(groups), dictionary.profiles.covers.shape[1]))
+    estimates = []
+    for place, (group, terms) in enumerate(zip(groups, chosen, strict=True)):
+        rest = model.without(group.features)
+        estimate = rest.estimate(dictionary.values(terms), terms["output"])
+        price = _price(dictionary, terms, len(groups))
+        probabilities[place] = confirmed(dictionary, terms, estimate, group.probability, price)
+        probabilities[place] *= local_support(dictionary, rest, terms, estimate)
+        estimates.append(estimate)
+    claimed, q = listed(probabilities, fdr)
+
+    claims = []
+    for place in np.flatnonzero(claimed.any(1)).tolist():
+        parts = estimates[place].coefficients[:, None] * dictionary.values(chosen[place])
+        order = np.argsort(-parts.std(1), kind="stable")
+        claims.append(
+            Claim(
+                group=groups[place],
+                contexts=claimed[place],
+                probability=probabilities[place],
+                q=float(q[place]),
+                deviate=deviates(estimates[place])[1],
+                terms=chosen[place][order],
+                parts=parts[order],
+                complete=complete[place],
+            )
+        )
+    claims.sort(key=lambda claim: (round(claim.q, 3), -claim.deviate))
+    if len(claims) < len(groups):
+        terms = distinct(np.zeros(0, TERM), *(claim.complete for claim in claims))[0]
+        model = TermRegression(dictionary, model.problem, terms)
+    rivals = posterior.terms[posterior.likely(_RIVAL)]
+    empty = float((posterior.sizes == 0).mean())
+    return Claims(claims, model, rivals[rivals["profile"] > 0], empty, posterior.full)
+
+
+def _halves_agree(dictionary: Dictionary, posterior: Posterior, fdr: float) -> bool:
+    """Whether each half of the chains gives the same list, for two ways of halving them."""
+    chain = np.arange(len(posterior.draws.slots))
+    lists = set()
+    for half in (chain % 2 == 0, chain % 2 == 1, chain % 4 < 2, chain % 4 >= 2):
+        groups = groups_of(dictionary, posterior.of_chains(half))
+        probabilities = np.array([group.probability for group in groups])
+        claimed = listed(probabilities.reshape(len(groups), dictionary.profiles.covers.shape[1]), fdr)[0]
+        lists.add(frozenset(frozenset(groups[place].features) for place in np.flatnonzero(claimed.any(1))))
+        if len(lists) > 1:
+            return False
+    return True
+
+
+def _likeliest_terms(dictionary: Dictionary, posterior: Posterior, feature: int) -> np.ndarray:
+    """Of the draws in which the feature has its commonest mix of kinds of term, the likeliest one's terms."""
+    terms = posterior.terms
+    mine = np.append((dictionary.features(terms) == feature).any(1), False)
+    slots = posterior.draws.slots.reshape(-1, posterior.draws.slots.shape[2])
+    if not mine[slots].any():
+        return terms[[np.argmax(posterior.inclusion * mine[:-1])]]
+    slots = slots[mine[slots].any(1)]
+    digits = np.append(32 ** (2 * kinds_of(terms) + (terms["profile"] > 0)), 0) * mine
+    _, mix, counts = np.unique(digits[slots].sum(1), return_inverse=True, return_counts=True)
+    slots = slots[mix == counts.argmax()]
+    draw = slots[(np.append(posterior.inclusion, 0) * mine)[slots].sum(1).argmax()]
+    return terms[np.sort(draw[mine[draw]])]
+
+
+def _completed(dictionary: Dictionary, terms: np.ndarray) -> np.ndarray:
+    """Add the lines under a product, and give a shared line all levels and all classes but one."""
+    columns = dictionary.columns
+    products = terms[terms["partner"] != NONE]
+    under = make_terms(
+        [products["column"], products["partner"]], LINE, NONE, products["profile"], products["output"]
+    )
+    terms = distinct(terms, under)[0]
+    plain = (kinds_of(terms) == KINDS.index("line")) & (terms["profile"] == 0)
+    parts = [terms[~plain]]
+    outputs = np.arange(dictionary.outputs > 1, dictionary.outputs)[:, None]
+    for column in terms["column"][plain].tolist():
+        levels = columns.of(columns.feature_of[column])
+        if 1 < len(levels) <= columns.lines.shape[1] / _ROWS_PER_LEVEL:
+            column = np.delete(levels, columns.centre[levels].argmax())
+        parts.append(make_terms(column, output=outputs))
+    return dictionary.valid(distinct(*parts)[0])
+
+
+def _price(dictionary: Dictionary, terms: np.ndarray, found: int) -> float:
+    """About the log of the prior odds against the cheapest of `terms`, with the slab's own cost."""
+    features = dictionary.columns.feature_of[-1] + 1
+    choices = np.where(terms["partner"] == NONE, features / found, features**2 / found)
+    return float(np.log(5 * choices / dictionary.shares(terms)).min())

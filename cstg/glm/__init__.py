@@ -1,0 +1,1 @@
+"""The one regression layer: families, the fitter, ridge penalties, robust variances and splines."""

@@ -1,0 +1,151 @@
+"""How rows depend on one another. Arrays here have the rows on their last axis."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from cstg.stats.serial import Ordering
+
+_MOST_CORRELATION = 0.95
+
+
+class Dependence:
+    """Independent rows. A subclass gives a working correlation, and the sums that are independent."""
+
+    def learn(self, residuals: np.ndarray) -> "Dependence":
+        """The same, with its correlation estimated from Pearson residuals (outputs, n)."""
+        return self
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        """(m, n) times the inverse square root of the working correlation."""
+        return values
+
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        """(m, n) times the inverse of the working correlation."""
+        return self.whiten(self.whiten(values))
+
+    def totals(self, scores: np.ndarray) -> np.ndarray:
+        """(m, n) -> (m, units): sums whose cross-products estimate the covariance of the scores' total."""
+        return scores
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        """(m, n) as far as the target can follow it from row to row."""
+        return values
+
+    def informative_rows(self, rows: int) -> int:
+        """How many dimensions `whiten` leaves."""
+        return rows
+
+    def units(self, rows: int) -> int:
+        """How many sums `totals` gives."""
+        return rows
+
+    def df(self, column: np.ndarray) -> float:
+        """The degrees of freedom that the dependence leaves for the variance of a whitened column (outputs, n)."""
+        return np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Groups(Dependence):
+    """Rows of one group share a random intercept.
+
+    If the target is `constant` within every group, only the groups' means carry information.
+    """
+
+    group_of: np.ndarray
+    members: sparse.csr_array
+    sizes: np.ndarray
+    constant: bool
+    correlation: float = 0.0
+
+    def learn(self, residuals: np.ndarray) -> "Groups":
+        several = self.sizes > 1
+        cross_products = self.totals(residuals) ** 2 - self.totals(residuals**2)
+        covariance = (cross_products[:, several] / (self.sizes[several] - 1)).sum() / self.sizes[
+            several
+        ].sum()
+        variance = np.square(residuals).sum() / len(self.group_of)
+        return replace(
+            self, correlation=float(np.clip(covariance / (variance + 1e-300), 0, _MOST_CORRELATION))
+        )
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        means = self.totals(values) / self.sizes
+        if self.constant:
+            return (means / np.sqrt(self.sizes)).astype(values.dtype)[:, self.group_of]
+        within = 1 / np.sqrt(1 - self.correlation)
+        between = 1 / np.sqrt(1 + (self.sizes - 1) * self.correlation)
+        return float(within) * values + (means * (between - within)).astype(values.dtype)[:, self.group_of]
+
+    def totals(self, scores: np.ndarray) -> np.ndarray:
+        return (self.members @ scores.T).T
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        if not self.constant:
+            return values
+        return (self.totals(values) / self.sizes)[:, self.group_of]
+
+    def informative_rows(self, rows: int) -> int:
+        return len(self.sizes) if self.constant else rows
+
+    def units(self, rows: int) -> int:
+        return len(self.sizes)
+
+    def df(self, column: np.ndarray) -> float:
+        between = (self.totals(column) ** 2 / self.sizes).sum() / (np.square(column).sum() + 1e-300)
+        return (len(self.sizes) - 1) / max(between, 0.1) ** 2
+
+
+class Clusters(Groups):
+    """Groups whose rows are never whitened. The family allows for their dependence, and the sandwich sums them."""
+
+    def learn(self, residuals: np.ndarray) -> "Clusters":
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Serial(Dependence):
+    """Rows follow an autoregression in time. The sandwich sums over the `clusters`, for whatever that leaves."""
+
+    ordering: Ordering
+    clusters: Groups
+    whitening: sparse.csr_array
+
+    def learn(self, residuals: np.ndarray) -> "Serial":
+        return replace(self, whitening=self.ordering.whitening(residuals - residuals.mean(1, keepdims=True)))
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((self.whitening @ values.T).T, values.dtype)
+
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        return self.whiten(values) @ self.whitening
+
+    def totals(self, scores: np.ndarray) -> np.ndarray:
+        return self.clusters.totals(scores)
+
+    def units(self, rows: int) -> int:
+        return self.clusters.units(rows)
+
+    def df(self, column: np.ndarray) -> float:
+        return self.clusters.df(column)
+
+
+def dependence_of(
+    groups: np.ndarray | None, y: np.ndarray, *, whitened: bool = True, ordering: Ordering | None = None
+) -> Dependence:
+    """The dependence among rows with these group codes (n,), or None, and this target."""
+    if groups is None:
+        return Dependence()
+    _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    if len(sizes) in (1, len(y)) and ordering is None:
+        return Dependence()
+    members = sparse.csr_array((np.ones(len(y)), (group_of, np.arange(len(y)))))
+    if not whitened:
+        return Clusters(group_of, members, sizes, constant=False)
+    grouped = Groups(group_of, members, sizes, constant=bool((y == y[first][group_of]).all()))
+    if ordering is None or (grouped.constant and not ordering.blocked):
+        return grouped
+    # The search starts from the target's own dependence, before any feature can seem to explain it.
+    start = np.reshape(y, (len(y), -1))[:, :1].T
+    return Serial(ordering, grouped, ordering.whitening(start - start.mean()))

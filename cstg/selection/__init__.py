@@ -1,0 +1,1 @@
+"""Selectors, their tuning, and their training on resamples."""

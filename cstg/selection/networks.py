@@ -1,0 +1,181 @@
+"""c-STG as a learner: resamples are screened, trained in stacks, and read."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cstg.config import ModelSettings, RunSettings
+from cstg.model.engines import resolve_device, stack_size
+from cstg.model.inference import Model
+from cstg.model.layout import Architecture
+from cstg.model.records import Member
+from cstg.model.saving import model_arrays
+from cstg.model.schedule import Schedule
+from cstg.model.train import Trained, train
+from cstg.selection import candidates
+from cstg.selection.learner import Candidate, FitEffects, Learned, T, effect_sizes
+from cstg.selection.members import Screen, Screened, make_member
+from cstg.selection.problem import Problem, Resample
+from cstg.selection.saving import design_arrays
+from cstg.selection.scaling import standardised, thinned
+from cstg.selection.shrinkage import shrink
+from cstg.workers.memory import memory_budget
+from cstg.workers.threads import spread, usable_cores
+
+Trials = Sequence[tuple[Candidate, Resample]]
+
+
+class _Batch(NamedTuple):
+    """Trials that train together. They may differ in penalty and rows, but not in shape or length."""
+
+    shape: Architecture
+    schedule: Schedule
+    places: list[int]
+
+
+class NetworkLearner:
+    """The Learner of the default selector, with the model's `settings` and the device and limits of `run`."""
+
+    def __init__(self, settings: ModelSettings, run: RunSettings) -> None:
+        self.settings = settings
+        self.device = resolve_device(run.device)
+        self.cores = run.threads or usable_cores()
+        self.threads = self.cores if self.device == "cpu" else 1
+        self.memory_mb = memory_budget(self.device, run.memory_mb)
+        self._screens: dict[int, Screen] = {}  # by the id of the resample, which its screen keeps alive
+
+    def candidates(self, problem: Problem, unexplained: float) -> list[Candidate]:
+        return candidates.candidates(self.settings, problem, unexplained)
+
+    def follow_ups(self, best: Candidate, skilled: bool, tried: Sequence[Candidate]) -> list[Candidate]:
+        return candidates.follow_ups(self.settings, best, skilled, tried)
+
+    def fit(self, problem: Problem, trials: Trials, read: Callable[[Learned, Resample], T]) -> list[T]:
+        screened = self._screen(problem, trials)
+
+        def member_of(place: int, schedule: Schedule) -> Member:
+            candidate, resample = trials[place]
+            own = resample.shuffled or problem
+            member = make_member(own, candidate, resample, screened[place], schedule.early_stopping)
+            return member if own is problem else replace(member, y=own.table.y)
+
+        def fit_stack(stack: _Batch) -> dict[int, T]:
+            shape, schedule, places = stack
+            spare = self.cores // self.threads  # beside a GPU, the cores share the work around the training
+            members = spread(lambda place: member_of(place, schedule), places, spare)
+            if trials[places[0]][0].shrunk:
+                trained = [shrink(problem, shape, members[i], screened[at]) for i, at in enumerate(places)]
+            else:
+                trained = train(shape, problem.table, members, schedule, self.device)
+
+            def result(i: int) -> T:
+                member, resample, hard = members[i], trials[places[i]][1], schedule.refit > 0
+                model = Model(shape, trained[i].params, member.inputs, member.y_centre, member.y_scale, hard)
+                own = resample.shuffled or problem
+                return read(LearnedNetwork(own, screened[places[i]], member, model, trained[i]), resample)
+
+            return dict(zip(places, spread(result, range(len(places)), spare), strict=True))
+
+        results: dict[int, T] = {}
+        for part in spread(fit_stack, self._stacks(problem, trials, screened), self.threads):
+            results |= part
+        return [results[place] for place in range(len(trials))]
+
+    def _screen(self, problem: Problem, trials: Trials) -> list[Screened]:
+        """Each trial's features. Tuning comes back to its folds, so the latest screens are remembered."""
+        screens: dict[int, Screen] = {}
+        wanted: dict[int, list[Candidate]] = {}
+        for candidate, resample in trials:
+            key = id(resample)
+            screens[key] = self._screens.get(key) or Screen(
+                resample.shuffled or problem, resample, self.settings.screen
+            )
+            wanted.setdefault(key, []).append(candidate)
+        self._screens = dict([*(self._screens | screens).items()][-2 * self.settings.folds :])
+        spread(lambda key: list(map(screens[key].result, wanted[key])), list(screens), self.cores)
+        return [screens[id(resample)].result(candidate) for candidate, resample in trials]
+
+    def _stacks(self, problem: Problem, trials: Trials, screened: Sequence[Screened]) -> list[_Batch]:
+        """The longest come first, and each kind is split to fit the memory and to occupy every thread."""
+        alike: dict[tuple[Architecture, Schedule], list[int]] = {}
+        for place, (candidate, _) in enumerate(trials):
+            shape = candidates.architecture(self.settings, problem, candidate, screened[place])
+            alike.setdefault((shape, candidates.schedule(self.settings, problem, candidate)), []).append(
+                place
+            )
+        stacks = []
+        for (shape, schedule), places in alike.items():
+            most = stack_size(shape, schedule, len(problem.z), self.device, self.memory_mb / self.threads)
+            count = min(self.threads * math.ceil(len(places) / (most * self.threads)), len(places))
+            stacks += [_Batch(shape, schedule, part.tolist()) for part in np.array_split(places, count)]
+        return sorted(stacks, key=lambda stack: -stack.schedule.steps)
+
+
+class LearnedNetwork:
+    """One trained network, as the Learned that tuning and fitting read."""
+
+    def __init__(
+        self, problem: Problem, screened: Screened, member: Member, model: Model, trained: Trained
+    ) -> None:
+        self.problem, self.features, self.model, self.trained = problem, screened.features, model, trained
+        self.kept, self.member = screened.kept, member
+        self.columns = model.inputs.columns
+        gates, weights = model.gates(problem.reference)
+        # A filler, or a feature that is constant in this resample, cannot have been chosen for anything.
+        self.varies = np.bincount(model.inputs.gate_of, model.inputs.scale) > 0
+        self.gates, self.weights = gates * self.varies, weights * self.varies
+        finite = all(np.isfinite(part).all() for part in (model.params, self.gates, self.weights))
+        self.failure = None if finite else "The training diverged. Lower model.learning_rate."
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        prediction, train = self._predict(self.model, rows), thinned(self.member.train, 2048)
+        y = self.problem.table.y
+        levels = self.problem.outcome.levels(y, train, lambda: self._predict(self.model, train))
+        return prediction if levels is None else prediction + levels[rows]
+
+    def _predict(self, model: Model, rows: np.ndarray) -> np.ndarray:
+        x, z, offset = self.problem.table.x, self.problem.z, self.member.offset
+        parts = np.array_split(rows, 1 + len(rows) // 2048)
+        return np.concatenate(
+            [model.predict(x[part], z[part], None if offset is None else offset[part]) for part in parts]
+        )
+
+    def effects(self) -> FitEffects:
+        problem, inputs = self.problem, self.model.inputs
+        # A context that the user gave may have no rows near it; then any rows will do.
+        samples = [thinned(rows if len(rows) else problem.scored, 96) for rows in problem.context_rows]
+        x, counts = problem.table.x[np.concatenate(samples)], [len(rows) for rows in samples]
+        each = self.model.slopes(x, np.repeat(problem.reference, counts, axis=0))
+        slopes = np.stack([part.mean(0) for part in np.split(each, np.cumsum(counts)[:-1])])
+        slopes *= inputs.scale > 0
+        seen = standardised(x[:, inputs.columns], inputs.centre, inputs.scale)
+        sizes = [effect_sizes(one, seen, inputs.gate_of, len(self.features)) for one in slopes]
+        return FitEffects(slopes, np.stack(sizes))
+
+    def checks(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        problem, rows = self.problem, thinned(rows, 2048)
+        noisy = replace(self.model, params=self.trained.noisy_params, hard=False)
+        soft, zeroed = (
+            problem.losses(rows, self._predict(model, rows)).sum()
+            for model in (noisy, replace(self.model, hard=True))
+        )
+        earlier = replace(noisy, params=self.trained.earlier_params).gates(problem.reference)[0] > 0.5
+        mu = noisy.gates(problem.reference)[0]
+
+        def counts(*masks: np.ndarray) -> np.ndarray:
+            return np.array([problem.weights @ mask[:, self.varies].sum(1) for mask in masks])
+
+        return {
+            "kept": np.array([self.kept]),
+            "soft_and_zeroed_loss": np.array([soft, zeroed, len(rows)]),
+            "moved_and_open": counts(earlier != (mu > 0.5), earlier | (mu > 0.5)),
+            "undecided_and_ajar": counts(abs(mu - 0.5) < 0.25, mu > 0.25),
+        }
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        model = replace(self.model, y_centre=self.model.y_centre + self.problem.y_offset)
+        design = design_arrays(self.problem, self.columns, lambda rows: self._predict(model, rows))
+        return model_arrays(model) | design | {"features": self.features.astype(np.int32)}

@@ -1,0 +1,1 @@
+"""What to measure: the ranking, the size, and the frozen panel."""

@@ -1,0 +1,250 @@
+"""The panel: a frozen linear model of the discoveries and the contexts, and its files."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load, save
+
+from cstg.data.schema import Encoder, Schema
+from cstg.discovery.records import Term
+from cstg.discovery.terms import blocks, term_columns
+from cstg.errors import InputError
+from cstg.glm.hazards import BaselineHazard
+from cstg.io import Table
+from cstg.outcomes import Outcome, outcome_of
+from cstg.record import Interval, Record, optional
+from cstg.selection.records import Score
+
+FORMAT_VERSION = 1
+PANEL, PANEL_ROWS = "panel.json", "panel-rows.safetensors"
+NO_PANEL = (
+    "This run was stored by an earlier release, which froze no panel. "
+    "Repeat the audit in a new folder: cstg audit --config RUN/config.toml"
+)
+_ABOUT = (
+    "The linear predictor is the intercept plus, for each summand, its coefficient times the mean of its terms. "
+    "A term is the product of its factors. A factor takes one column's value, or 1 for a row at one of its "
+    "levels and else 0, and follows straight lines through (knots, values), flat beyond the outer knots."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Features `x` (n, p), contexts `z` (n, q) and covariates `w` (n, r), as `schema` encodes them."""
+
+    schema: Schema
+    x: np.ndarray
+    z: np.ndarray
+    w: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return replace(self, x=self.x[rows], z=self.z[rows], w=self.w[rows])
+
+    def narrowed(self, names: Collection[str]) -> "Rows":
+        """With only the features `names`."""
+        encoders = self.schema.feature_encoders
+        kept = [encoder.name in names for encoder in encoders]
+        columns = np.repeat(np.array(kept, bool), [encoder.width for encoder in encoders])
+        schema = replace(self.schema, feature_encoders=tuple(compress(encoders, kept)))
+        return replace(self, schema=schema, x=self.x[:, columns])
+
+    def block(self, name: str) -> tuple[Encoder, np.ndarray]:
+        """The encoder of a feature, a context or a covariate, and its (n, width) columns."""
+        if name in self.schema.adjust:
+            return blocks(self.schema.covariate_encoders, self.w)[name]
+        if name in self.schema.context:
+            return blocks(self.schema.context_encoders, self.z)[name]
+        return blocks(self.schema.feature_encoders, self.x)[name]
+
+    def numbers(self, name: str) -> np.ndarray:
+        """(n,) a column's values in the file's units, or a code for each level. NaN where it is missing."""
+        encoder, block = self.block(name)
+        if encoder.kind == "numeric":
+            return block[:, 0].astype(float) * encoder.scale + encoder.centre
+        return block @ np.arange(1.0, encoder.width + 1)
+
+    def means(self, groups: Sequence[Sequence[Term]]) -> np.ndarray:
+        """(n, len(groups)) the mean of each group of terms."""
+        columns = np.zeros((len(self), len(groups)))
+        # To a term, a covariate is one more column of context.
+        encoders = self.schema.context_encoders + self.schema.covariate_encoders
+        schema, z = replace(self.schema, context_encoders=encoders), np.hstack([self.z, self.w])
+        for place, terms in enumerate(groups):
+            columns[:, place] = term_columns(terms, schema, self.x, z).mean(1)
+        return columns
+
+
+class Summand(Record):
+    """The mean of `terms`, times one of `coefficients` for each linear predictor.
+
+    There are several terms where features are nearly the same: one for each, on a common scale.
+    A term without features belongs to the own effect of the context or a covariate.
+    """
+
+    name: str
+    coefficients: tuple[float, ...]
+    terms: tuple[Term, ...]
+
+    @property
+    def features(self) -> set[str]:
+        return {factor.name for term in self.terms for factor in term.features}
+
+
+class LinearModel(Record):
+    """The linear predictor is `intercept` plus all `summands`."""
+
+    intercept: tuple[float, ...]
+    summands: tuple[Summand, ...]
+
+    def columns(self, rows: Rows) -> np.ndarray:
+        """(n, summands) the values that the coefficients multiply."""
+        return rows.means([summand.terms for summand in self.summands])
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """(summands, outputs)."""
+        return np.reshape([summand.coefficients for summand in self.summands], (-1, len(self.intercept)))
+
+    def predictor(self, rows: Rows) -> np.ndarray:
+        """(n, outputs)."""
+        return np.array(self.intercept) + self.columns(rows) @ self.coefficients
+
+
+class Marker(Record):
+    """One discovery's effect in the audited table, as a step of the linear predictor.
+
+    `size` is for one standard deviation of the feature if `is_line`, and else of its part of the predictor.
+    The rest are multiples of `size`: its standard `error`, and allowing for its having been picked as large,
+    its `interval` and the effect that is `expected` in new rows.
+    """
+
+    features: tuple[str, ...]
+    is_line: bool
+    size: float
+    error: float
+    interval: Interval
+    expected: float
+
+
+class Distribution(Record):
+    """How one column was distributed in the audited table. Of a category, only the share `missing` is kept."""
+
+    name: str
+    missing: float
+    quartiles: tuple[float, ...] = ()  # five: from the least value to the greatest
+
+
+class RowKey(Record):
+    """Columns by which a row of the audited table is known again, with its target.
+
+    Values are first rounded to their `steps`, unless that is 0. A new row matches by luck with `chance`.
+    """
+
+    columns: tuple[str, ...]
+    steps: tuple[float, ...]
+    chance: float
+
+
+class PanelContext(Record):
+    """A reference context, and where it lies among the encoded context columns."""
+
+    label: str
+    z: tuple[float, ...]
+
+
+class PanelRecord(Record):
+    """The content of panel.json.
+
+    `encoding` says how the columns are read, and `witnesses` how some others are, which only serve `row_keys`.
+    `baseline` is the same kind of model without the features. `positive` is the audit's setting.
+    """
+
+    format_version: int = FORMAT_VERSION
+    about: str = _ABOUT
+    link: str
+    model: LinearModel
+    baseline: LinearModel
+    held_out: Score | None
+    markers: tuple[Marker, ...]
+    encoding: dict[str, Any]
+    positive: tuple[str, ...]
+    contexts: tuple[PanelContext, ...]
+    spreads: tuple[Distribution, ...]
+    witnesses: tuple[dict[str, Any], ...]
+    row_keys: tuple[RowKey, ...]
+    hazard: dict[str, tuple[float, ...]] | None = optional()  # the arrays of a BaselineHazard
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FrozenPanel:
+    """A panel. `row_hashes` has the audited rows' hashes for each of its row keys, and is not needed to predict."""
+
+    record: PanelRecord
+    row_hashes: tuple[np.ndarray, ...] = ()
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.from_dict(self.record.encoding)
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.schema.task, self.schema.target, self.schema.classes)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.schema.sources
+
+    def rows_of(self, frame: Any) -> Rows:
+        """Encode raw rows."""
+        if self.schema.features or self.schema.context:
+            x, z = self.schema.encode(frame)
+        else:
+            x, z = np.zeros((2, frame.rows if isinstance(frame, Table) else len(frame), 0))
+        return Rows(self.schema, x, z, self.schema.encode_covariates(frame, len(x)))
+
+    def prediction(self, rows: Rows) -> np.ndarray:
+        return self.outcome.inverse_link(self.record.model.predictor(rows))
+
+    @cached_property
+    def hazard(self) -> BaselineHazard | None:
+        stored = self.record.hazard
+        return BaselineHazard(**{name: np.array(part) for name, part in stored.items()}) if stored else None
+
+    def calibration(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As the outcome's, but survival times are held to the frozen baseline hazards."""
+        if self.hazard:
+            return self.hazard.expected_and_observed(y, predictor[:, 0])
+        return self.outcome.calibration(y, self.outcome.inverse_link(predictor))
+
+    def survival(self, rows: Rows, times: np.ndarray) -> np.ndarray:
+        """(n, len(times)) the chance of being without the event."""
+        if self.hazard is None:
+            raise InputError(f'"{self.schema.target}" was not audited as a survival time. Use predict().')
+        return self.hazard.survival(self.prediction(rows)[:, 0], self.schema.design.stratum_of(rows.z), times)
+
+    def to_files(self) -> dict[str, bytes]:
+        hashes = {str(place): array for place, array in enumerate(self.row_hashes)}
+        return {PANEL: self.record.model_dump_json(indent=1).encode(), PANEL_ROWS: save(hashes)}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> "FrozenPanel":
+        described = json.loads(files[PANEL])
+        if described["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"The panel has format version {described['format_version']}. Upgrade cstg to load it."
+            )
+        record = PanelRecord.model_validate(described)
+        arrays = load(files[PANEL_ROWS]) if PANEL_ROWS in files else {}
+        panel = cls(record, tuple(arrays[str(place)] for place in range(len(arrays))))
+        # One row without values shows whether the model and its encoding still fit together.
+        panel.prediction(panel.rows_of(pd.DataFrame(np.nan, [0], panel.columns)))
+        return panel

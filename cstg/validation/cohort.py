@@ -1,0 +1,206 @@
+"""Read a second cohort as the audit read its own table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cstg.config import AuditConfig
+from cstg.config.file import configure
+from cstg.config.table import COHORT_SETTINGS
+from cstg.data.build import frame_table
+from cstg.data.groups import read_groups
+from cstg.data.roles import Roles
+from cstg.data.schema import Encoder, Schema
+from cstg.data.times import order_rows, read_steps
+from cstg.errors import InputError
+from cstg.glm.hazards import STRATUM
+from cstg.io import Table, read_table
+from cstg.io.text import fold
+from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, listing, quote
+from cstg.results.audit import Audit
+from cstg.signature.fitting import LabelledRows
+from cstg.signature.panel import NO_PANEL, FrozenPanel, Rows
+from cstg.validation.checks import changed_columns, shared_with_audit, unseen_levels
+from cstg.validation.target import read_known_target
+
+_FEWEST_ROWS = 4
+_INHERITED = ("target", "event", "exposure", "time", "group", "id", "not_missing")
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The rows of `data` that have a target, in the panel's encoding. `groups` counts them, if there are any."""
+
+    sample: LabelledRows
+    groups: int | None
+    data: list[str]
+    findings: list[Finding]
+
+
+def cohort_settings(audit: Audit, given: Mapping[str, Any], base: Path | None = None) -> AuditConfig:
+    """How to read a cohort: with the audit's roles and missing codes unless `given`, and its layout guessed.
+
+    Paths start at `base`. It is an InputError if the audit has no panel, or `given` holds another setting.
+    """
+    if audit.panel is None:
+        raise InputError(NO_PANEL)
+    if foreign := [name for name in given if name not in COHORT_SETTINGS]:
+        raise InputError(
+            f"A validation does not take {listing(foreign)}: the panel is frozen. "
+            f"It takes {', '.join(COHORT_SETTINGS)}."
+        )
+    task = audit.panel.schema.task
+    applies = {"positive": task in ("binary", "survival"), "event": task == "survival"}
+    applies["exposure"] = audit.config.exposure is not None
+    if needless := [name for name in applies if given.get(name) and not applies[name]]:
+        raise InputError(f"--{needless[0]} has no part in this audit, whose task is {task}. Leave it out.")
+    settings = {name: getattr(audit.config, name) for name in _INHERITED}
+    settings["task"] = "count" if task == "count" else None
+    return configure(None, settings | dict(given), base)
+
+
+def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohort:
+    """Read and check a cohort.
+
+    Parameters
+    ----------
+    audit
+        With a panel.
+    settings
+        From `cohort_settings`.
+    frame
+        A DataFrame, in place of the files that the setting `data` names.
+
+    Raises
+    ------
+    InputError
+        If it lacks a column of the panel or the target, or the target cannot be coded as the audit's was.
+    """
+    panel = audit.panel
+    assert panel is not None
+    if frame is None and not settings.data:
+        raise InputError("No cohort was given. Name its file after the run folder.")
+    hints = {"context": list(panel.schema.context), "adjust": list(panel.schema.adjust)}
+    settings = settings.model_copy(update=hints)
+    table = read_table(settings) if frame is None else frame_table(frame, settings)
+    _require_columns(table, panel, settings)
+    findings = [finding for finding in table.findings if finding.severity != "info"]
+    roles = Roles(table, _for_table(table, audit, settings, findings))
+
+    y, used = read_known_target(roles, panel, settings, findings)
+    if len(used) < _FEWEST_ROWS:
+        raise InputError(
+            f"{table.label} has a usable {quote(settings.target)} in only {count(len(used), 'row')}, "
+            f"and a validation needs at least {_FEWEST_ROWS}."
+        )
+    units, groups = np.arange(len(used)), None
+    if roles.group is not None:
+        name, column = table.names[roles.group], table.columns[roles.group].take(used)
+        units, remarks = read_groups(name, column, roles.rules(roles.group).missing, False)
+        groups = int(units.max()) + 1
+        findings += [remark for remark in remarks if remark.code != "group_all_different"]
+    if roles.time is not None:
+        name, times = table.names[roles.time], roles.read(roles.time).take(used)
+        if times.absent.any():
+            raise InputError(f"Some rows of {table.label} have no {quote(name)}. Fill it in, or remove them.")
+        _, units = order_rows(name, read_steps(name, times), units if groups else None)
+
+    schema = _for_reading(panel.schema, roles)
+    rows = _encoded(panel, schema, table).take(used)
+    if schema.design.event:
+        y[:, STRATUM] = schema.design.stratum_of(rows.z)
+    sample = LabelledRows(panel.outcome, rows, y, units)
+    findings += unseen_levels(schema, table, used)
+    findings += changed_columns(panel, sample)
+    findings += shared_with_audit(panel, _with_witnesses(panel, sample, roles, used), used)
+    findings.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
+    return Cohort(sample, groups, settings.data, findings)
+
+
+def _require_columns(table: Table, panel: FrozenPanel, settings: AuditConfig) -> None:
+    """Name all that is lacking at once."""
+    schema = panel.schema
+    names = (*schema.features, *schema.context, *schema.adjust)
+    lacking = [schema.source_of(name) for name in names if table.match(name) is None]
+    lacking = [name for name in dict.fromkeys(lacking) if table.match(name) is None]
+    if lacking:
+        raise InputError(
+            f"{table.label} lacks {len(lacking)} of the panel's {count(len(panel.columns), 'column')}: "
+            f"{listing(lacking, 20)}. Add or rename them; a frozen panel cannot do without any. "
+            f"Its columns are {listing(table.names, 8)}."
+        )
+    for role in ("target", "event", "exposure"):
+        name = getattr(settings, role)
+        if name and table.match(name) is None:
+            raise InputError(
+                f"The {role} {quote(name)} is not in {table.label}. If it has another name there, "
+                f"give that as --{role}. Its columns are {listing(table.names, 15)}."
+            )
+
+
+def _for_table(table: Table, audit: Audit, settings: AuditConfig, findings: list[Finding]) -> AuditConfig:
+    """The settings, less whatever the audit's own say about columns that this table lacks."""
+    update: dict[str, Any] = {"context": [], "adjust": [], "id": None}
+    renamed = {}
+    for role in ("target", "event", "exposure"):
+        if name := getattr(settings, role):
+            update[role] = renamed[fold(getattr(audit.config, role))] = table.names[table.match(name) or 0]
+    # The codes of one feature, context or covariate are in its encoder.
+    inherited = []
+    for code in audit.config.missing:
+        name, _, value = code.rpartition("=")
+        if not (name.strip("<>= ") and value):
+            inherited.append(code)
+        elif fold(name) in renamed:
+            inherited.append(f"{renamed[fold(name)]}={value}")
+    update["missing"] = [*inherited, *settings.missing]
+    for role, verb in (("group", "grouped"), ("time", "ordered")):
+        name = getattr(settings, role)
+        if not name or name != getattr(audit.config, role):
+            continue
+        place = table.match(name)
+        update[role] = None if place is None else table.names[place]
+        if place is None:
+            message = (
+                f"The audit's rows were {verb} by {quote(name)}, which {table.label} lacks. Its rows count as "
+                f"independent, and if they are not, the intervals are too narrow: give --{role}."
+            )
+            findings.append(Finding(f"cohort_not_{verb}", "warning", message))
+    return settings.model_copy(update=update)
+
+
+def _for_reading(schema: Schema, roles: Roles) -> Schema:
+    """`schema`, with this table's decimal mark and missing codes."""
+
+    def adapted(encoder: Encoder) -> Encoder:
+        place = roles.table.match(encoder.name)
+        rules = roles.shared if place is None else roles.rules(place)
+        return replace(encoder, missing=encoder.missing + rules.missing)
+
+    return replace(
+        schema,
+        feature_encoders=tuple(map(adapted, schema.feature_encoders)),
+        context_encoders=tuple(map(adapted, schema.context_encoders)),
+        covariate_encoders=tuple(map(adapted, schema.covariate_encoders)),
+        decimal=roles.shared.decimal or schema.decimal,
+    )
+
+
+def _encoded(panel: FrozenPanel, schema: Schema, table: Table) -> Rows:
+    """The table's rows as the panel would encode them, if its schema were `schema`."""
+    reader = FrozenPanel(panel.record.replace(encoding=schema.to_dict()))
+    return reader.rows_of(table)
+
+
+def _with_witnesses(panel: FrozenPanel, sample: LabelledRows, roles: Roles, used: np.ndarray) -> LabelledRows:
+    """`sample` with the further columns by which audited rows are known, if the table has them in that form."""
+    witnesses = tuple(map(Encoder.from_dict, panel.record.witnesses))
+    schema = replace(panel.schema, feature_encoders=panel.schema.feature_encoders + witnesses)
+    try:
+        return replace(sample, rows=_encoded(panel, _for_reading(schema, roles), roles.table).take(used))
+    except InputError:
+        return sample
