@@ -15,6 +15,7 @@ from cstg.errors import InputError
 from cstg.messages.exit_codes import DID_NOT_PASS, PASSED
 from cstg.report import text
 from cstg.reproducibility import nogueira, planning
+from cstg.reproducibility.measures import measure
 from cstg.reproducibility.records import StabilityRecord
 
 

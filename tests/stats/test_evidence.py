@@ -9,14 +9,13 @@ from scipy.stats import binom
 
 from cstg import InputError, stability
 from cstg.reproducibility.evidence import (
-    accumulation,
     false_selection_bound,
     half_agreement,
     instability_split,
     permutation_p,
-    resamples_needed,
     shah_samworth_bound,
 )
+from cstg.reproducibility.planning import accumulation, resamples_needed
 
 P = np.repeat([0.9, 0.08], [4, 21])
 
