@@ -8,15 +8,15 @@ import numpy as np
 from scipy import special
 
 from cstg.drift.pair import Pair
+from cstg.drift.sketch import Sketch
 from cstg.results.audit import Audit
 from cstg.results.comparison import Alarm
-from cstg.results.sketch import Sketch
 
 _GROSS = 4.0  # a ratio of spreads, or a shift in spreads, that hardly anything but other units explains
 _NOTICED = 0.1  # in spreads
 
 
-class Profile(NamedTuple):
+class ColumnSummary(NamedTuple):
     """Some columns of one table, as in a Sketch. NaN is unknown."""
 
     missing: np.ndarray
@@ -26,20 +26,22 @@ class Profile(NamedTuple):
     top_share: np.ndarray
 
 
-def profile_of(audit: Audit, columns: list[int]) -> Profile:
+def profile_of(audit: Audit, columns: list[int]) -> ColumnSummary:
     """A run of format 1 knows only the missing shares and, if it has a model, how that scaled its inputs."""
     if sketch := Sketch.from_evidence(audit.selection.evidence):
-        return Profile(*(getattr(sketch, name)[columns].astype(float) for name in Profile._fields))
+        return ColumnSummary(
+            *(getattr(sketch, name)[columns].astype(float) for name in ColumnSummary._fields)
+        )
     data, feature_of = audit.summary.data, audit.selection.evidence["feature_of"]
     blanks = {column.name: column.missing or 0 for column in data.columns}
     missing = np.array([blanks[name] for name in data.features])[feature_of] / data.rows
     unknown = np.full(len(feature_of), np.nan)
     mean, spread = audit.model._input_moments() if audit.model else (unknown, unknown)
-    return Profile(*(array[columns] for array in (missing, mean, spread, unknown, unknown)))
+    return ColumnSummary(*(array[columns] for array in (missing, mean, spread, unknown, unknown)))
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class ColumnShifts:
     """The encoded columns that both tables have, in the order of `pair.names.earlier_column`."""
 
     pair: Pair
@@ -50,16 +52,16 @@ class Columns:
         return {column: place for place, column in enumerate(self.pair.names.earlier_column)}
 
     @cached_property
-    def before(self) -> Profile:
+    def before(self) -> ColumnSummary:
         return profile_of(self.pair.a, list(self.pair.names.earlier_column.values()))
 
     @cached_property
-    def whole(self) -> Profile:
+    def whole(self) -> ColumnSummary:
         """Of all the later rows."""
         return profile_of(self.pair.b, list(self.pair.names.earlier_column))
 
     @cached_property
-    def after(self) -> Profile:
+    def after(self) -> ColumnSummary:
         """Of the new rows alone."""
         before, whole, in_new_rows = self.before, self.whole, self.pair.overlap.in_new_rows
         mean = in_new_rows(before.mean, whole.mean)
@@ -70,7 +72,7 @@ class Columns:
             in_new_rows(before.top_share, whole.top_share),
         )
         top_share = np.where(np.isnan(top_share), whole.top_share, top_share)
-        return Profile(missing.clip(0, 1), mean, spread, whole.kurtosis, top_share.clip(0, 1))
+        return ColumnSummary(missing.clip(0, 1), mean, spread, whole.kurtosis, top_share.clip(0, 1))
 
     @cached_property
     def shift(self) -> np.ndarray:

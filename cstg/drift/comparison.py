@@ -6,7 +6,7 @@ It takes only what the two runs stored, so `--baseline` and `cstg compare` are o
 from typing import NamedTuple
 
 from cstg.drift import frequencies, mix, wording
-from cstg.drift.columns import Columns
+from cstg.drift.columns import ColumnShifts
 from cstg.drift.contrasts import Contrasts
 from cstg.drift.effects import effect_alarms
 from cstg.drift.faults import column_alarms
@@ -66,7 +66,7 @@ def compare_audits(a: Audit, b: Audit) -> ComparisonSummary:
 
 def _evidence(pair: Pair, moves: list[frequencies.Move]) -> _Evidence:
     """Check the columns, then the effects of those that are sound, and then the skill."""
-    columns = Columns(pair)
+    columns = ColumnShifts(pair)
     alarms = column_alarms(columns)
     broken = [alarm.feature for alarm in alarms if alarm.feature]
     target_factor, target_alarm = mix.target_units(pair)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cstg.drift.change import Difference, EffectEstimate, Overlap, coefficients
 from cstg.drift.pair import Pair
-from cstg.results.sketch import BLANK, Sketch
-from cstg.stats.change import Contrast, Estimate, Overlap, coefficients
+from cstg.drift.sketch import BLANK, Sketch
 
 _ROWS_PER_TERM, _UNITS_PER_TERM = 6, 4
 _FEWEST_AT_A_LEVEL = 5
@@ -24,13 +24,13 @@ class Aspect(NamedTuple):
     A context between two earlier ones has a contrast with each. `partner` names the other side of a product.
     """
 
-    whole: Contrast
-    contexts: dict[int, list[Contrast]]
+    whole: Difference
+    contexts: dict[int, list[Difference]]
     output: int
     partner: str | None = None
 
 
-class Terms(NamedTuple):
+class MatchedTerms(NamedTuple):
     """The places of a feature's terms in either sketch. `to_earlier` turns later coefficients into earlier ones."""
 
     earlier: list[int]
@@ -74,8 +74,8 @@ class Contrasts:
             for earlier, later in self.pair.columns(feature):
                 if first.spread[earlier] and second.spread[later]:
                     unit = self.target_unit(new) * first.spread[earlier] / second.spread[later]
-                    before = Estimate.of(first.slopes[old, earlier], first.slope_errors[old, earlier])
-                    after = Estimate.of(
+                    before = EffectEstimate.of(first.slopes[old, earlier], first.slope_errors[old, earlier])
+                    after = EffectEstimate.of(
                         unit * second.slopes[new, later], unit * second.slope_errors[new, later]
                     )
                     aspects.append(Aspect(self._contrast(before, after, self.pair.overlap), {}, new))
@@ -109,7 +109,7 @@ class Contrasts:
         return float(names.sign * ratio / self.target_factor)
 
     @cached_property
-    def terms(self) -> dict[str, Terms]:
+    def terms(self) -> dict[str, MatchedTerms]:
         """Of each watched feature that both sketches have terms for, strongest first."""
         if self.pair.sketches is None:
             return {}
@@ -133,7 +133,7 @@ class Contrasts:
                     [places[0][i, power] for i, _, power in keys],
                     [places[1][j, power] for _, j, power in keys],
                 )
-                terms[feature] = Terms(*own, _conversion(first, second, keys))
+                terms[feature] = MatchedTerms(*own, _conversion(first, second, keys))
                 strength[feature] = max((one.whole.strength for one in self.alone(feature)), default=0)
         return {feature: terms[feature] for feature in sorted(terms, key=lambda name: -strength[name])}
 
@@ -160,7 +160,7 @@ class Contrasts:
             wanted.append((*self.pair.columns(feature)[0], BLANK))
         return wanted
 
-    def fitting(self, features: Collection[str], overlap: Overlap) -> list[Terms]:
+    def fitting(self, features: Collection[str], overlap: Overlap) -> list[MatchedTerms]:
         """The terms of as many of `features` as the rows can bear."""
         chosen, room = [], self._room(overlap)
         for feature, terms in self.terms.items():
@@ -200,7 +200,7 @@ class Contrasts:
             sums.append((gram, sketch.meat[0] * (1 + sizes @ (weights**2 - 1) / sketch.rows[0])))
         return sums
 
-    def _varying(self, terms: Terms, k: int, m: int) -> np.ndarray:
+    def _varying(self, terms: MatchedTerms, k: int, m: int) -> np.ndarray:
         """Which terms vary in both contexts. That of a level which a context lacks is mere rounding there."""
         assert self.pair.sketches
         shares = []
@@ -216,7 +216,7 @@ class Contrasts:
         output: int,
         context: tuple[int, int] | None,
         overlap: Overlap,
-    ) -> Contrast:
+    ) -> Difference:
         assert self.pair.sketches
         own = self.terms[feature]
         model = [own, *self.fitting([name for name in held if name != feature], overlap)]
@@ -243,7 +243,7 @@ class Contrasts:
 
     def _product(
         self, places: list[np.ndarray], output: int, earlier: int, later: int, overlap: Overlap
-    ) -> Contrast:
+    ) -> Difference:
         assert self.pair.sketches
         first, second = self.pair.sketches
         ratio = first.spread[first.paired[places[0]]].prod() / (
@@ -251,12 +251,12 @@ class Contrasts:
         )
         unit = self.target_unit(output) * ratio
         old, new = (earlier, self.pair.names.outputs[output], *places[0]), (later, output, *places[1])
-        before = Estimate.of(first.products[old], first.product_errors[old])
-        after = Estimate.of(unit * second.products[new], unit * second.product_errors[new])
+        before = EffectEstimate.of(first.products[old], first.product_errors[old])
+        after = EffectEstimate.of(unit * second.products[new], unit * second.product_errors[new])
         return self._contrast(before, after, overlap)
 
-    def _contrast(self, before: Estimate, after: Estimate, overlap: Overlap) -> Contrast:
-        return Contrast.of(before, after, overlap, self.allowance)
+    def _contrast(self, before: EffectEstimate, after: EffectEstimate, overlap: Overlap) -> Difference:
+        return Difference.of(before, after, overlap, self.allowance)
 
     def _stored_slopes(self, feature: str) -> Iterator[Aspect]:
         """Every run has a slope for each column in each context, adjusted for what it selected there."""
@@ -288,19 +288,19 @@ class Contrasts:
         unexplained = 1 - np.clip(pair.a.summary.prediction.skill or 0, 0, 0.99)
         unit = np.sqrt(unexplained) / np.median(before[1, earlier] * np.sqrt(rows[0][earlier].clip(max=4096)))
 
-        def contrast(first: np.ndarray, second: np.ndarray) -> Contrast:
+        def contrast(first: np.ndarray, second: np.ndarray) -> Difference:
             weights = 1 / (1 / rows[0][first] + 1 / rows[1][second])
             estimates = []
             for (values, errors), own in ((before, first), (after, second)):
                 shares = np.bincount(own, weights / weights.sum() * unit)[np.unique(own)]
                 own = np.unique(own)
                 estimates.append(
-                    Estimate.of(shares @ values[own], float(np.linalg.norm(shares * errors[own])))
+                    EffectEstimate.of(shares @ values[own], float(np.linalg.norm(shares * errors[own])))
                 )
             overlap = Overlap(
                 rows[0][np.unique(first)].sum(), rows[1][second].sum(), 0, pair.overlap.unit_sizes
             )
-            return Contrast.of(estimates[0], estimates[1], overlap, max(self.allowance, _UNLIKE_ADJUSTMENT))
+            return Difference.of(estimates[0], estimates[1], overlap, max(self.allowance, _UNLIKE_ADJUSTMENT))
 
         contexts = {
             m: [contrast(np.array([r]), np.array([m])) for r in pair.around(k, m)]

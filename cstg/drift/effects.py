@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cstg.drift.change import Difference, confined_to
 from cstg.drift.contrasts import Aspect, Contrasts
 from cstg.drift.pair import Pair
 from cstg.messages.phrases import first_few
 from cstg.results.comparison import Alarm, AlarmKind, EffectChange
-from cstg.stats.change import Contrast, confined_to
 
 # The shares of alpha. The columns take 0.15 and the skill 0.1.
 _ADJUSTED, _ALONE, _BY_CONTEXT = 0.3, 0.25, 0.2
@@ -25,7 +25,7 @@ _WORDING: dict[AlarmKind, str] = {
 }
 
 
-class Effects(NamedTuple):
+class EffectTests(NamedTuple):
     """`slight` names the features whose change is real, but under `min_change`."""
 
     alarms: list[Alarm]
@@ -39,7 +39,7 @@ class _Test:
     """One contrast of a feature, and the `level` at which it is significant."""
 
     aspect: Aspect
-    contrast: Contrast
+    contrast: Difference
     level: float
 
     @property
@@ -83,7 +83,7 @@ class _Feature:
         return sum(max((test.contrast.chi_square for test in tests), default=0) for tests in families)
 
 
-def effect_alarms(contrasts: Contrasts, broken: Collection[str]) -> Effects:
+def effect_alarms(contrasts: Contrasts, broken: Collection[str]) -> EffectTests:
     """Test the watched features, but for the `broken` ones, whose columns have an alarm already.
 
     The clearest change is named first. A change in one feature moves the effects of those that go with it, so
@@ -120,22 +120,22 @@ def effect_alarms(contrasts: Contrasts, broken: Collection[str]) -> Effects:
     changes = [_effect_change(pair, name, feature) for name, feature in features.items() if feature.adjusted]
     changes.sort(key=lambda one: -max(abs(one.before), abs(one.after)))
     strength = {name: max(one[name] for one in strengths) for name in names}
-    return Effects(list(alarms.values()), changes, slight, strength)
+    return EffectTests(list(alarms.values()), changes, slight, strength)
 
 
-def _all_of(aspect: Aspect) -> list[Contrast]:
+def _all_of(aspect: Aspect) -> list[Difference]:
     return [aspect.whole, *(sides[0] for sides in aspect.contexts.values())]
 
 
-def _strongest(contrasts: list[Contrast]) -> float:
+def _strongest(contrasts: list[Difference]) -> float:
     return max((one.strength for one in contrasts), default=0.0)
 
 
-def _least_changed(sides: list[Contrast]) -> Contrast:
+def _least_changed(sides: list[Difference]) -> Difference:
     return min(sides, key=lambda one: one.chi_square)
 
 
-def _beyond(sides: list[Contrast]) -> bool:
+def _beyond(sides: list[Difference]) -> bool:
     """Whether a change exceeds the differences among the earlier contexts, by which a moved point can err."""
     steps = [np.linalg.norm(one.before - other.before) for one in sides for other in sides]
     return len(sides) == 1 or bool(_least_changed(sides).size > max(steps))
@@ -155,7 +155,7 @@ def _shares(strength: Mapping[str, float], features: int) -> dict[str, float]:
     return {name: _FOR_ALL / features + (1 - _FOR_ALL) * value / total for name, value in clear.items()}
 
 
-def _moved(contrast: Contrast) -> bool:
+def _moved(contrast: Difference) -> bool:
     """Whether an effect may well have changed by a good part of itself."""
     line = contrast.along(contrast.before)
     return (
@@ -208,7 +208,7 @@ def _confined(aspect: Aspect, direction: np.ndarray, least: float) -> list[int]:
     return [] if inside is None else [list(aspect.contexts)[place] for place in inside]
 
 
-def _direction(contrast: Contrast) -> np.ndarray:
+def _direction(contrast: Difference) -> np.ndarray:
     """Up, for a slope. For a curve or categories, the earlier effect's shape, unless there was hardly any."""
     if len(contrast.before) == 1:
         return np.ones(1)
@@ -216,12 +216,12 @@ def _direction(contrast: Contrast) -> np.ndarray:
     return contrast.after if gained and not contrast.along(contrast.before).after < 0 else contrast.before
 
 
-def _ends(contrast: Contrast) -> tuple[float, float]:
+def _ends(contrast: Difference) -> tuple[float, float]:
     line = contrast.along(_direction(contrast))
     return line.before.item(), line.after.item()
 
 
-def _kind(contrast: Contrast) -> AlarmKind:
+def _kind(contrast: Difference) -> AlarmKind:
     line = contrast.along(_direction(contrast))
     before, after = _ends(contrast)
     if _is_none(before, line.before_error, after) and abs(after) > abs(before):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from cstg.data.spelling import fold
-from cstg.drift.columns import Columns, profile_of
+from cstg.drift.columns import ColumnShifts, profile_of
 from cstg.drift.pair import Pair
 from cstg.messages.phrases import first_few
 from cstg.results.comparison import Alarm, AlarmKind
@@ -20,7 +20,7 @@ _OTHER_SCALE, _OTHER_ZERO = (
 _LONG_TAILS, _FEWEST_UNITS = 6.0, 30  # a kurtosis, and the size of a context, at which a variance is reliable
 
 
-def column_alarms(columns: Columns) -> list[Alarm]:
+def column_alarms(columns: ColumnShifts) -> list[Alarm]:
     """An alarm for each feature that the earlier audit relied on, and whose column is broken or new."""
     pair = columns.pair
     level, alarms = pair.alpha * _LEVEL / max(len(pair.watched), 1), []
@@ -38,7 +38,7 @@ def column_alarms(columns: Columns) -> list[Alarm]:
     return alarms
 
 
-def _stuck_somewhere(columns: Columns, feature: str) -> list[Alarm]:
+def _stuck_somewhere(columns: ColumnShifts, feature: str) -> list[Alarm]:
     """An alarm if a column of many values, without long tails, has all but stopped varying in some contexts."""
     pair, places = columns.pair, columns.places(feature)
     if pair.sketches is None or len(places) != 1 or not pair.aligned:
@@ -64,7 +64,7 @@ def _stuck_somewhere(columns: Columns, feature: str) -> list[Alarm]:
 Fault = tuple[AlarmKind, str] | None
 
 
-def _absent(columns: Columns, feature: str, level: float) -> Fault:
+def _absent(columns: ColumnShifts, feature: str, level: float) -> Fault:
     """No accident of sampling adds or removes a column, though it can leave a few rows with one value."""
     pair = columns.pair
     earlier, later = pair.names.features[feature]
@@ -93,7 +93,7 @@ def _unlikely(pair: Pair, share: float, level: float) -> bool:
     ) < np.log(level)
 
 
-def _blank(columns: Columns, feature: str, level: float) -> Fault:
+def _blank(columns: ColumnShifts, feature: str, level: float) -> Fault:
     for place in columns.places(feature)[:1]:
         before, after = columns.before.missing[place], columns.after.missing[place]
         if columns.missing_p[place] < level and after - before >= columns.pair.min_change:
@@ -104,7 +104,7 @@ def _blank(columns: Columns, feature: str, level: float) -> Fault:
     return None
 
 
-def _stuck(columns: Columns, feature: str, level: float) -> Fault:
+def _stuck(columns: ColumnShifts, feature: str, level: float) -> Fault:
     """A category is stuck only if all its levels' columns are."""
     places = columns.places(feature)
     if not places:
@@ -125,7 +125,7 @@ def _stuck(columns: Columns, feature: str, level: float) -> Fault:
     )
 
 
-def _recoded(columns: Columns, feature: str, level: float) -> Fault:
+def _recoded(columns: ColumnShifts, feature: str, level: float) -> Fault:
     """Numbers became words, or most rows are at levels that the earlier table did not have."""
     pair = columns.pair
     earlier, later = pair.names.features[feature]
@@ -143,7 +143,7 @@ def _recoded(columns: Columns, feature: str, level: float) -> Fault:
     return None
 
 
-def _other_units(columns: Columns, feature: str, level: float) -> Fault:
+def _other_units(columns: ColumnShifts, feature: str, level: float) -> Fault:
     """The values moved, and the target did not follow them as it would if only the rows were others."""
     pair, places = columns.pair, columns.places(feature)
     if len(places) != 1 or pair.b.summary.data.column(feature).type != "numeric":

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from scipy import special
 
-from cstg.drift.columns import Columns
+from cstg.drift.columns import ColumnShifts
 from cstg.drift.pair import Pair
 from cstg.results.comparison import Alarm
 
@@ -13,7 +13,7 @@ _PER_SPREAD, _MOST = 0.5, 0.6  # the allowance for a shift of one spread, and th
 _OTHER_UNITS = 2.0  # a ratio of the target's spreads
 
 
-def allowance(columns: Columns, broken: Collection[str]) -> float:
+def allowance(columns: ColumnShifts, broken: Collection[str]) -> float:
     """The share by which an effect may change merely because the rows are others.
 
     Where the truth is not a line, the best line depends on where the rows lie. And the slope of a chance or a

@@ -6,12 +6,12 @@ import numpy as np
 
 from cstg.data.fingerprints import shared_rows
 from cstg.data.spelling import fold
+from cstg.drift.change import Overlap
 from cstg.drift.matching import Names, context_distances
+from cstg.drift.sketch import Sketch
 from cstg.errors import InputError
 from cstg.messages.phrases import listing
 from cstg.results.audit import Audit
-from cstg.results.sketch import Sketch
-from cstg.stats.change import Overlap
 
 _SETTINGS = "target", "selector", "model", "scheme", "threshold"
 

@@ -7,8 +7,8 @@ from scipy import linalg, special
 
 from cstg.drift.contrasts import Contrasts
 from cstg.drift.pair import Pair
+from cstg.drift.sums import inverse_gram
 from cstg.results.comparison import Alarm
-from cstg.stats.sums import inverse_gram
 
 _LEVEL = 0.1  # the share of alpha
 

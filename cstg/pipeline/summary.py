@@ -10,10 +10,10 @@ from cstg.config import AuditConfig
 from cstg.data.records import TableSummary
 from cstg.discovery.records import Discoveries, Discovery, Inference
 from cstg.drift.comparison import compare_audits, sentences
+from cstg.drift.sketching import sketch_table
 from cstg.pipeline.builds import builds_of
 from cstg.pipeline.run import Run
 from cstg.pipeline.selection import usable_fits
-from cstg.pipeline.sketching import sketch_table
 from cstg.pipeline.verdict import with_verdict
 from cstg.reproducibility import evidence
 from cstg.reproducibility.records import StabilityAnalysis

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cstg.drift import sums
+from cstg.drift.change import Difference, EffectEstimate, Overlap, coefficients, confined_to
 from cstg.selection.slopes import partial_slopes
-from cstg.stats import sums
-from cstg.stats.change import Contrast, Estimate, Overlap, coefficients, confined_to
 
 
 @pytest.mark.parametrize(("dropped", "shared", "new"), [(200, 0, 100), (0, 500, 50), (80, 400, 80)])
@@ -13,8 +13,8 @@ def test_shared_rows_cost_neither_the_error_rate_nor_the_power(dropped, shared, 
     def rejected(shift):
         values = rng.normal(size=dropped + shared + new) + shift * (np.arange(-dropped - shared, new) >= 0)
         tables = values[: dropped + shared], values[dropped:]
-        means = [Estimate.of(one.mean(), one.std() / np.sqrt(len(one))) for one in tables]
-        return Contrast.of(*means, Overlap(*map(len, tables), shared)).p_value < 0.05
+        means = [EffectEstimate.of(one.mean(), one.std() / np.sqrt(len(one))) for one in tables]
+        return Difference.of(*means, Overlap(*map(len, tables), shared)).p_value < 0.05
 
     rng = np.random.default_rng(0)
     assert 0.025 < np.mean([rejected(0) for _ in range(1500)]) < 0.07

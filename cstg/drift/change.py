@@ -7,31 +7,31 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from cstg.stats.sums import inverse_gram
+from cstg.drift.sums import inverse_gram
 
 _MOST_NOISIER = 4.0  # the variance of a new row, over that of an old one
 _UNSHARED = 0.05**2  # of an estimate's variance: two runs never treat the same rows in quite the same way
 _RARE = 0.01  # how often a change in all contexts may be put down to some of them
 
 
-class Estimate(NamedTuple):
+class EffectEstimate(NamedTuple):
     """`values` (k,) and their `covariance` (k, k)."""
 
     values: np.ndarray
     covariance: np.ndarray
 
     @classmethod
-    def of(cls, value: float, error: float) -> "Estimate":
+    def of(cls, value: float, error: float) -> "EffectEstimate":
         return cls(np.array([value], float), np.array([[float(error) ** 2]]))
 
-    def mapped(self, matrix: np.ndarray) -> "Estimate":
+    def mapped(self, matrix: np.ndarray) -> "EffectEstimate":
         """The estimate of `matrix` (j, k) times the values."""
-        return Estimate(matrix @ self.values, matrix @ self.covariance @ matrix.T)
+        return EffectEstimate(matrix @ self.values, matrix @ self.covariance @ matrix.T)
 
-    def without(self, unknown: np.ndarray, variance: float) -> "Estimate":
+    def without(self, unknown: np.ndarray, variance: float) -> "EffectEstimate":
         """The same, with zero and this `variance` for the values that the mask `unknown` marks."""
         values, covariance = self.mapped(np.diag(1.0 - unknown))
-        return Estimate(values, covariance + np.diag(variance * unknown))
+        return EffectEstimate(values, covariance + np.diag(variance * unknown))
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Overlap:
 
 
 @dataclass(frozen=True, eq=False)
-class Contrast:
+class Difference:
     """An effect `before` and `after`, both (k,), in coordinates whose length is the effect's size.
 
     `after` is for the new rows alone, and `covariance` is that of the difference. `strength` is the
@@ -93,7 +93,9 @@ class Contrast:
     allowance: float = 0.0
 
     @classmethod
-    def of(cls, before: Estimate, after: Estimate, overlap: Overlap, allowance: float = 0.0) -> "Contrast":
+    def of(
+        cls, before: EffectEstimate, after: EffectEstimate, overlap: Overlap, allowance: float = 0.0
+    ) -> "Difference":
         """Contrast the estimates from two whole tables."""
         tiny = 1e-12 * np.eye(len(before.values))
         first, second = before.covariance + tiny, after.covariance + tiny
@@ -141,7 +143,7 @@ class Contrast:
         deviate = np.sqrt(critical - k + 1) - special.ndtri(0.2)
         return float(deviate * self.along(self.before).error + self.allowance * np.linalg.norm(self.before))
 
-    def along(self, direction: np.ndarray) -> "Contrast":
+    def along(self, direction: np.ndarray) -> "Difference":
         """The contrast in one coordinate, which is positive along `direction` (k,)."""
         length = np.linalg.norm(direction)
         row = (direction / length if length else np.eye(len(direction))[0])[None]
@@ -167,7 +169,7 @@ class Contrast:
         return float(np.sqrt(max(self.error**2 - self.before_error**2, 1e-24)))
 
 
-def coefficients(gram: np.ndarray, meat: np.ndarray, noise: float, rows: float, first: int) -> Estimate:
+def coefficients(gram: np.ndarray, meat: np.ndarray, noise: float, rows: float, first: int) -> EffectEstimate:
     """The `first` coefficients of a regression, with the larger of their sandwich and plain covariances.
 
     Parameters
@@ -187,7 +189,7 @@ def coefficients(gram: np.ndarray, meat: np.ndarray, noise: float, rows: float, 
     relative = np.linalg.solve(root, np.linalg.solve(root, robust).T)
     ratios, directions = np.linalg.eigh(relative)
     root = root @ directions
-    return Estimate(slopes[:first], (root * ratios.clip(1)) @ root.T)
+    return EffectEstimate(slopes[:first], (root * ratios.clip(1)) @ root.T)
 
 
 def confined_to(changes: np.ndarray, errors: np.ndarray, least: float) -> np.ndarray | None:

@@ -11,7 +11,7 @@ _RIDGE = 1e-6  # for each row; it gives copies of one column huge errors in plac
 _DEGREES = {1: 5, 2: 3, 3: 2, 4: 2}  # of the polynomial in so many continuous contexts
 
 
-class Profile(NamedTuple):
+class Marginals(NamedTuple):
     """Each (p,). Moments are of the values that are present, after pulling them in to `low` and `high`."""
 
     missing: np.ndarray
@@ -23,7 +23,7 @@ class Profile(NamedTuple):
     high: np.ndarray
 
 
-def profile(x: np.ndarray) -> Profile:
+def profile(x: np.ndarray) -> Marginals:
     """Describe the columns of x (n, p), in which NaN is missing."""
     ordered = np.sort(np.ascontiguousarray(x.T), axis=1).astype(float)
     absent = np.isnan(ordered)
@@ -48,7 +48,7 @@ def profile(x: np.ndarray) -> Profile:
     squares = np.where(absent, 0, np.square(values - mean[:, None]))
     variance = np.where(low < high, squares.sum(1) / present, 0)
     kurtosis = np.square(squares / np.where(variance > 0, variance, 1)[:, None]).sum(1) / present
-    return Profile(absent.mean(1), mean, np.sqrt(variance), kurtosis, top_count / present, low, high)
+    return Marginals(absent.mean(1), mean, np.sqrt(variance), kurtosis, top_count / present, low, high)
 
 
 def context_basis(amounts: np.ndarray, others: np.ndarray) -> np.ndarray:

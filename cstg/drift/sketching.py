@@ -7,11 +7,11 @@ import numpy as np
 
 from cstg.data import Dataset
 from cstg.data.fingerprints import row_fingerprints
-from cstg.results.sketch import BLANK, Sketch
+from cstg.drift import sums
+from cstg.drift.sketch import BLANK, Sketch
 from cstg.results.summary import Summary
 from cstg.selection.problem import Problem, problem_of
 from cstg.selection.slopes import partial_slopes
-from cstg.stats import sums
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 50_000, 5_000_000, 2000
 _MOST_SUMS = 400_000  # in the matrices of all contexts together
@@ -130,14 +130,14 @@ def _less_context(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return values - basis @ (basis.T @ values)
 
 
-def _standardised(x: np.ndarray, profile: sums.Profile) -> np.ndarray:
+def _standardised(x: np.ndarray, profile: sums.Marginals) -> np.ndarray:
     """x (n, p) pulled in and standardised. What is missing stays NaN."""
     return (x.clip(profile.low, profile.high) - profile.mean) / np.where(
         profile.spread > 0, profile.spread, 1
     )
 
 
-def _each_column(sample: _Sample) -> tuple[sums.Profile, np.ndarray, np.ndarray]:
+def _each_column(sample: _Sample) -> tuple[sums.Marginals, np.ndarray, np.ndarray]:
     """The columns' profile, and the target's slopes (C, p) in each alone with their errors."""
     profiles, slopes = [], []
     step = max(1, _BLOCK // len(sample.x))
@@ -148,7 +148,7 @@ def _each_column(sample: _Sample) -> tuple[sums.Profile, np.ndarray, np.ndarray]
         x[:, np.square(x).mean(0) < 1e-8] = 0  # the context says all that these columns do
         slopes.append(partial_slopes(x, sample.y, sample.units, np.arange(x.shape[1]), np.zeros(0, int)))
     values, errors = np.concatenate(slopes, axis=2)
-    return sums.Profile(*np.concatenate(profiles, axis=1)), values, np.maximum(errors, 1e-6)
+    return sums.Marginals(*np.concatenate(profiles, axis=1)), values, np.maximum(errors, 1e-6)
 
 
 def _parts(assignment: np.ndarray, contexts: int) -> list[np.ndarray]:
@@ -166,7 +166,7 @@ def _terms(
     dataset: Dataset,
     summary: Summary,
     sample: _Sample,
-    profile: sums.Profile,
+    profile: sums.Marginals,
     evidence: np.ndarray,
     room: int,
 ) -> _Terms:
@@ -194,10 +194,10 @@ def _terms(
 
 
 def _term_values(
-    x: np.ndarray, profile: sums.Profile, column: np.ndarray, power: Collection[int]
+    x: np.ndarray, profile: sums.Marginals, column: np.ndarray, power: Collection[int]
 ) -> np.ndarray:
     """(n, m) centred terms. A missing value counts as the term's mean."""
-    values = _standardised(x[:, column], sums.Profile(*(array[column] for array in profile)))
+    values = _standardised(x[:, column], sums.Marginals(*(array[column] for array in profile)))
     absent = np.isnan(values)
     values[absent] = 0
     for place, exponent in enumerate(power):
