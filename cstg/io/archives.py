@@ -6,8 +6,9 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -20,12 +21,12 @@ BLOCK = 1 << 20
 DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, pa.ArrowException)
 
 # How to open a compressed file, by its first bytes.
-_OPENERS: dict[bytes | tuple[bytes, ...], Callable[[str], Any]] = {
+_OPENERS: dict[bytes | tuple[bytes, ...], Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
     b"\xfd7zXZ\0": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(path, compression="zstd"),
-    b"\x04\x22\x4d\x18": lambda path: pa.input_stream(path, compression="lz4"),
+    b"\x28\xb5\x2f\xfd": lambda file: pa.input_stream(file, compression="zstd"),
+    b"\x04\x22\x4d\x18": lambda file: pa.input_stream(file, compression="lz4"),
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
@@ -49,18 +50,22 @@ def unpack(source: Source, settings: FileSettings, scratch: Path) -> Path:
     label, path = source.label, Path(source.path)
     with filesystem_errors(label):
         if not (source.is_local and path.is_file()):
-            options = {"block_size": 0} if source.path.startswith("http") else {}
+            # One streaming request. Without some size, fsspec would first send two others to learn it.
+            options = {"block_size": 0, "size": -1} if source.path.startswith("http") else {}
             stream = source.filesystem.open(source.path, "rb", **options)
-            path = _copy(stream, scratch / "fetched", label, settings, None)
+            path = _copy(stream, scratch / "fetched", label, settings, lambda: None)
         if not next(read_blocks(path), b""):
             raise InputError(f"{label} is empty. Save or download it again.")
     packed_size = path.stat().st_size
     for depth in range(3):
-        stream = _open_packed(path, label, settings, packed_size)
-        if stream is None:
-            check_unpacked(label, path.stat().st_size, None, settings)
-            return path
-        path = _copy(stream, scratch / f"unpacked-{depth}", label, settings, packed_size)
+        with path.open("rb") as file:
+            stream = _open_packed(file, label, settings, packed_size)
+            if stream is None:
+                check_unpacked(label, path.stat().st_size, None, settings)
+                return path
+            # What is unpacked so far is judged against the share of the source that it came from.
+            consumed = partial(_consumed, file, packed_size / path.stat().st_size)
+            path = _copy(stream, scratch / f"unpacked-{depth}", label, settings, consumed)
     raise InputError(f"{label} holds archives within archives. Unpack it, and give the table itself.")
 
 
@@ -88,26 +93,34 @@ def check_unpacked(label: str, size: int, packed_size: int | None, settings: Fil
         raise InputError(f"{label} {verb} more than the limit of {limit // 10**6:,} MB. {fix}")
 
 
-def _open_packed(path: Path, label: str, settings: FileSettings, packed_size: int) -> Any:
+def _consumed(file: BinaryIO, packed_per_byte: float) -> int:
+    """How many bytes of the source the part of `file` that has been read stands for."""
+    return int(file.tell() * packed_per_byte)
+
+
+def _open_packed(file: BinaryIO, label: str, settings: FileSettings, packed_size: int) -> Any:
     """A stream of what the file holds, or None if it is no archive. A workbook is none."""
-    start = next(read_blocks(path), b"")
+    start = file.read(16)
+    file.seek(0)
     for magic, opener in _OPENERS.items():
         if start.startswith(magic):
-            return opener(str(path))
+            return opener(file)
     if not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return None
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(file) as archive:
         check_unpacked(label, sum(member.file_size for member in archive.infolist()), packed_size, settings)
         if _WORKBOOK_PARTS.intersection(archive.namelist()):
             return None
         return archive.open(_only_member(label, archive))
 
 
-def _copy(stream: Any, path: Path, label: str, settings: FileSettings, packed_size: int | None) -> Path:
-    """Write `stream` to `path`, and stop at the limit."""
+def _copy(
+    stream: Any, path: Path, label: str, settings: FileSettings, consumed: Callable[[], int | None]
+) -> Path:
+    """Write `stream` to `path`, and stop at the limit. `consumed` gives the packed bytes read so far, if any."""
     with stream, path.open("wb") as out:
         while block := stream.read(BLOCK):
-            check_unpacked(label, out.tell() + len(block), packed_size, settings)
+            check_unpacked(label, out.tell() + len(block), consumed(), settings)
             try:
                 out.write(block)
             except OSError as error:

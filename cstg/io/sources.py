@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from cstg.config.reading import is_database
 from cstg.errors import CstgError, InputError, TransientError, UnreachableError
+from cstg.io.filesystems import open_url
 from cstg.io.text import natural_order
 from cstg.messages.phrases import printable, quote
 from cstg.messages.secrets import link
@@ -23,7 +23,7 @@ from cstg.messages.secrets import link
 _KINDS = (
     r".*\.(parquet|parq|pq)",
     r".*\.(csv|tsv|xlsx|xlsm|xlsb|xls|ods|feather|arrow)(\.(gz|bz2|xz|zst|lz4|zip))?",
-    r".*\.(sav|zsav|por|dta|sas7bdat|xpt|arff|h5ad)",
+    r".*\.(sav|zsav|por|dta|sas7bdat|xpt|arff|h5ad|rds|rda|rdata|adat)",
     r"(.*/)?(part[^/]*|\d+_\d+)|.*\.(txt|dat|data|tab)",
 )
 _HIDDEN = re.compile(r"(^|/)([._]|~\$)")
@@ -89,9 +89,18 @@ def filesystem_errors(label: str) -> Iterator[None]:
     except ValueError:
         raise InputError(f"{label} is not a path, or a URL of a kind that fsspec knows.") from None
     except Exception as error:
+        status = getattr(error, "status", None)
+        if status in (401, 403):
+            raise InputError(f"There is no permission to read {label}. Check its access rights.") from None
+        if isinstance(status, int) and status < 500 and status not in (408, 429):
+            raise InputError(
+                f"The server refuses {label} with the status {status}. Check the address."
+            ) from None
         errno = getattr(error, "errno", None)
-        cause = os.strerror(errno) if errno else type(error).__name__
-        raise TransientError(f"{label} could not be read ({cause}). Check that it can be reached.") from None
+        cause = os.strerror(errno) if errno and errno > 0 else type(error).__name__
+        cause = "its server fell silent" if "Timeout" in type(error).__name__ else cause
+        kind = UnreachableError if label.lower().startswith("http") else TransientError
+        raise kind(f"{label} could not be read ({cause}). Check that it can be reached.") from None
 
 
 def _expand(location: str, label: str) -> list[Source]:
@@ -100,11 +109,13 @@ def _expand(location: str, label: str) -> list[Source]:
         return [Source(None, location, label)]
     is_url = "://" in location
     if is_url:
-        filesystem, path = fsspec.core.url_to_fs(location)
+        filesystem, path = open_url(location)
     else:
         location = os.path.expanduser(location)
         filesystem, path = LocalFileSystem(), os.path.abspath(location)
     if location.lower().startswith(("http://", "https://")):
+        return [Source(filesystem, path, label)]
+    if is_url and _is_object(filesystem, path):
         return [Source(filesystem, path, label)]
     if filesystem.isdir(path):
         return _folder(filesystem, path, label)
@@ -123,6 +134,18 @@ def _expand(location: str, label: str) -> list[Source]:
     if not sources:
         raise InputError(f"No file matches {label}. Check the pattern.")
     return sources
+
+
+def _is_object(filesystem: Any, path: str) -> bool:
+    """Whether `path` is a file with content. Unlike `isdir`, this needs no right to list its bucket.
+
+    Unlike `isfile`, it lets the error through if the store is down.
+    """
+    try:
+        info = filesystem.info(path)
+    except (FileNotFoundError, PermissionError):
+        return False
+    return info["type"] == "file" and info["size"] != 0  # An empty object may stand for a folder.
 
 
 def _folder(filesystem: Any, folder: str, label: str) -> list[Source]:

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from fsspec.core import url_to_fs
-
 from cstg.errors import CstgError, InputError, TransientError
+from cstg.io.filesystems import open_url
 from cstg.messages.phrases import printable
 from cstg.messages.secrets import link
 from cstg.store.atomic import replacing
@@ -77,8 +76,7 @@ class Remote:
         """The file system and the path of `name`. Its errors lose their text, which may repeat a password."""
         try:
             # fsspec keeps a connection for each thread.
-            system, root = url_to_fs(_CACHES.sub("", self.url))
-            system.invalidate_cache()
+            system, root = open_url(_CACHES.sub("", self.url))
             root, mark, query = root.partition("?") if "://" in root else (root, "", "")
             yield system, "/".join([root.rstrip("/"), self.within + name]).rstrip("/") + mark + query
         except (CstgError, FileNotFoundError):

@@ -13,11 +13,11 @@ from typing import Any
 
 import psutil
 from fsspec import get_filesystem_class
-from fsspec.core import url_to_fs
 
 from cstg.config import AuditConfig
 from cstg.config.file import split_chain
 from cstg.config.reading import is_database
+from cstg.io.filesystems import open_url
 from cstg.io.sources import filesystem_errors
 from cstg.io.text import natural_order
 from cstg.messages.secrets import link
@@ -98,8 +98,7 @@ def _matches(source: str) -> dict[str, list[dict[str, Any]]]:
         for protocol in re.findall(r"(\w+cache)(?:://)?::", wrappers):
             get_filesystem_class(protocol).clear_instance_cache()
         return {wrappers + name: files for name, files in _matches(target).items()}
-    system, pattern = url_to_fs(source)
-    system.invalidate_cache()
+    system, pattern = open_url(source)
     if source.startswith(("http://", "https://")):
         return {source: [system.info(pattern)]}
     if not glob.has_magic(pattern) or system.exists(pattern):

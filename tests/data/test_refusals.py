@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 import tomli_w
 
@@ -138,6 +139,14 @@ def test_unpacking_stops_at_the_limit(save, refusal):
         out.writestr("a.csv", content)
     for packed in (gzip.compress(content), archive.getvalue(), content):
         assert "--max-megabytes" in refusal(save(packed), target="y", max_megabytes=1)
+
+
+@pytest.mark.parametrize("codec", ["gzip", "zstd"])
+def test_the_ratio_is_judged_as_a_file_unpacks(codec, save, refusal):
+    """By its whole size, this file could swell to 4.8 GB."""
+    member = pa.compress(b"1,2\n" * 10**6, codec, asbytes=True)
+    path = save((member * 100).ljust(24 * 10**6, b"\0"))
+    assert "decompresses to more than the limit of 250 MB" in refusal(path, target="y")
 
 
 def test_one_far_off_cell_does_not_exhaust_the_memory(tmp_path, refusal):
