@@ -17,6 +17,7 @@ from cstg.io import numerals
 from cstg.io.archives import BLOCK, damaged, read_blocks
 from cstg.io.decoding import as_utf8
 from cstg.io.dialect import LONGEST_LINE, count_lines, detect_dialect, long_cells
+from cstg.io.geo import cut_series_matrix, split_tabs
 from cstg.io.layout import Row, assemble, filled, find_layout
 from cstg.io.table import Table, check_size, is_text
 from cstg.io.text import name_key
@@ -51,7 +52,11 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     Columns of plain numbers as numbers and all others as text, with the guesses in `files`.
     """
     path, encoding = as_utf8(path, label, settings.encoding, scratch)
-    skip = _comment_lines(path) if settings.skip_rows is None else settings.skip_rows
+    if series := cut_series_matrix(path, scratch / "series"):
+        path, (skip, comments) = scratch / "series", series
+    else:
+        skip = _comment_lines(path) if settings.skip_rows is None else settings.skip_rows
+        comments = [line for line in itertools.islice(_lines(path), skip) if line.startswith("!")]
     lines = _first_lines(path, label, skip)
     separator = settings.separator
     if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
@@ -64,9 +69,6 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
         raise dialect.open_quote(skip + 1)
     rows = [row for _, row in numbered]
     layout = find_layout(label, rows, settings)
-    # GEO describes the samples in lines that start with "!".
-    comments = (line for line in itertools.islice(_lines(path), skip) if line.startswith("!"))
-    preamble = [row for _, row in dialect.split(comments)]
     skip += numbered[layout.start - 1][0] if layout.start else 0
     body = [row for row in rows[layout.start :] if filled(row)]
     header, width = None, _usual_width(body)
@@ -96,6 +98,9 @@ def read_delimited(path: Path, label: str, settings: FileSettings, scratch: Path
     if columns is None:
         raise damaged(label)
 
+    # Each line about the samples is split alone, so that a stray quotation mark harms no other.
+    preamble = [split_tabs(line) if "\t" in line else next(dialect.split([line]))[1] for line in comments]
+    preamble = [(row + [""] * width)[:width] for row in preamble if len(row) > 1 and not filled(row[width:])]
     head = [*preamble, *(header if header and row is layout.header else row for row in layout.head)]
     table = assemble(
         label, replace(layout, header=header, head=head, skipped=layout.skipped + remarks), columns, settings

@@ -118,14 +118,14 @@ def _is_word(cell: str) -> bool:
 
 
 class _Body:
-    """What data rows look like, from up to 200 of their columns."""
+    """What data rows look like, from about 200 of their columns."""
 
     def __init__(self, body: Sequence[Row]) -> None:
         width = max(map(len, body))
         self.usually_filled = int(np.median([filled(row) for row in body]))
         self.numeric: list[int] = []
         self.levels: dict[int, list[str]] = {}
-        for column in sorted({*range(0, width, width // 200 + 1), width - 1}):
+        for column in sorted({*range(0, width, width // 200 + 1), *range(min(width, 12)), width - 1}):
             cells = [row[column] for row in body if column < len(row)]
             if sum(map(is_number, cells)) > 2 * sum(map(_is_word, cells)):
                 self.numeric.append(column)
@@ -154,6 +154,15 @@ class _Body:
         """Whether a row could be a header."""
         return self.words(row) >= max(1, len(self.numeric) / 2) and not self.recurs(row)
 
+    def unseen(self, row: Row, below: Sequence[Row]) -> list[bool]:
+        """For each of a row's words in a column of a few levels, whether it is none of the levels `below`."""
+        found = []
+        for column in (column for column in self.levels if column < len(row) and _is_word(row[column])):
+            levels = [fold(other[column]) for other in below if column < len(other) and other[column].strip()]
+            if 2 <= len(set(levels)) <= len(levels) / 3:
+                found.append(fold(row[column]) not in levels)
+        return found
+
     def is_subheader(self, row: Row, below: Sequence[Row]) -> bool:
         """Whether a row under the header describes the columns, with units or a survey's questions.
 
@@ -163,13 +172,7 @@ class _Body:
             return False
         if self.words(row) > 0 and not self.recurs(row):
             return True
-        unseen = []
-        for column in (column for column in self.levels if column < len(row) and _is_word(row[column])):
-            answers = [
-                fold(other[column]) for other in below if column < len(other) and other[column].strip()
-            ]
-            if 2 <= len(set(answers)) <= len(answers) / 3:
-                unseen.append(fold(row[column]) not in answers)
+        unseen = self.unseen(row, below)
         has_question = any(cell.endswith(("?", '"}')) and _is_word(cell) for cell in row)
         return all(unseen) and bool(unseen) and len(unseen) + self.words(row) + has_question >= 2
 
@@ -192,7 +195,10 @@ def _find_header(rows: Sequence[Row], full: list[int], body: _Body, settings: Fi
             return best
     if wordy := list(itertools.takewhile(lambda index: body.is_wordy(rows[index]), full)):
         return max(wordy, key=lambda index: len({cell for cell in rows[index] if cell.strip()}))
-    return full[0] if settings.header or _holds_names(rows[full[0]], body, settings) else None
+    # Numbered samples, each with a column of detection calls: 1, call, 2, call.
+    unseen = [] if settings.names else body.unseen(rows[full[0]], rows[full[0] + 1 :])
+    heads_levels = len(unseen) >= 3 and all(unseen)
+    return full[0] if settings.header or heads_levels or _holds_names(rows[full[0]], body, settings) else None
 
 
 def _holds_names(row: Row, body: _Body, settings: FileSettings) -> bool:

@@ -4,6 +4,7 @@ import fnmatch
 import itertools
 import os
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,15 @@ from cstg.config.reading import FileSettings
 from cstg.errors import InputError
 from cstg.io import numerals
 from cstg.io.frames import unambiguous_text
+from cstg.io.geo import by_tag
 from cstg.io.spread import spread_long
 from cstg.io.table import Table, as_text, check_size, is_numeric, make_table
 from cstg.io.text import MISSING_AMONG_NUMBERS, fold, label_key, name_key
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, listing, printable, quote
 from cstg.messages.secrets import link
+
+_QUALITY = re.compile(r"(?i)(^|[\W_])(calls?|detection|p.?val(ue)?s?)([\W_]|$)")
 
 
 def orient(tables: list[Table], settings: FileSettings) -> list[Table]:
@@ -72,10 +76,27 @@ def orient(tables: list[Table], settings: FileSettings) -> list[Table]:
 
 def _is_headed_by(table: Table, ids: set[str]) -> bool:
     """Whether a row above a table's data consists largely of `ids`, and its first column does not."""
+    table, _ = _without_calls(table)
     shared = max((len(ids.intersection(map(label_key, row))) for row in table.head), default=0)
     if shared < max(3, min(len(ids), len(table.names)) / 2):
         return False
     return ids.isdisjoint(map(label_key, filter(None, as_text(table.columns[0]).to_pylist())))
+
+
+def _without_calls(table: Table) -> tuple[Table, int]:
+    """The table without the detection calls or p-values that stand beside each sample, and how many those were."""
+    headed = [_QUALITY.search(name) is not None for name in table.names]
+    words = [_holds_words(column) for column in table.columns]
+    calls = {
+        index for index in range(2, len(words)) if headed[index] or (words[index] and not words[index - 1])
+    }
+    if len(calls) < max(3, len(words) / 4) or all(headed[1:]):
+        return table, 0
+    kept = [index for index in range(len(words)) if index not in calls]
+    names, columns, *head = (
+        [row[index] for index in kept] for row in (table.names, table.columns, *table.head)
+    )
+    return replace(table, names=names, columns=columns, head=head), len(calls)
 
 
 def _named(tables: list[Table], names: list[str]) -> list[bool]:
@@ -95,10 +116,11 @@ def _named(tables: list[Table], names: list[str]) -> list[bool]:
 
 def _transpose(table: Table, ids: set[str], settings: FileSettings) -> Table:
     """One table with its rows as columns. `ids` are the samples that other files list."""
+    table, calls = _without_calls(table)
     check_size(f"Transposed, {table.label}", len(table.names) - 1, table.rows, settings)
     annotations = _annotations(table, ids)
     samples = [index for index in range(len(table.names)) if index not in annotations]
-    if not samples or not table.rows:
+    if not samples or not (table.rows or len(table.head) > 1):
         raise InputError(f"{table.label} has no values to transpose. Check the file, and --separator.")
     label_column = next(
         (index for index in annotations if _holds_words(table.columns[index])), annotations[0]
@@ -106,8 +128,8 @@ def _transpose(table: Table, ids: set[str], settings: FileSettings) -> Table:
     names = table.shown(label_column).fill_null("").to_pylist()
     columns = _rows_as_columns([table.columns[index] for index in samples], table.decimal)
     head = [(row[label_column], [row[index] for index in samples]) for row in table.head]
-    described = _describe_samples([row for row in head if any(row[1])], ids, settings)
-    if settings.id and name_key(settings.id) not in map(name_key, [*described, *names]):
+    described, unused = _describe_samples(by_tag(row for row in head if any(row[1])), ids, settings)
+    if names and settings.id and name_key(settings.id) not in map(name_key, [*described, *names]):
         names[0] = settings.id  # Samples that are numbered pass for a row of data.
     turned = make_table(table.label, [*described, *names], [*map(pa.array, described.values()), *columns])
     turned.decimal, turned.point_in_doubt = table.decimal, table.point_in_doubt
@@ -120,6 +142,12 @@ def _transpose(table: Table, ids: set[str], settings: FileSettings) -> Table:
     message += quote(table.names[label_column]) + (
         f". Left out as annotations: {listing(others)}." if others else "."
     )
+    if calls:
+        message += (
+            f" The {count(calls, 'column')} of detection calls or p-values beside the samples are left out."
+        )
+    if unused:
+        message += f" As another file describes the samples, these need an option that names them: {listing(unused)}."
     turned.findings.append(Finding("transposed", "info", message))
     return turned
 
@@ -150,28 +178,37 @@ def _holds_words(column: Any) -> bool:
 
 def _describe_samples(
     head: list[tuple[str, list[str]]], ids: set[str], settings: FileSettings
-) -> dict[str, list[str]]:
+) -> tuple[dict[str, list[str]], list[str]]:
     """The columns that the rows above the values give: the samples' IDs, and what is said about them.
 
-    Rows above the IDs are a preamble. They are used if a setting names them, or if they read "age: 61"
-    and no other file describes the samples.
+    Rows above the IDs, and GEO's that start with "!", are a preamble. They are used if a setting names them, or if
+    they read "age: 61" and no other file describes the samples. Also returns the tags of those that go unused.
     """
     wanted = set(map(name_key, settings.study_columns))
-    merit = {}
+    rows, merit = [], {}
     for position, (name, cells) in enumerate(head):
+        is_remark = name.startswith("!")
+        tags = {cell.partition(": ")[0] for cell in cells if cell}
+        if is_tagged := len(tags) == 1 and all(": " in cell for cell in cells if cell):
+            name, cells = tags.pop(), [cell.partition(": ")[2] for cell in cells]
+        rows.append((name, cells, is_remark, is_tagged))
         has_fractions = any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in cells)
         if len(set(cells)) > 0.9 * len(cells) and not has_fractions and name_key(name) not in wanted:
-            merit[position] = (len(ids.intersection(map(label_key, cells))), not name.startswith("!"))
+            is_named = is_remark and name_key(name) == name_key(settings.id or "")
+            merit[position] = (len(ids.intersection(map(label_key, cells))), is_named, not is_remark)
     id_row = max(merit, key=merit.__getitem__, default=-1)
-    described = {settings.id or "sample_id": head[id_row][1]} if merit else {}
-    for position, (name, cells) in enumerate(head):
-        keys = {cell.partition(": ")[0] for cell in cells if cell}
-        is_keyed = len(keys) == 1 and all(": " in cell for cell in cells if cell)
-        if is_keyed:
-            name, cells = keys.pop(), [cell.partition(": ")[2] for cell in cells]
-        if position > id_row or name_key(name) in wanted or (is_keyed and not ids):
+    described, unused = {settings.id or "sample_id": rows[id_row][1]} if merit else {}, []
+    for position, (name, cells, is_remark, is_tagged) in enumerate(rows):
+        is_below = position > id_row and not is_remark and not (merit and rows[id_row][2])
+        if (
+            is_below
+            or name_key(name) in {*wanted, *map(name_key, settings.text_columns)}
+            or (is_tagged and not ids)
+        ):
             described.setdefault(name, cells)
-    return described
+        elif is_tagged and position != id_row:
+            unused.append(name)
+    return described, unused
 
 
 def _rows_as_columns(columns: list[Any], decimal: str | None) -> list[Any]:

@@ -98,6 +98,78 @@ def test_a_geo_series_brings_its_own_target(save, load):
     assert dataset.classes == ("normal", "tumour") and dataset.features == tuple(measured(0).columns)
 
 
+def shifted_series(above="", quote='"', end="!series_matrix_table_end\n"):
+    """Every third sample has no stage, so its later characteristics stand a line higher."""
+    about = [
+        [f"y: {k % 2}", *[f"stage: {'I' * (1 + k % 4)}"] * (k % 3 > 0), f"Grade:{k % 5}"] for k in range(60)
+    ]
+    about[7] = ["grade: 2", "y: 1; stage: IIII"]
+    rows = [["!Sample_title", *(f'5" biopsy {k}' for k in range(60))], ["!Sample_protocol", *"ab" * 30]]
+    rows += [["!Sample_characteristics_ch1", *([*own, "", ""][line] for own in about)] for line in range(3)]
+    lines = [
+        "\t".join([name, *(f"{quote}{cell}{quote}" for cell in cells)]).rstrip() for name, *cells in rows
+    ]
+    table = in_rows(measured(0)).rename_axis("ID_REF").to_csv(sep="\t")
+    return above + "\n".join([*lines, "!series_matrix_table_begin", table]) + end
+
+
+SERIES = {
+    "plain": shifted_series(),
+    "no quotes": shifted_series(quote=""),
+    "no end": shifted_series(end=""),
+    "text below": shifted_series(end="!series_matrix_table_end\nDownloaded\t2024\n"),
+    "an open quote": shifted_series('!Series_summary\t"A 3" tumour,\nand more; of it\n\n'),
+    "a long preamble": shifted_series('!Series_contributor\t"A,,B"\nwrapped\n' * 500),
+    "Windows": shifted_series().replace("\n", "\r\n").encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("way", SERIES)
+def test_characteristics_are_read_by_their_own_tags(way, save, load, assert_same):
+    number = np.arange(60)
+    about = pd.DataFrame({"y": number % 2, "Grade": number % 5}, IDS)
+    about["stage"] = np.where(number % 3, ["I" * (1 + k % 4) for k in number], None)
+    dataset = load(save(SERIES[way]), target="y", transpose=True)
+    assert dataset.features == ("grade", "stage", *measured(0))
+    assert_same(dataset, load(about.join(measured(0)), target="y"))
+
+
+def test_a_series_without_values_describes_the_samples_of_another_file(save, load):
+    described = shifted_series().partition("G0\t")[0] + "!series_matrix_table_end\n"
+    files = [save(described, "series.txt"), save(in_rows(measured(0)).to_csv(), "counts.csv")]
+    assert load(files, **ROLES, transpose=True).features == ("grade", "stage", *measured(0))
+
+
+def test_a_series_joined_on_its_titles_brings_no_remarks_as_features(save, load, found):
+    outcomes = pd.DataFrame({"sample": [f'5" biopsy {k}' for k in range(60)], "days": np.arange(60) / 7})
+    dataset = load(
+        [save(shifted_series(), "series.txt"), save(outcomes)], id="sample", target="days", transpose=True
+    )
+    assert dataset.features == tuple(measured(0)) and '"stage"' in found(dataset)["transposed"].message
+
+
+@pytest.mark.parametrize(
+    "beside", [["call"], ["call.{}"], ["{} A/P"], ["Detection Pval"], ["{}_call", "{}_p-value"]]
+)
+@pytest.mark.parametrize("samples", [38, 150])
+def test_numbered_samples_with_calls_beside_them(beside, samples, save, load):
+    rng = np.random.default_rng(0)
+    values = rng.integers(-500, 9000, (40, samples))
+    header, columns = ["Gene Accession Number"], [[f"M{k}_at" for k in range(40)]]
+    for sample in range(samples):
+        header += [str(sample + 1), *(name.format(sample + 1) for name in beside)]
+        columns.append(values[:, sample])
+        columns += [
+            rng.random(40).round(4) if "val" in name else rng.choice(list("APM"), 40) for name in beside
+        ]
+    outcomes = pd.DataFrame({"patient": np.arange(samples) + 1, "y": np.arange(samples) % 2})
+    files = [
+        save(pd.DataFrame(dict(enumerate(columns))).to_csv(header=header, index=False)),
+        save(outcomes, "y.csv"),
+    ]
+    np.testing.assert_array_equal(load(files, id="patient", target="y", transpose=True).x, values.T)
+
+
 def test_genes_that_share_a_name_are_all_kept(samples, save, load, found):
     frame = measured(0).rename(columns={"G1": "G0", "G2": "G0"})
     dataset = load([save(in_rows(frame).to_csv()), samples], **ROLES, transpose=True)
