@@ -5,29 +5,27 @@ cstg's code from the archive beside it.
 """
 
 import sys
+import zipimport
 from importlib import import_module
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
-from mlflow.pyfunc import PythonModel, scoring_server
+from mlflow.pyfunc import PythonModel
 
 
 class ServedModel(PythonModel):
     def load_context(self, context: Any) -> None:
-        archive = context.artifacts["code"]
-        sys.path.append(archive)
-        package = Path(archive).stem
+        package = _import_archive(context.artifacts["code"])
         files = {file.name: file.read_bytes() for file in Path(context.artifacts["model"]).iterdir()}
         if "panel.json" in files:
             frozen = import_module(f"{package}.signature.panel").FrozenPanel.from_files(files)
             self.model = import_module(f"{package}.signature.model").Panel(frozen)
         else:
             self.model = import_module(f"{package}.results.model").FittedModel.from_files(files)
-        # MLflow's server asks the signature for the type of each column of a CSV request, and fails on "any".
-        scoring_server.parse_csv_input = _read_csv
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
         params = params or {}
@@ -58,12 +56,15 @@ def _rows(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _read_csv(csv_input: Any, schema: Any = None) -> pd.DataFrame:
-    """As text, for the model to read as it read the audited table. Other models keep MLflow's reading."""
-    if schema is None or any(column.to_dict()["type"] != "any" for column in schema):
-        return _read_typed_csv(csv_input, schema)
-    return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
+def _import_archive(archive: str) -> str:
+    """Import the package in a zip file, without adding to the host's search path. Returns its name, which is unique."""
+    name = Path(archive).stem
+    if name not in sys.modules:
+        spec = zipimport.zipimporter(archive).find_spec(name)
+        assert spec and spec.loader, "the archive holds a package of its own name"
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return name
 
 
-_read_typed_csv = scoring_server.parse_csv_input
 set_model(ServedModel())

@@ -35,10 +35,15 @@ class Only:
 allowed = {*sys.stdlib_module_names, *json.loads(sys.argv[1])}
 sys.meta_path.insert(0, Only())
 import mlflow, pandas
+from mlflow.pyfunc import scoring_server
 
-rows = pandas.read_parquet(sys.argv[2])
+def host():
+    return dict(vars(scoring_server)), dict(vars(pandas)), list(sys.path), list(sys.meta_path)
+
+rows, before = pandas.read_parquet(sys.argv[2]), host()
 models = [mlflow.pyfunc.load_model(folder, suppress_warnings=True) for folder in sys.argv[3:]]
 print(json.dumps([model.predict(rows).tolist() for model in models]))
+assert host() == before, "a model changed its host"
 """
 
 
@@ -140,7 +145,7 @@ def test_the_signature_names_only_what_is_needed_and_the_example_is_made_up(mode
     assert opened(folder).metadata.signature.inputs.input_names() == panel.columns
 
 
-def test_the_server_takes_each_of_its_formats_and_explains_a_bad_request(models, rows):
+def test_the_server_takes_json_and_parquet_and_explains_a_bad_request(models, rows):
     from fastapi.testclient import TestClient
     from mlflow.pyfunc import scoring_server
 
@@ -154,7 +159,7 @@ def test_the_server_takes_each_of_its_formats_and_explains_a_bad_request(models,
         {"json": {"inputs": as_json("records")}},
         {"json": {"instances": as_json("records")}},
         {"json": {"inputs": rows.astype(str).fillna("").to_dict("list")}},
-        {"content": rows.to_csv(index=False), "headers": {"Content-Type": "text/csv"}},
+        {"content": rows.to_parquet(), "headers": {"Content-Type": scoring_server.CONTENT_TYPE_PARQUET}},
     ]
     for request in requests:
         answer = web.post("/invocations", **request).json()
@@ -189,7 +194,7 @@ def test_forms_are_merged_as_they_were_in_the_audit(tmp_path):
     np.testing.assert_array_equal(served.predict(export), model.predict(export))
 
 
-def test_models_predict_with_their_requirements_alone(models, rows, tmp_path):
+def test_models_predict_with_their_requirements_alone_and_leave_their_host_as_it_was(models, rows, tmp_path):
     folders = [folder for _, folder in models.values()]
     pinned = list(map(Requirement, (folders[0] / "requirements.txt").read_text().split()))
     assert all(str(one.specifier) == f"=={version(one.name)}" for one in pinned)
