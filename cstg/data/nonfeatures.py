@@ -20,6 +20,14 @@ _DATE_WORDS = vocabulary("date time datetime timestamp day dt dob datum created 
 _MEASURE_WORDS = vocabulary("x t f feature age dose rank count score size depth distance")
 _MEASURE_WORDS |= vocabulary("time hour hours day days week weeks month months year years")
 _TEXT_WORDS = vocabulary("comment comments note notes remark remarks description text 备注")
+_DATE_NAME = re.compile(
+    r"((?<!candi)(?<!man)(?<!vali)(?<!up)date|datum|dt|日期)\b|\b(fecha|dob|dod|datetime|timestamp)\b"
+)
+_SPAN_NAME = re.compile(r"\w to date|\b(since|between|diff|difference|delta|gap|per|age|days|count|total)\b")
+# How SomaScan describes the run of the assay, and not the sample.
+_SOMASCAN_RUN = re.compile(
+    r"ScannerID|PlatePosition|SlideId|Subarray|HybControlNormScale|RowCheck|(NormScale|ANMLFractionUsed)_\w+"
+)
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d{2}:?(\d{2})?)?"
 _DATE = re.compile(
@@ -57,12 +65,16 @@ def guess_role(name: str, cells: Cells, *, unnamed: bool = False, first: bool = 
 
     Returns
     -------
-    "index", "id", "date" or "text", or None for a feature.
+    "index", "id", "date", "text" or "technical", or None for a feature.
     """
     if name.lower() in ("redcap_repeat_instance", "repeat instance"):
         return "index"
+    if _SOMASCAN_RUN.fullmatch(name):
+        return "technical"
     if isinstance(cells, Levels):
         return None if cells.ticks else _text_role(name, cells, unnamed)
+    if _names_date(name) and _are_serial_dates(cells.present):
+        return "date"
     return _number_role(name, cells, unnamed, first) if cells.whole else None
 
 
@@ -107,6 +119,17 @@ def _are_dates(values: np.ndarray) -> bool:
     if low > 19_000_000 and high < 21_000_000:
         return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
     return any(low > 6e8 * unit and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+
+
+def _names_date(name: str) -> bool:
+    """Whether a column's name is that of a date, as "visit_date" is and "sales_to_date" is not."""
+    spaced = " ".join(words(name))
+    return _DATE_NAME.search(spaced) is not None and _SPAN_NAME.search(spaced) is None
+
+
+def _are_serial_dates(values: np.ndarray) -> bool:
+    """Whether numbers are a spreadsheet's days from 1900, between 1910 and 2100, but for a few missing codes."""
+    return bool(np.mean((values > 3_653) & (values < 73_051)) >= 0.8)
 
 
 def _many_labels(name: str, distinct: int, rows: int) -> bool:

@@ -18,7 +18,7 @@ def coded(frame):
     """The frame with numbers for its words, and their labels."""
     frame, labels = frame.copy(), {}
     for name in frame.select_dtypes(exclude="number"):
-        codes, levels = pd.factorize(frame[name])
+        codes, levels = pd.factorize(frame[name], sort=True)
         frame[name] = np.where(codes < 0, np.nan, codes + 1)
         labels[name] = dict(enumerate(levels, start=1))
     return frame, labels
@@ -156,3 +156,20 @@ def test_a_sparse_matrix_is_its_dense_table(kind):
 def test_a_huge_sparse_matrix_is_refused_before_it_is_made_dense():
     with pytest.raises(cstg.InputError, match="--max-cells"):
         cstg.audit(scipy.sparse.coo_array((1_000_000, 100_000)), target=-1)
+
+
+@pytest.mark.parametrize(
+    "name", ["visit_date", "VisitDate", "Date of birth", "RANDDT", "dob", "Geburtsdatum", "date_to"]
+)
+def test_a_spreadsheets_serial_dates_are_dates(name, noise, load):
+    days = np.random.default_rng(0).integers(12_000, 46_000, 400)
+    for serial in (days, days + 0.25, np.r_[days[:390], [0] * 10]):
+        assert load(noise.assign(**{name: serial}), target="y").describe()["left_out"] == {name: "date"}
+    assert name in load(noise.assign(**{name: days}), target="y", keep=name).features
+
+
+@pytest.mark.parametrize(
+    "name", ["income", "sales_to_date", "survival_time", "steps_day", "candidate", "age_at_date"]
+)
+def test_amounts_of_that_size_are_no_dates(name, noise, load):
+    assert name in load(noise.assign(**{name: np.arange(45_000, 45_400)[::-1]}), target="y").features
