@@ -95,9 +95,9 @@ def assemble(inputs: Inputs, fits: list[Fit]) -> Selection:
 
 
 @task("stability")
-def measure_stability(inputs: Inputs, tuning: Tuning, selected: Selection) -> StabilityAnalysis:
+def measure_stability(inputs: Inputs, selected: Selection, discoveries: Discoveries) -> StabilityAnalysis:
     """Compute Nogueira's stability with its intervals, and the stable lists."""
-    analysis = stability.measure_stability(inputs, tuning, selected)
+    analysis = stability.measure_stability(inputs, selected, discoveries)
     stable = count(len(analysis.features.stable), "stable feature")
     say(f"The stability is {measured(analysis.stability)}, with {stable}.")
     return analysis

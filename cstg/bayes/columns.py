@@ -1,16 +1,16 @@
 """The features' columns, standardised and with their gaps filled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cstg.glm.noise import winsorising_limits
+from cstg.glm.penalties import tuned_ridge
 
 _MOST_IMPUTED = 300
 _MOST_PREDICTORS = 40
 _MOST_IMPUTING_ROWS = 5000
 _MANY_LEVELS, _RARE = 16, 0.005
-_RIDGES = np.logspace(-3, 2, 11)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,15 @@ class StandardColumns:
         """(p,) whether a column is a level, with few of the rows, of a feature with many levels."""
         return (np.bincount(self.feature_of)[self.feature_of] > _MANY_LEVELS) & (self.centre < _RARE)
 
+    def take(self, rows: np.ndarray, columns: np.ndarray) -> "StandardColumns":
+        """Some rows of some ascending columns, on the same scale."""
+        lines, missing = (cells(part, columns, rows) for part in (self.lines, self.missing))
+        each = {
+            name: getattr(self, name)[columns]
+            for name in ("centre", "scale", "low", "high", "feature_of", "usable")
+        }
+        return replace(self, lines=lines, missing=missing, **each)
+
     def of(self, feature: int) -> np.ndarray:
         """The columns of one feature."""
         return np.arange(*np.searchsorted(self.feature_of, [feature, feature + 1]))
@@ -44,6 +53,11 @@ class StandardColumns:
     def correlations(self, columns: np.ndarray) -> np.ndarray:
         """(len(columns), p) the size of their correlation with every column."""
         return np.abs(self.lines[columns] @ self.lines.T) / self.lines.shape[1]
+
+
+def cells(matrix: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(p, n) -> (len(columns), len(rows))."""
+    return (matrix if len(columns) == len(matrix) else matrix[columns]).take(rows, axis=1)
 
 
 def prepare(x: np.ndarray, feature_of: np.ndarray, signal: np.ndarray) -> StandardColumns:
@@ -107,9 +121,4 @@ def _expected(lines: np.ndarray, column: int, gaps: np.ndarray, others: np.ndarr
     predictors = lines[np.argsort(-closeness, kind="stable")[:count]].astype(float)
     predictors -= predictors[:, seen].mean(1, keepdims=True)
     known, wanted = predictors[:, seen], lines[column, seen].astype(float)
-    strengths, directions = np.linalg.eigh(known @ known.T)
-    projected = directions.T @ (known @ wanted)
-    inverse = 1 / (strengths + len(seen) * _RIDGES[:, None])
-    unexplained = wanted @ wanted - (2 * inverse - strengths * inverse**2) @ projected**2
-    best = np.argmin(unexplained / (len(seen) - 1 - 1.4 * inverse @ strengths) ** 2)
-    return directions @ (projected * inverse[best]) @ predictors[:, gaps]
+    return tuned_ridge(known, wanted, len(seen) - 1) @ predictors[:, gaps]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from cstg.bayes.columns import StandardColumns
+from cstg.bayes.columns import StandardColumns, cells
 
 RESCALINGS = 2  # the first curves only put a column on another scale
 _QUANTILES = np.concatenate([[0], ndtr(np.linspace(-2.8, 2.8, 29)), [1]])
@@ -26,6 +26,13 @@ class Curves:
     offered: np.ndarray
     segment: np.ndarray
     along: np.ndarray
+
+    def take(self, rows: np.ndarray, columns: np.ndarray) -> "Curves":
+        """The same curves in some rows of some ascending columns."""
+        knots, heights, offered = (part[columns] for part in (self.knots, self.heights, self.offered))
+        return Curves(
+            knots, heights, offered, cells(self.segment, columns, rows), cells(self.along, columns, rows)
+        )
 
     def values(self, columns: np.ndarray, curves: np.ndarray) -> np.ndarray:
         """(m, n) the rows' values of m curves."""

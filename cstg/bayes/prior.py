@@ -32,8 +32,7 @@ class Prior:
     """
 
     def __init__(self, dictionary: Dictionary, terms: np.ndarray, expected_size: float) -> None:
-        columns = dictionary.columns
-        total = len(np.unique(columns.feature_of[columns.usable]))
+        total = dictionary.candidates
         # One more term, without features, fills the empty slots.
         features = np.vstack([dictionary.features(terms), [NONE, NONE]])
         known, place = np.unique(features, return_inverse=True)

@@ -7,6 +7,8 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from cstg.glm.splines import quantile_splines
+
 _COVERED = 0.25  # of a profile's full height
 _LEAST_SHARE = 0.15
 _FEWEST_ROWS = 8
@@ -150,19 +152,6 @@ def _parts(block: tuple[int, ...], values: np.ndarray) -> list[Ramp]:
         _ramp(block, values, [0.45, 0.7], [0, 1]),
         _ramp(block, values, [0.2, 0.5, 0.8], [0, 1, 0]),
     ]
-
-
-def quantile_splines(values: np.ndarray, count: int) -> np.ndarray:
-    """(at most count, n) linear splines that sum to 1, with knots at quantiles of `values` (n,)."""
-    knots = np.unique(values)
-    if len(knots) > count:
-        knots = np.unique(np.quantile(values, np.linspace(0, 1, count)))
-    return spline_basis(values, knots)
-
-
-def spline_basis(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """(len(knots), n) linear splines that sum to 1, each with its peak at one knot."""
-    return np.array([np.interp(values, knots, heights) for heights in np.eye(len(knots))])
 
 
 def baseline_of(context: Context, units: int) -> np.ndarray:

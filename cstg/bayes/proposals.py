@@ -7,6 +7,7 @@ from cstg.glm.solver import Whitened
 
 _MOST_LINES = 2000
 _BEST = 60  # of each kind of term
+_LOCAL = 10  # lines within contexts are cheap to score, and always proposed
 _RIVALS = 10
 _MOST_FOCUS = 30
 _PAIR_OPERATIONS = 4e9
@@ -18,17 +19,23 @@ def propose(dictionary: Dictionary, problem: Whitened, likely: np.ndarray, hints
 
     `hints` (p,) is from 0 to 1, and puts columns first where not all pairs of columns can be tried.
     """
-    linear = problem.linear
-    residuals = problem.dependence.solve(linear.residuals) * linear.root_weights
     priority = hints.copy()
     priority[likely["column"]] += 1
-    parts = [_variants(dictionary, likely)]
+    promising = by_score(dictionary, problem, priority, _MOST_LINES, _BEST)
+    return dictionary.valid(distinct(_variants(dictionary, likely), promising)[0])
+
+
+def by_score(
+    dictionary: Dictionary, problem: Whitened, priority: np.ndarray, lines: int, others: int
+) -> np.ndarray:
+    """For each output, the `lines` with the largest score statistics, and about so many `others` of each kind."""
+    linear, parts = problem.linear, []
+    residuals = (problem.dependence.solve(linear.residuals) * linear.root_weights).astype(np.float32)
     for output in range(dictionary.outputs):
         weights = np.square(linear.root_weights[output], dtype=np.float32)
-        terms = _promising(dictionary, residuals[output].astype(np.float32), weights, priority)
-        terms["output"] = output
-        parts.append(terms)
-    return dictionary.valid(distinct(*parts)[0])
+        parts.append(_promising(dictionary, residuals[output], weights, priority, lines, others))
+        parts[-1]["output"] = output
+    return dictionary.valid(np.concatenate(parts))
 
 
 def best(evidence: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
@@ -39,19 +46,26 @@ def best(evidence: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
 
 
 def _promising(
-    dictionary: Dictionary, residuals: np.ndarray, weights: np.ndarray, priority: np.ndarray
+    dictionary: Dictionary,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    priority: np.ndarray,
+    most_lines: int,
+    others: int,
 ) -> np.ndarray:
     """The terms of each kind with the largest score statistics."""
     columns, curves, profiles = dictionary.columns, dictionary.curves, dictionary.profiles
     lines = columns.lines
     scores = lines @ (profiles.values * residuals).T
     evidence = scores**2 / (lines**2 @ (profiles.values**2 * weights).T + 1e-9) * columns.usable[:, None]
-    column, profile = best(evidence[:, 1:], 3 * _BEST)
-    parts = [make_terms(best(evidence[:, 0], _MOST_LINES)[0]), make_terms(column, profile=profile + 1)]
+    column, profile = best(evidence[:, 1:], 3 * (others or _LOCAL))
+    parts = [make_terms(best(evidence[:, 0], most_lines)[0]), make_terms(column, profile=profile + 1)]
+    if not others:
+        return np.concatenate(parts)
 
     gapped = np.flatnonzero(columns.missing.any(1))
     gaps = columns.missing[gapped]
-    parts.append(make_terms(gapped[best(np.square(gaps @ residuals) / gaps.sum(1), _BEST)], MISSING))
+    parts.append(make_terms(gapped[best(np.square(gaps @ residuals) / gaps.sum(1), others)], MISSING))
 
     affordable = np.sqrt(_PAIR_OPERATIONS / (len(residuals) * dictionary.outputs))
     ranking = priority + evidence.max(1) / (evidence.max() + 1e-9) / 2
@@ -61,7 +75,7 @@ def _promising(
         height = profiles.values[profile_index]
         rows = slice(None) if height.all() else np.flatnonzero(height)  # most profiles are 0 in most rows
         own_residuals, own_weights = (residuals * height)[rows], (weights * height**2)[rows]
-        count = _BEST if profile_index == 0 else _BEST // 4
+        count = others if profile_index == 0 else others // 4
         column, shape = best(np.abs(curves.products(own_residuals, rows)), 2 * count)
         parts.append(make_terms(column, shape, profile=profile_index))
         paired = min(_MOST_PAIRED, affordable) / (1 if profile_index == 0 else np.sqrt(len(profiles.coarse)))

@@ -1,4 +1,4 @@
-/* One sweep of every chain of the discoveries' sampler. sampler.py and prior.py explain it, and hold its twin in NumPy.
+/* Some sweeps of every chain, at fixed scales. sampler.py and prior.py explain it, and hold its twin in NumPy.
  *
  * `terms` counts the last one, which is all zero and stands in the empty slots.
  */
@@ -177,15 +177,17 @@ static idx best(const float *odds, idx terms, double doubt) {
     return odds[terms - 1] < doubt ? chosen : terms - 1;
 }
 
-/* `held`, `ridges`, `points` and `coefficients` are (chains, slots), and `inclusion` is (chains, terms). Without
- * `points` it climbs. Returns 0 if it could not get its memory. */
-int cstg_sweep(idx chains, idx slots, idx terms, const double *gram, const double *products, const Prior *prior,
-               const double *ridges, const double *variances, const double *points, double doubt, idx *held,
-               double *coefficients, double *inclusion) {
+/* `held` and `ridges` are (chains, slots), and `inclusion` is (chains, terms). `points`, and the `seen` terms and
+ * their `fitted` coefficients after each sweep, are (chains, sweeps, slots). Without `points` it climbs. Returns 0 if
+ * it could not get its memory. */
+int cstg_sweep(idx chains, idx sweeps, idx slots, idx terms, const double *gram, const double *products,
+               const Prior *prior, const double *ridges, const double *variances, const double *points, double doubt,
+               idx *held, idx *seen, double *fitted, double *inclusion) {
+    double coefficients[slots];
     double *room = malloc((7 * terms + (slots + 1) * slots + prior->features) * sizeof(double));
     if (!room) return 0;
     const idx empty = terms - 1;
-    for (idx chain = 0; chain < chains; chain++, held += slots, coefficients += slots, ridges += slots, inclusion += terms) {
+    for (idx chain = 0; chain < chains; chain++, held += slots, ridges += slots, inclusion += terms) {
         double *inverse = room + 7 * terms, *direction = inverse + slots * slots;
         Chain c = {terms, slots, gram, prior, held, inverse, coefficients, direction, room, room + terms,
                    {room + 2 * terms, room + 3 * terms}, {room + 4 * terms, room + 5 * terms},
@@ -198,18 +200,21 @@ int cstg_sweep(idx chains, idx slots, idx terms, const double *gram, const doubl
         for (idx s = 0; s < slots; s++)
             if (start[s] != empty) fill(&c, s, start[s], ridges[s]), tally(&c, start[s], 1);
 
-        for (idx slot = 0; slot < slots; slot++) {
+        for (idx visit = 0; visit < sweeps * slots; visit++) {
+            const idx slot = visit % slots, at = chain * sweeps * slots + visit;
             /* Most slots get their own term back, so the model is changed only once another has been drawn. */
             const idx before = held[slot];
             if (before != empty) look_without(&c, slot), tally(&c, before, -1);
             const double sum = weigh(&c, slot, before == empty ? &c.model : &c.without, ridges[slot], variances[chain]);
             const double share = 1 / sum;
             for (idx j = 0; j < terms; j++) inclusion[j] += share * c.odds[j];
-            const idx term = points ? draw(c.odds, terms, points[chain * slots + slot] * sum) : best(c.odds, terms, doubt * sum);
+            const idx term = points ? draw(c.odds, terms, points[at] * sum) : best(c.odds, terms, doubt * sum);
             if (term != empty) tally(&c, term, 1);
-            if (term == before) continue;
-            if (before != empty) vacate(&c, slot);
-            if (term != empty) fill(&c, slot, term, ridges[slot]);
+            if (term != before && before != empty) vacate(&c, slot);
+            if (term != before && term != empty) fill(&c, slot, term, ridges[slot]);
+            if (slot < slots - 1) continue;
+            memcpy(seen + at - slot, held, slots * sizeof(idx));
+            memcpy(fitted + at - slot, coefficients, slots * sizeof(double));
         }
     }
     free(room);

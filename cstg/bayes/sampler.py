@@ -33,17 +33,23 @@ class Moments:
     gram: np.ndarray
     products: np.ndarray
     total: float
-    df: int | None
+    df: float | None
 
     @classmethod
     def of(cls, columns: np.ndarray, response: np.ndarray, df: int | None) -> "Moments":
         """From columns (T, N) and the response (N,)."""
-        gram = np.pad(columns @ columns.T, (0, 1)).astype(float, copy=False)
+        gram = np.zeros((len(columns) + 1, len(columns) + 1))
+        gram[:-1, :-1] = columns @ columns.T
         return cls(gram, np.append(columns @ response, 0.0), float(response @ response), df)
+
+    def repeated(self, times: float) -> "Moments":
+        """As if each row were there so many `times`."""
+        df = None if self.df is None else times * self.df
+        return Moments(self.gram, self.products * np.sqrt(times), self.total * times, df)
 
     def unexplained(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
         """(B,) the residual sums of squares of models with these coefficients and products, both (B, S)."""
-        return np.maximum(self.total - (coefficients * products).sum(1), 0) + LEAST_VARIANCE * (
+        return np.maximum(self.total - (coefficients * products).sum(-1), 0) + LEAST_VARIANCE * (
             self.total + 1
         )
 
@@ -79,60 +85,73 @@ class Draws:
 
 
 class Chains:
-    """B chains that start from the models `slots` (B, S)."""
+    """B chains that start from the models `slots` (B, S). They draw their scales once in `scale_every` sweeps."""
 
-    def __init__(self, moments: Moments, prior: Prior, slots: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        moments: Moments,
+        prior: Prior,
+        slots: np.ndarray,
+        rng: np.random.Generator,
+        scale_every: int = 1,
+    ) -> None:
         self.slots = slots.astype(np.int64, order="C")
-        self._moments, self._prior, self._rng = moments, prior, rng
+        self._moments, self._prior, self._rng, self._scale_every = moments, prior, rng, scale_every
         self._empty = len(moments.products) - 1
         self._chain = np.arange(len(slots))
         self._ridges = np.full(slots.shape, 1e-3)
+        self._tables = np.array([*(table.ctypes.data for table in prior.tables), prior.features], np.int64)
 
     def run(self, sweeps: int) -> Draws:
         """Visit every slot `sweeps` times."""
-        seen = []
-        inclusion = np.zeros((len(self.slots), self._empty + 1))
-        coefficients = np.zeros(self._empty + 1)
-        fit = np.zeros(len(self.slots))
+        inclusion, parts = np.zeros((len(self.slots), self._empty + 1)), []
         library = native.library("bayes/sampler")
-        for _ in range(sweeps):
+        for done in range(0, sweeps, self._scale_every):
             self._draw_scales()
+            shape = len(self.slots), min(self._scale_every, sweeps - done), self.slots.shape[1]
+            parts.append((np.empty(shape, np.int64), np.empty(shape)))
             if library:
-                self._sweep_in_c(library, self._points(), inclusion)
+                self._sweep_in_c(library, self._points(shape), *parts[-1], inclusion)
             else:
-                self._sweep_in_numpy(self._points(), inclusion)
-            seen.append(self.slots.copy())
-            fit += self._moments.log_likelihood(self._coefficients, self._moments.products[self.slots])
-            coefficients += np.bincount(self.slots.ravel(), self._coefficients.ravel(), len(coefficients))
-        draws = sweeps * len(self.slots)
-        return Draws(
-            np.stack(seen, axis=1), inclusion[:, :-1] / sweeps, coefficients[:-1] / draws, fit / sweeps
-        )
+                self._sweep_in_numpy(self._points(shape), *parts[-1], inclusion)
+        seen, fitted = (np.concatenate(part, axis=1) for part in zip(*parts, strict=True))
+        fit = self._moments.log_likelihood(fitted, self._moments.products[seen]).mean(1)
+        coefficients = np.bincount(seen.ravel(), fitted.ravel(), self._empty + 1) / (sweeps * len(seen))
+        return Draws(seen, inclusion[:, :-1] / sweeps, coefficients[:-1], fit)
 
-    def _points(self) -> np.ndarray | None:
-        """(B, S) the uniform number that draws each slot's term."""
-        return self._rng.random(self.slots.shape)
+    def _points(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """(B, R, S) the uniform number that draws each slot's term in each sweep."""
+        return self._rng.random(shape)
 
-    def _sweep_in_c(self, library: CDLL, points: np.ndarray | None, inclusion: np.ndarray) -> None:
-        moments, prior = self._moments, self._prior
-        self._coefficients = np.empty(self.slots.shape)
-        tables = np.array([*(table.ctypes.data for table in prior.tables), prior.features], np.int64)
-        given = [moments.gram, moments.products, tables, self._ridges, self._variance]
+    def _sweep_in_c(
+        self,
+        library: CDLL,
+        points: np.ndarray | None,
+        seen: np.ndarray,
+        fitted: np.ndarray,
+        inclusion: np.ndarray,
+    ) -> None:
+        moments = self._moments
+        given = [moments.gram, moments.products, self._tables, self._ridges, self._variance]
         if not library.cstg_sweep(
-            *map(c_int64, (*self.slots.shape, len(moments.products))),
+            *map(c_int64, (*seen.shape, len(moments.products))),
             *(np.ascontiguousarray(array).ctypes for array in given),
             None if points is None else points.ctypes,
             c_double(_DOUBT),
-            *(array.ctypes for array in (self.slots, self._coefficients, inclusion)),
+            *(array.ctypes for array in (self.slots, seen, fitted, inclusion)),
         ):
-            raise MemoryError("There is no memory for the search for discoveries.")
+            raise MemoryError("There is no memory for the search.")
 
-    def _sweep_in_numpy(self, points: np.ndarray | None, inclusion: np.ndarray) -> None:
-        """Draw every slot once, and add the probabilities of the draws to `inclusion` (B, T + 1)."""
+    def _sweep_in_numpy(
+        self, points: np.ndarray | None, seen: np.ndarray, fitted: np.ndarray, inclusion: np.ndarray
+    ) -> None:
+        """Write each sweep's terms and coefficients (B, R, S), and add its probabilities to `inclusion` (B, T + 1)."""
         self._factorise()
-        for slot in range(self.slots.shape[1]):
-            self._vacate(slot)
-            inclusion += self._fill(slot, None if points is None else points[:, slot])
+        for sweep in range(seen.shape[1]):
+            for slot in range(self.slots.shape[1]):
+                self._vacate(slot)
+                inclusion += self._fill(slot, None if points is None else points[:, sweep, slot])
+            seen[:, sweep], fitted[:, sweep] = self.slots, self._coefficients
 
     def _precision(self) -> np.ndarray:
         gram = self._moments.gram[self.slots[:, :, None], self.slots[:, None]]
@@ -227,7 +246,7 @@ class Climb(Chains):
             self._variance = moments.unexplained(mean, products) / moments.df
         self._ridges = 1 / np.clip(mean**2 / self._variance[:, None], _USUAL_WIDTH, _WIDEST)
 
-    def _points(self) -> None:
+    def _points(self, shape: tuple[int, ...]) -> None:
         return None
 
 

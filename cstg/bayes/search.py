@@ -1,90 +1,30 @@
 """The search for the posterior: rounds of weighting the rows, screening the dictionary and sampling models."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cstg.bayes.prior import Prior
-from cstg.bayes.proposals import propose
-from cstg.bayes.sampler import Chains, Climb, Draws, Moments
-from cstg.bayes.screening import entry_odds, unit_columns
-from cstg.bayes.terms import TERM, Dictionary, distinct
-from cstg.glm.solver import Response, Whitened, fit
+from cstg.bayes.proposals import by_score
+from cstg.bayes.rounds import Posterior, Rounds, Stage, empty_model, found_more, reweighted
+from cstg.bayes.sampler import Chains, Climb
+from cstg.bayes.terms import KINDS, Dictionary, kinds_of
+from cstg.glm.solver import Response
 
-_MOST_TERMS = 160
-_SPARE_SLOTS = 4
-_FIRST_SLOTS = 14
-_LEAST_LOG_ODDS = -7.0
 _MOST_CLIMBS, _MOST_EXPLORATIONS = 7, 8
 _SWEEPS_AT_ONCE = 12
 _MOST_WORK = 7e8  # chains x sweeps x slots x terms x (slots + 30), which is what the sampler's time follows
-_LARGE_MODEL = 40
-_LAG = 14.0  # in log likelihood; with less, chance decides which of several good models all chains follow
+_WIDE_ROUNDS, _MOST_QUICK_ROUNDS = 3, 3
+_QUICK_TERMS = 8  # of each kind, in a round of the quick search
+_SURE = 0.8
 _MOST_LAGGING = 0.1
 
 
-@dataclass(frozen=True)
-class _Stage:
-    """How many chains run, over how many candidate terms, and for how many sweeps before and while they count."""
-
-    sampler: type[Chains]
-    chains: int
-    candidates: int
-    burn_in: int
-    sweeps: int
-
-
-_CLIMB = _Stage(Climb, 1, 200, 2, 1)
-_GLANCE = _Stage(Chains, 16, 100, 2, 6)
-_EXPLORE = _Stage(Chains, 12, 200, 3, 5)
-_SAMPLE = _Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
-_SAMPLE_ON = _Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
-
-
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """Draws of models over the candidate `terms`, for the target as `problem` has it.
-
-    `coefficients` (T,) are the posterior means, for the terms as the dictionary gives them.
-    `charge` is about the log likelihood that a term has to add to be worth its place.
-    """
-
-    terms: np.ndarray
-    draws: Draws
-    coefficients: np.ndarray
-    problem: Whitened
-    charge: float = 0.0
-
-    @property
-    def inclusion(self) -> np.ndarray:
-        return self.draws.inclusion.mean(0)
-
-    @property
-    def sizes(self) -> np.ndarray:
-        """(B, R) the number of terms in each model."""
-        return (self.draws.slots < len(self.terms)).sum(2)
-
-    @property
-    def full(self) -> bool:
-        """Whether the models would have held more terms, had there been more slots."""
-        return bool((self.sizes == self.draws.slots.shape[2]).mean() > 0.25)
-
-    @property
-    def lagging(self) -> np.ndarray:
-        """(B,) the chains that are stuck among models far worse than those which others have reached."""
-        merit = self.draws.fit - self.charge * self.sizes.mean(1)
-        return merit < np.quantile(merit, 0.9) - _LAG
-
-    def of_chains(self, chains: np.ndarray) -> "Posterior":
-        """What some of the chains saw."""
-        draws = replace(self.draws, slots=self.draws.slots[chains], inclusion=self.draws.inclusion[chains])
-        return replace(self, draws=draws)
-
-    def likely(self, least: float) -> np.ndarray:
-        """The indices of the terms whose probability is above `least`, the likeliest first."""
-        order = np.argsort(-self.inclusion, kind="stable")
-        return order[self.inclusion[order] > least]
+_CLIMB = Stage(Climb, 1, 200, 2, 1)
+_GLANCE = Stage(Chains, 16, 100, 2, 6)
+_QUICK = Stage(Chains, 2, 160, 4, 4, scale_every=4)
+_EXPLORE = Stage(Chains, 12, 200, 3, 5)
+_SAMPLE = Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
+_SAMPLE_ON = Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
 
 
 def search(
@@ -104,128 +44,59 @@ def search(
     settled : says whether the draws so far are enough. Sampling also ends when its budget is spent.
         None asks for a quick, rough answer.
     """
-    rounds = _Rounds(dictionary, hints, rng)
+    rounds = Rounds(dictionary, hints, rng)
     # The noise is learned on the way up to one good model. Were it learned from draws, chance would feed back
     # into the weights, and the chains of two seeds would settle on different posteriors.
-    posterior = _start(dictionary, target)
+    posterior = empty_model(dictionary, target)
     for climb in range(_MOST_CLIMBS):
         before = posterior
-        posterior = rounds.run(_CLIMB, before, _reweighted(dictionary, before, learn=climb > 0))
-        if (climb or not posterior.sizes.any()) and not _found_more(dictionary, before, posterior):
+        posterior = rounds.run(_CLIMB, before, reweighted(dictionary, before, learn=climb > 0))
+        if (climb or not posterior.sizes.any()) and not found_more(dictionary, before, posterior):
             break
     if settled is None:
-        return rounds.run(_GLANCE, posterior, _reweighted(dictionary, posterior, learn=True))
+        return rounds.run(_GLANCE, posterior, reweighted(dictionary, posterior, learn=True))
     for exploration in range(_MOST_EXPLORATIONS):
         before = posterior
-        posterior = rounds.run(_EXPLORE, before, _reweighted(dictionary, before, learn=not exploration))
-        moving = _found_more(dictionary, before, posterior) or posterior.lagging.any()
+        posterior = rounds.run(_EXPLORE, before, reweighted(dictionary, before, learn=not exploration))
+        moving = found_more(dictionary, before, posterior) or posterior.lagging.any()
         if not moving or rounds.work > _MOST_WORK / 2:
             break
-    posterior = rounds.run(_SAMPLE, posterior, _reweighted(dictionary, posterior, learn=False))
+    posterior = rounds.run(_SAMPLE, posterior, reweighted(dictionary, posterior, learn=False))
     if rounds.work > _MOST_WORK / 2 or settled(posterior):
         return posterior
     while posterior.lagging.mean() > _MOST_LAGGING and rounds.work < _MOST_WORK / 2:
-        posterior = rounds.run(_SAMPLE, posterior, _reweighted(dictionary, posterior, learn=False))
-    posterior = rounds.run(_SAMPLE_ON, posterior, _reweighted(dictionary, posterior, learn=False))
+        posterior = rounds.run(_SAMPLE, posterior, reweighted(dictionary, posterior, learn=False))
+    posterior = rounds.run(_SAMPLE_ON, posterior, reweighted(dictionary, posterior, learn=False))
     while rounds.work < _MOST_WORK and not settled(posterior):
-        posterior = rounds.prolong(posterior)
+        posterior = rounds.prolong(posterior, posterior.draws.slots.shape[1] // 2)
     return posterior
 
 
-def _start(dictionary: Dictionary, target: Response) -> Posterior:
-    """The model without a feature."""
-    nothing = np.zeros(0)
-    draws = Draws(np.zeros((1, 1, _FIRST_SLOTS // 2), int), np.zeros((1, 0)), nothing, np.zeros(1))
-    return Posterior(np.zeros(0, TERM), draws, nothing, Whitened(target, target.family.start()))
+def quick_search(
+    dictionary: Dictionary, target: Response, rng: np.random.Generator, weight: float
+) -> Posterior:
+    """A short search of one resample, in which each row counts `weight` times.
+
+    It samples lines first, and then adds the other terms that go with what those leave unexplained.
+    """
+    no_hints = np.zeros(len(dictionary.columns.lines))
+    rounds, posterior = Rounds(dictionary, no_hints, rng, weight), empty_model(dictionary, target)
+    lines = max(_QUICK.candidates // dictionary.outputs, 1)
+    # A round sees only so many lines, and which are the best changes as the model grows.
+    linear_rounds = 1 if len(no_hints) <= lines else _WIDE_ROUNDS
+    for number in range(linear_rounds + _MOST_QUICK_ROUNDS):
+        before, is_linear = posterior, number < linear_rounds
+        problem = reweighted(dictionary, before, learn=number == linear_rounds) if number else before.problem
+        proposed = by_score(dictionary, problem, no_hints, lines, 0 if is_linear else _QUICK_TERMS)
+        posterior = rounds.run_over(_QUICK, before, problem, proposed)
+        if not is_linear and not (posterior.full or _acting(posterior, _SURE) - _acting(before, _SURE / 2)):
+            break
+    return rounds.prolong(posterior, 2 * _QUICK.sweeps)
 
 
-def _reweighted(dictionary: Dictionary, posterior: Posterior, *, learn: bool) -> Whitened:
-    """The target around the posterior mean, which may move as far as the exact likelihood asks."""
-    kept = np.flatnonzero((posterior.inclusion > 0.02) & (posterior.coefficients != 0))
-    terms, mean = posterior.terms[kept], posterior.coefficients[kept]
-    target = posterior.problem.target
-    steps, leeway = (6, 0.25) if target.family.known_dispersion else (1, 1e-4)
-    prior = mean, 1 / (np.square(leeway * mean) + 1e-12)
-    predictor, part = fit(posterior.problem, dictionary.values(terms), terms["output"], prior, steps)
-    predictor = target.family.tempered(predictor, part.std(1).max())
-    return Whitened(target.learn(predictor) if learn else target, predictor)
-
-
-def _found_more(dictionary: Dictionary, before: Posterior, after: Posterior) -> bool:
-    """Whether the last round ran out of slots or found a term that the one before had no inkling of."""
-    if after.full:
-        return after.draws.slots.shape[2] < _most_slots(dictionary, after.problem)
-    known = before.terms[before.likely(0.1)]
-    return len(distinct(known, after.terms[after.likely(0.6)])[0]) > len(known)
-
-
-def _wide(dictionary: Dictionary) -> bool:
-    """With more columns than rows, the terms that matter may show only together, and a climb misses them."""
-    columns, rows = dictionary.columns.lines.shape
-    return columns > rows
-
-
-def _most_slots(dictionary: Dictionary, problem: Whitened) -> int:
-    return int(np.clip(problem.df // 3, 1, min(_MOST_TERMS, 32 + 3 * len(dictionary.columns.lines))))
-
-
-class _Rounds:
-    """Screens the dictionary and samples, round after round. `work` is what the sampling has cost so far."""
-
-    def __init__(self, dictionary: Dictionary, hints: np.ndarray, rng: np.random.Generator) -> None:
-        self._dictionary, self._hints, self._rng = dictionary, hints, rng
-        self.work = 0
-
-    def run(self, stage: _Stage, before: Posterior, problem: Whitened) -> Posterior:
-        """Start chains from the last models of `before`, over the terms that are likeliest to enter those."""
-        dictionary, size = self._dictionary, float(before.sizes.mean())
-        terms, models = self._candidates(before, problem, stage.candidates + 3 * int(size))
-        columns, multipliers = unit_columns(dictionary, problem, terms)
-        # An effect of the usual size gives less evidence if it is confined to some of the rows.
-        reach = dictionary.profiles.reach[terms["profile"]]
-        columns *= reach[:, None]
-        self._multipliers = multipliers * reach
-        df = None if problem.target.family.known_dispersion else problem.df
-        moments = Moments.of(columns, problem.response, df)
-
-        count = int(np.quantile(before.sizes, 0.95)) + _SPARE_SLOTS
-        if before.full or not len(before.terms):
-            count = 2 * before.draws.slots.shape[2]
-        elif len(models) == 1:
-            count += max(
-                count // 3, 6 * _wide(dictionary)
-            )  # a climb leaves out the doubtful terms that draws hold
-        count = min(count, _most_slots(dictionary, problem))
-        chains = stage.chains if count < _LARGE_MODEL else max(1, stage.chains // 4)
-        slots = np.full((chains, count), len(terms))
-        slots[:, : models.shape[1]] = models[np.arange(chains) % len(models), :count]
-        self._chains = stage.sampler(moments, Prior(dictionary, terms, size), slots, self._rng)
-        self._sweep_work = slots.size * (len(terms) + 100) * (count + 30)
-        self._sweep(stage.burn_in)
-        draws = self._sweep(stage.sweeps)
-        charge = 1.5 + np.log1p(len(dictionary.columns.lines) / (size + 1))
-        return Posterior(terms, draws, draws.coefficients * self._multipliers, problem, charge)
-
-    def prolong(self, posterior: Posterior) -> Posterior:
-        """The last round, half as long again."""
-        draws = posterior.draws.then(self._sweep(posterior.draws.slots.shape[1] // 2))
-        return replace(posterior, draws=draws, coefficients=draws.coefficients * self._multipliers)
-
-    def _sweep(self, sweeps: int) -> Draws:
-        self.work += sweeps * self._sweep_work
-        return self._chains.run(sweeps)
-
-    def _candidates(self, before: Posterior, problem: Whitened, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """The terms of the next round, and the chains' last models (B, S) as sorted indices of them."""
-        dictionary = self._dictionary
-        proposed = propose(dictionary, problem, before.terms[before.likely(0.1)], self._hints)
-        proposed, place = distinct(before.terms, proposed)
-        place = place[: len(before.terms)]
-        models = np.append(place, len(proposed))[before.draws.slots[~before.lagging, -1]]
-        prior = Prior(dictionary, proposed, float(before.sizes.mean()))
-        odds = entry_odds(dictionary, problem, proposed, models, prior)
-        odds[place] = np.maximum(odds[place], np.log(before.inclusion + 1e-300))
-        held = np.setdiff1d(models, len(proposed))
-        chosen = np.argsort(-odds, kind="stable")[:most]
-        chosen = np.union1d(chosen[odds[chosen] > _LEAST_LOG_ODDS], held)
-        return proposed[chosen], np.searchsorted(chosen, np.sort(models, axis=1))
+def _acting(posterior: Posterior, least: float) -> set[int]:
+    """A key for each column and kind of term whose probability together is above `least`."""
+    terms = posterior.terms
+    kinds = 2 * kinds_of(terms) + (terms["profile"] > 0)
+    keys, place = np.unique(2 * len(KINDS) * terms["column"] + kinds, return_inverse=True)
+    return set(keys[np.bincount(place, posterior.inclusion, len(keys)) > least].tolist())

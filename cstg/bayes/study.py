@@ -1,4 +1,4 @@
-"""A dataset as the search for discoveries takes it."""
+"""A dataset as the sampler takes it: the dictionary of terms, and the response that they are to explain."""
 
 from dataclasses import dataclass, replace
 
@@ -9,12 +9,14 @@ from cstg.bayes.curves import curves_of
 from cstg.bayes.profiles import Context, baseline_of, profiles_of
 from cstg.bayes.terms import Dictionary
 from cstg.data import Dataset
+from cstg.data.caching import once_for_each
 from cstg.glm.dependence import dependence_of
-from cstg.glm.families import Family, Gaussian, Logistic, Multinomial
+from cstg.glm.families import Family, Gaussian, Multinomial
 from cstg.glm.noise import multiplies
-from cstg.glm.rates import Cox, OverdispersedPoisson
+from cstg.glm.rates import Cox
 from cstg.glm.solver import Response
 from cstg.messages.findings import Finding
+from cstg.outcomes import Outcome, outcome_of
 from cstg.outcomes.base import Measure
 
 _MOST_ROWS = 50_000  # times the number of linear predictors
@@ -50,35 +52,89 @@ class SearchSpace:
     def searched(self) -> Response:
         return self.logged or self.target
 
+    def among(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the table's ascending `rows` that are used."""
+        return (
+            rows if self.rows == len(self.dataset.y) else np.intersect1d(rows, self.used, assume_unique=True)
+        )
 
-def search_space(dataset: Dataset, rows: np.ndarray) -> SearchSpace:
-    """Prepare `rows` of the dataset, or as many of them as can be searched."""
+    def take(self, rows: np.ndarray, columns: np.ndarray, source: np.ndarray | None = None) -> "SearchSpace":
+        """Narrow it to some of the used `rows` of the table, and to some ascending `columns`.
+
+        With `source` (n,), each row has the target and the covariates of that other row, as in a shuffle.
+        """
+        places = np.searchsorted(self.used, rows)
+        dictionary = self.dictionary.take(places, columns)
+        context = replace(self.context, z=self.context.z[places], assignment=self.context.assignment[places])
+        own = rows if source is None else source[rows]
+        y = _codes(self.dataset, self.classes)[own]
+        target = _response(self.dataset, rows, own, y, context, dictionary)
+        logged = replace(target, family=Gaussian.of(np.log(y))) if self.logged and y.min() > 0 else None
+        return replace(self, dictionary=dictionary, target=target, context=context, used=rows, logged=logged)
+
+
+@once_for_each
+def search_space(dataset: Dataset) -> SearchSpace:
+    """Prepare all rows of the dataset, or as many of them as can be searched."""
     findings: list[Finding] = []
-    y, classes = _pooled_classes(dataset, rows, findings)
-    rows = _affordable(dataset, y, rows, len(classes), findings)
+    classes = _classes(dataset, findings)
+    y = _codes(dataset, classes)
+    rows = _affordable(dataset, y, len(classes), findings)
     y = y[rows]
-    groups = None if dataset.groups is None else dataset.groups[rows]
-    family, measure = _family(dataset, y, len(classes), groups)
-    ordering = dataset.ordering.take(rows) if dataset.ordering else None
-    dependence = dependence_of(groups, y, whitened=family.whitened, ordering=ordering)
 
     widths = [encoder.width for encoder in dataset.schema.context_encoders]
     ends = np.cumsum(widths, dtype=int).tolist()
     blocks = tuple(tuple(range(end - width, end)) for end, width in zip(ends, widths, strict=True))
     context = Context(dataset.z[rows], blocks, dataset.contexts.z, dataset.contexts.assignment[rows])
 
-    residuals = family.linearise(family.start()).residuals.astype(np.float32)
-    columns = prepare(dataset.x[rows], dataset.feature_of, residuals)
-    dictionary = Dictionary(columns, curves_of(columns), profiles_of(context), family.outputs)
-    closest = np.argsort(-np.abs(columns.lines @ residuals[0]), kind="stable")[:_MOST_DRIVERS]
-    drivers = np.vstack([columns.lines[closest], context.z.T, dataset.w[rows].T])
-    baseline = baseline_of(context, dependence.informative_rows(len(y)))
-    baseline = np.vstack([baseline, family.fixed_columns(len(y)), dataset.covariates[rows].T])
-    if ordering:
-        baseline = np.vstack([baseline, *ordering.trend()])
-    target = Response(family, dependence, baseline, drivers)
+    family = _family(dataset, y, None)
+    columns = prepare(dataset.x[rows], dataset.feature_of, _first_residuals(family))
+    candidates = len(np.unique(columns.feature_of[columns.usable]))
+    dictionary = Dictionary(columns, curves_of(columns), profiles_of(context), family.outputs, candidates)
+    target = _response(dataset, rows, rows, y, context, dictionary)
     logged = _logged(target, y, findings) if dataset.task == "regression" else None
-    return SearchSpace(dataset, dictionary, target, context, measure, classes, tuple(findings), rows, logged)
+    measure = _outcome(dataset).measure
+    # A copy, since what is kept for a dataset must not keep it alive.
+    return SearchSpace(
+        replace(dataset), dictionary, target, context, measure, classes, tuple(findings), rows, logged
+    )
+
+
+def _response(
+    dataset: Dataset,
+    rows: np.ndarray,
+    own: np.ndarray,
+    y: np.ndarray,
+    context: Context,
+    dictionary: Dictionary,
+) -> Response:
+    """The target `y` of `rows`, beside the context's own effect and the covariates of the rows `own`."""
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    family, lines = _family(dataset, y, groups), dictionary.columns.lines
+    ordering = dataset.ordering.take(rows) if dataset.ordering else None
+    dependence = dependence_of(groups, y, whitened=family.whitened, ordering=ordering)
+    closest = np.argsort(-np.abs(lines @ _first_residuals(family)[0]), kind="stable")[:_MOST_DRIVERS]
+    drivers = np.vstack([lines[closest], context.z.T, dataset.w[own].T])
+    baseline = baseline_of(context, dependence.informative_rows(len(y)))
+    trend = ordering.trend() if ordering else ()
+    baseline = np.vstack([baseline, family.fixed_columns(len(y)), dataset.covariates[own].T, *trend])
+    return Response(family, dependence, baseline, drivers)
+
+
+def _first_residuals(family: Family) -> np.ndarray:
+    return family.linearise(family.start()).residuals.astype(np.float32)
+
+
+def _outcome(dataset: Dataset) -> Outcome:
+    return outcome_of(dataset.task, dataset.schema.target, dataset.classes)
+
+
+def _family(dataset: Dataset, y: np.ndarray, groups: np.ndarray | None) -> Family:
+    if dataset.task == "survival":
+        return Cox(y, groups)
+    if dataset.task == "multiclass":
+        return Multinomial(y, min(len(dataset.classes), _MOST_CLASSES))
+    return _outcome(dataset).distribution(y)
 
 
 def _logged(target: Response, y: np.ndarray, findings: list[Finding]) -> Response | None:
@@ -93,28 +149,11 @@ def _logged(target: Response, y: np.ndarray, findings: list[Finding]) -> Respons
     return replace(target, family=Gaussian.of(np.log(y)))
 
 
-def _family(
-    dataset: Dataset, y: np.ndarray, classes: int, groups: np.ndarray | None
-) -> tuple[Family, Measure]:
-    """The model of the target, and the measure of its effects."""
-    if dataset.task == "regression":
-        return Gaussian.of(y), "difference"
-    if dataset.task == "binary":
-        return Logistic(y), "odds_ratio"
-    if dataset.task == "count":
-        return OverdispersedPoisson(y), "rate_ratio"
-    if dataset.task == "survival":
-        return Cox(y, groups), "hazard_ratio"
-    return Multinomial(y, classes), "odds_ratio"
-
-
-def _pooled_classes(
-    dataset: Dataset, rows: np.ndarray, findings: list[Finding]
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """The target, and of several classes the names. The commonest comes first, and the rarest are pooled."""
+def _classes(dataset: Dataset, findings: list[Finding]) -> tuple[str, ...]:
+    """The names of several classes. The commonest comes first, and the rarest are pooled."""
     if dataset.task != "multiclass":
-        return dataset.y, ()
-    order = np.argsort(-np.bincount(dataset.y[rows], minlength=len(dataset.classes)), kind="stable")
+        return ()
+    order = np.argsort(-np.bincount(dataset.y, minlength=len(dataset.classes)), kind="stable")
     names = [dataset.classes[code] for code in order]
     if len(names) > _MOST_CLASSES:
         message = (
@@ -123,17 +162,24 @@ def _pooled_classes(
         )
         findings.append(Finding("discovery_classes_pooled", "info", message))
         names[_MOST_CLASSES - 1 :] = [OTHER_CLASSES]
-    return np.minimum(np.argsort(order), len(names) - 1)[dataset.y], tuple(names)
+    return tuple(names)
 
 
-def _affordable(
-    dataset: Dataset, y: np.ndarray, rows: np.ndarray, outputs: int, findings: list[Finding]
-) -> np.ndarray:
-    """`rows`, or a sample of them that is the same for every seed.
+def _codes(dataset: Dataset, classes: tuple[str, ...]) -> np.ndarray:
+    """The target, with several classes coded in the order of `classes`."""
+    if not classes:
+        return dataset.y
+    codes = [classes.index(name) if name in classes else len(classes) - 1 for name in dataset.classes]
+    return np.array(codes)[dataset.y]
+
+
+def _affordable(dataset: Dataset, y: np.ndarray, outputs: int, findings: list[Finding]) -> np.ndarray:
+    """All rows, or a sample of them that is the same for every seed.
 
     It is of whole groups where those are many. Otherwise it spares the rare classes, which leaves odds ratios
     as they are (Prentice and Pyke 1979).
     """
+    rows = np.arange(len(y))
     most = max(_FEWEST_ROWS, min(_MOST_ROWS // max(outputs // 2, 1), _MOST_CELLS // dataset.x.shape[1]))
     if len(rows) <= most:
         return rows

@@ -4,7 +4,7 @@ A term is five integers: a `column`; its `shape`, which is a curve's index, LINE
 column that multiplies it, or NONE; a `profile` over the contexts; and the `output` on which it acts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,12 +55,27 @@ def kinds_of(terms: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
-    """Every term that a model may hold. None is computed before it is asked for."""
+    """Every term that a model may hold. None is computed before it is asked for.
+
+    `candidates` counts the features that the prior charges for, which a screen of the columns does not lower.
+    """
 
     columns: StandardColumns
     curves: Curves
     profiles: Profiles
     outputs: int
+    candidates: int
+
+    def take(self, rows: np.ndarray, columns: np.ndarray) -> "Dictionary":
+        """The terms of some ascending columns, in some rows. No term depends on the target, so this leaks nothing."""
+        profiles = self.profiles
+        profiles = replace(profiles, values=profiles.values[:, rows], assignment=profiles.assignment[rows])
+        return replace(
+            self,
+            columns=self.columns.take(rows, columns),
+            curves=self.curves.take(rows, columns),
+            profiles=profiles,
+        )
 
     def values(self, terms: np.ndarray) -> np.ndarray:
         """(len(terms), n) float32."""
@@ -78,6 +93,11 @@ class Dictionary:
         """(len(terms), 2) the features in each term; the second is NONE but in a product."""
         feature_of = np.append(self.columns.feature_of, NONE)
         return np.column_stack([feature_of[terms["column"]], feature_of[terms["partner"]]])
+
+    @staticmethod
+    def is_bent(terms: np.ndarray) -> np.ndarray:
+        """Whether each term is a curve that does more than put its column on another scale."""
+        return terms["shape"] >= RESCALINGS
 
     def valid(self, terms: np.ndarray) -> np.ndarray:
         """Those of `terms` that the dictionary holds."""

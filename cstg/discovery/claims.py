@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cstg.bayes.search import Posterior, search
+from cstg.bayes.rounds import Posterior
+from cstg.bayes.search import search
 from cstg.bayes.terms import KINDS, LINE, NONE, TERM, Dictionary, distinct, kinds_of, make_terms
 from cstg.discovery.confirmation import confirmed, deviates, local_support
 from cstg.discovery.groups import Group, groups_of, listed

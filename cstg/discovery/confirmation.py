@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from cstg.bayes.terms import Dictionary, distinct
-from cstg.discovery.model import Coefficients, Nuisance
+from cstg.glm.inference import Coefficients, Nuisance
 
 _SANDWICH_NOISE = 1.15  # a sandwich up to this many times the model's variance is taken for chance
 _LEAST_EVIDENCE = 0.05

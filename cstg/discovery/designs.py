@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cstg.bayes.profiles import spline_basis
 from cstg.bayes.study import SearchSpace
 from cstg.discovery.wording import encoder_of, in_file_units, level_of
+from cstg.glm.splines import spline_basis
 
 _FEWEST_ROWS_AT_A_LEVEL = 3
 _MOST_PARTNERS = 2

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from cstg.bayes.profiles import Context, quantile_splines
+from cstg.bayes.profiles import Context
 from cstg.bayes.terms import Dictionary
 from cstg.discovery.claims import Claim
 from cstg.discovery.confirmation import shared
-from cstg.discovery.model import Nuisance
+from cstg.glm.inference import Nuisance
+from cstg.glm.splines import quantile_splines
 
 _MOST_DIRECTIONS = 3
 _MOST_RIVALS = 12
-_MOST_TENTS = 5
+_MOST_KNOTS = 5
 
 
 def contrasts_of(context: Context) -> list[np.ndarray]:
@@ -21,9 +22,9 @@ def contrasts_of(context: Context) -> list[np.ndarray]:
         if len(block) > 1:
             contrasts.append(values[1:])
         else:
-            contrasts += [values, quantile_splines(values[0], _MOST_TENTS)[1:]]
+            contrasts += [values, quantile_splines(values[0], _MOST_KNOTS)[1:]]
     count = len(context.reference)
-    if len(context.blocks) > 1 or count > 2 * _MOST_TENTS and len(context.blocks[0]) == 1:
+    if len(context.blocks) > 1 or count > 2 * _MOST_KNOTS and len(context.blocks[0]) == 1:
         contrasts.append((context.assignment == np.arange(1, count)[:, None]).astype(float))
     return [columns for columns in contrasts if len(columns)]
 

@@ -12,9 +12,9 @@ from cstg.discovery import designs
 from cstg.discovery.claims import Claim
 from cstg.discovery.designs import EffectDesign
 from cstg.discovery.intervals import selective_interval
-from cstg.discovery.model import Nuisance
 from cstg.discovery.records import OVERALL, Curve, Effect
 from cstg.discovery.wording import is_bent, members, partner_columns
+from cstg.glm.inference import Nuisance
 
 _MOST_COLUMNS = 150  # of a design by context
 _ROWS_PER_COLUMN = 8

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cstg.bayes.search import Posterior
+from cstg.bayes.rounds import Posterior
 from cstg.bayes.terms import Dictionary
 
 LEAST_PROBABILITY = 0.5  # no claim is made that is likelier false than true

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from cstg.bayes.terms import Dictionary, make_terms
-from cstg.discovery.model import Nuisance
+from cstg.glm.inference import Nuisance
 
 _MOST_CELLS = 10_000_000
 _SAMPLE = 60

@@ -35,7 +35,7 @@ def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None
         features to be tried, the often selected ones go first. It has no say in the evidence.
     """
     with serial_libraries():
-        study = search_space(dataset, np.arange(len(dataset.y)))
+        study = search_space(dataset)
         record = Discoveries(fdr=config.fdr, alpha=config.alpha, rows=study.rows, findings=study.findings)
         if not study.dictionary.columns.usable.any():
             return record
@@ -55,7 +55,8 @@ def select(dataset: Dataset, config: AuditConfig, rows: np.ndarray) -> tuple[Dis
     This is for repeating the selection in folds. It samples for a shorter time and tests no differences.
     """
     with serial_libraries():
-        study = search_space(dataset, rows)
+        study = search_space(dataset)
+        study = study.take(study.among(rows), np.arange(len(dataset.columns)))
         if not study.dictionary.columns.usable.any():
             return ()
         hints = np.zeros(len(dataset.columns))

@@ -131,6 +131,11 @@ class Serial(Dependence):
         return self.clusters.df(column)
 
 
+def clusters_of(units: np.ndarray) -> Dependence:
+    """Rows are fitted as if independent, and the sandwich sums those that share one of `units` (n,)."""
+    return dependence_of(units, units, whitened=False)
+
+
 def dependence_of(
     groups: np.ndarray | None, y: np.ndarray, *, whitened: bool = True, ordering: Ordering | None = None
 ) -> Dependence:

@@ -1,9 +1,10 @@
 """Each kind of target as a weighted least-squares problem around a linear predictor (outputs, n).
 
-The search and the tests see a target only through `Family.linearise`, so a new kind needs one class here.
+Every regression in cstg sees a target only through `Family.linearise`, so a new kind needs one class here.
 """
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +31,11 @@ class Linearised:
     probabilities: np.ndarray | None = None
     profiled: tuple[np.ndarray, np.ndarray] | None = None
 
+    @property
+    def scores(self) -> np.ndarray:
+        """(outputs, n) the derivative of the log likelihood by the linear predictor."""
+        return self.beyond_profiled(self.residuals) * self.root_weights
+
     def beyond_profiled(self, weighted: np.ndarray, power: int = 1) -> np.ndarray:
         """(m, n) weighted columns, less what the profiled parameters take from them. The power -1 undoes that."""
         if self.profiled is None:
@@ -39,10 +45,12 @@ class Linearised:
 
 
 class Family(ABC):
-    """A target. `unit` is the size of one step of the linear predictor in the target's own units."""
+    """A target, whose rows count by their `weights`. In its own units a linear predictor is `centre` + `unit` * it."""
 
     outputs = 1
+    centre = 0.0
     unit = 1.0
+    weights: np.ndarray | float = 1.0
     known_dispersion = True
     whitened = True  # whether each row's residual has mean 0, so that a working correlation may mix them
     largest_step = 2.0  # Newton's method overshoots where the weights are small
@@ -56,11 +64,22 @@ class Family(ABC):
     def linearise(self, predictor: np.ndarray) -> Linearised:
         """The weights and residuals at `predictor`."""
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether one step of least squares is the whole fit."""
+        return False
+
+    def weighted(self, weights: np.ndarray) -> "Family":
+        """The same, with each row standing for `weights` (n,) like it."""
+        family = copy(self)
+        vars(family)["weights"] = weights
+        return family
+
     def learn(self, predictor: np.ndarray, drivers: np.ndarray) -> "Family":
         """The same, with its noise estimated at `predictor`. The noise may depend on `drivers` (m, n)."""
         return self
 
-    def unweighted(self) -> "Family":
+    def homoscedastic(self) -> "Family":
         """The same, without the weights that `learn` gave, which favour some rows' effects over others'."""
         return self
 
@@ -93,7 +112,9 @@ class Gaussian(Family):
     """
 
     y: np.ndarray
+    centre: float = 0.0
     unit: float = 1.0
+    weights: np.ndarray | float = 1.0
     scale: np.ndarray | float = 1.0
     clip: np.ndarray | float = np.inf
     inside: float = 1.0
@@ -105,17 +126,23 @@ class Gaussian(Family):
     @classmethod
     def of(cls, y: np.ndarray) -> "Gaussian":
         """From the target (n,) in its own units."""
-        centred = winsorised(y - np.median(y))
+        centre = float(np.median(y))
+        centred = winsorised(y.astype(float) - centre)
         largest = np.abs(centred).max() or 1.0
         unit = float(largest * (centred / largest).std()) or 1.0
-        return cls(centred[None] / unit, unit)
+        return cls(centred[None] / unit, centre, unit)
+
+    @property
+    def is_linear(self) -> bool:
+        return bool(np.isinf(self.clip).all())
 
     def start(self) -> np.ndarray:
         return np.full_like(self.y, self.y.mean())
 
     def linearise(self, predictor: np.ndarray) -> Linearised:
         residuals = (self.y - predictor).clip(-self.clip, self.clip) / self.inside
-        return Linearised(np.ones_like(residuals) / self.scale, residuals / self.scale)
+        root_weights = np.ones_like(residuals) * np.sqrt(self.weights) / self.scale
+        return Linearised(root_weights, residuals * root_weights)
 
     def learn(self, predictor: np.ndarray, drivers: np.ndarray) -> "Gaussian":
         residuals = (self.y - predictor)[0]
@@ -123,7 +150,7 @@ class Gaussian(Family):
         clip, inside = best_clip(residuals / scale)
         return replace(self, scale=scale, clip=clip * scale, inside=inside)
 
-    def unweighted(self) -> "Gaussian":
+    def homoscedastic(self) -> "Gaussian":
         return replace(self, scale=1.0) if np.ptp(self.scale) else self
 
     def tempered(self, predictor: np.ndarray, spread: float) -> np.ndarray:
@@ -141,8 +168,8 @@ class Logistic(Family):
 
     def linearise(self, predictor: np.ndarray) -> Linearised:
         probability = expit(predictor).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        root_weights = np.sqrt(probability * (1 - probability))
-        return Linearised(root_weights, (self.y - probability) / root_weights)
+        root_weights = np.sqrt(self.weights * probability * (1 - probability))
+        return Linearised(root_weights, self.weights * (self.y - probability) / root_weights)
 
     def saturation(self, linear: Linearised) -> float:
         return _SATURATION * float(np.square(linear.root_weights).mean())
@@ -160,8 +187,8 @@ class Multinomial(Family):
 
     def linearise(self, predictor: np.ndarray) -> Linearised:
         probabilities = softmax(predictor, axis=0).clip(_LEAST_PROBABILITY)
-        root_weights = np.sqrt(probabilities)
-        return Linearised(root_weights, (self.y - probabilities) / root_weights, probabilities)
+        root_weights = np.sqrt(self.weights * probabilities)
+        return Linearised(root_weights, self.weights * (self.y - probabilities) / root_weights, probabilities)
 
     def saturation(self, linear: Linearised) -> float:
         probability = np.square(linear.root_weights[0])

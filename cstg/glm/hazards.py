@@ -1,7 +1,8 @@
 """Cox's partial likelihood, baseline hazards and Kaplan-Meier curves.
 
 Throughout, `y` (n, 3) holds each row's time, whether it ended in the event, and its stratum. Strata are
-numbered from 0, and each has a baseline hazard of its own. A `predictor` (n,) is a log hazard.
+numbered from 0, and each has a baseline hazard of its own. With late entry a fourth column has the time after which
+the row is at risk. A `predictor` (n,) is a log hazard.
 """
 
 from collections.abc import Iterator
@@ -11,9 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-TIME, EVENT, STRATUM = range(3)
+TIME, EVENT, STRATUM, ENTRY = range(4)
 _WIDEST_SPAN = 200.0  # of the log hazards, past which their exponentials would vanish
 _LEVELLING_ROUNDS, _CLOSE_LEVELS = 6, 0.03
+
+
+def entry_times(y: np.ndarray) -> np.ndarray:
+    """(n,) the time after which each row is at risk."""
+    return y[:, ENTRY] if y.shape[1] > ENTRY else np.full(len(y), -np.inf)
 
 
 class Stratum(NamedTuple):
@@ -22,9 +28,11 @@ class Stratum(NamedTuple):
     code: int
     rows: np.ndarray
     times: np.ndarray
-    place: np.ndarray  # (m,) each row's index into `times`
-    events: np.ndarray  # (T,)
-    risk: np.ndarray  # (m,) exp(predictor - top)
+    first: np.ndarray  # (m,) each row is at risk from this index into `times`
+    place: np.ndarray  # (m,) up to this one
+    event: np.ndarray  # (m,) the row's weight if it ended in the event, and else 0
+    events: np.ndarray  # (T,) counted without weights
+    risk: np.ndarray  # (m,) the weight times exp(predictor - top)
     top: float
     increments: np.ndarray  # (T,) of the cumulative hazard of a row whose risk is 1
     expected: np.ndarray  # (m,) the events that each row's time at risk would bring
@@ -32,32 +40,54 @@ class Stratum(NamedTuple):
 
     def mean_at_risk(self, values: np.ndarray) -> np.ndarray:
         """(k, m) -> (k, T) the mean of the rows' `values` among those at risk at each time, weighted by risk."""
-        order = np.argsort(self.place, kind="stable")
-        starts = np.searchsorted(self.place[order], np.arange(len(self.times)))
-        sums = from_the_end((values * self.risk)[:, order])
-        return sums[:, starts] / from_the_end(self.risk[order])[starts]
+        sums = [_sum_at_risk(self.first, self.place, row * self.risk) for row in values]
+        return np.reshape(sums, (len(values), -1)) / _risk_at_each_time(self.first, self.place, self.risk)
+
+    def while_at_risk(self, steps: np.ndarray) -> np.ndarray:
+        """(..., T) -> (..., m) the sum of `steps` over the times at which each row is at risk."""
+        return _while_at_risk(self.first, self.place, steps)
 
 
-def strata_of(y: np.ndarray, predictor: np.ndarray) -> Iterator[Stratum]:
+def strata_of(y: np.ndarray, predictor: np.ndarray, weights: np.ndarray | float = 1.0) -> Iterator[Stratum]:
     """The risk sets of each stratum that has rows. Tied events are shared out as Efron (1977) does."""
+    weights, entry = np.broadcast_to(weights, len(y)), entry_times(y)
     for code in np.unique(y[:, STRATUM]):
         rows = np.flatnonzero(y[:, STRATUM] == code)
-        event, top = y[rows, EVENT].astype(float), float(predictor[rows].max())
+        died, top = y[rows, EVENT].astype(float), float(predictor[rows].max())
         log_risk = (predictor[rows] - top).clip(-_WIDEST_SPAN)
-        risk = np.exp(log_risk)
+        event, risk = weights[rows] * died, weights[rows] * np.exp(log_risk)
         times, place = np.unique(y[rows, TIME], return_inverse=True)
-        events = np.bincount(place, event).astype(int)
-        at_risk = from_the_end(np.bincount(place, risk))
+        first = np.searchsorted(times, entry[rows], side="right")
+        events = np.bincount(place, died).astype(int)
 
         # One entry for each event: its time, and the share of the events at that time that went before it.
         when = np.repeat(np.arange(len(times)), events)
         gone = (np.arange(len(when)) - (events.cumsum() - events)[when]) / events[when]
-        left = at_risk[when] - gone * np.bincount(place, risk * event)[when]
-        increments = np.bincount(when, 1 / left, len(times))
-        spared = np.bincount(when, gone / left, len(times))
-        expected = risk * (increments.cumsum()[place] - event * spared[place])
-        loss = float(np.log(left).sum() - event @ log_risk)
-        yield Stratum(int(code), rows, times, place, events, risk, top, increments, expected, loss)
+        left = _risk_at_each_time(first, place, risk)[when] - gone * np.bincount(place, risk * died)[when]
+        weight = np.bincount(place, event)[when] / events[when]
+        increments = np.bincount(when, weight / left, len(times))
+        spared = np.bincount(when, weight * gone / left, len(times))
+        expected = risk * (_while_at_risk(first, place, increments) - died * spared[place]).clip(0)
+        loss = float(weight @ np.log(left) - event @ log_risk)
+        yield Stratum(
+            int(code), rows, times, first, place, event, events, risk, top, increments, expected, loss
+        )
+
+
+def _sum_at_risk(first: np.ndarray, place: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(T,) the sum of `values` (m,) over the rows that are at risk at each time."""
+    leaving = np.bincount(place, values)
+    return from_the_end(leaving - np.bincount(first, values, len(leaving) + 1)[1:])
+
+
+def _risk_at_each_time(first: np.ndarray, place: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Rounding must not take the sum under that of the rows which leave at that time."""
+    return np.maximum(_sum_at_risk(first, place, risk), np.bincount(place, risk))
+
+
+def _while_at_risk(first: np.ndarray, place: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    cumulative = steps.cumsum(-1)
+    return cumulative[..., place] - np.where(first > 0, cumulative[..., first - 1], 0)
 
 
 def from_the_end(values: np.ndarray) -> np.ndarray:
@@ -77,22 +107,24 @@ def partial_likelihood(y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.
     return loss, expected
 
 
-def score_residuals(y: np.ndarray, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def score_residuals(
+    y: np.ndarray, predictor: np.ndarray, columns: np.ndarray, weights: np.ndarray | float = 1.0
+) -> np.ndarray:
     """(k, n) each row's part of the partial likelihood's score for each of `columns` (k, n)."""
     residuals = np.zeros(columns.shape)
-    for stratum in strata_of(y, predictor):
-        values, event = columns[:, stratum.rows], y[stratum.rows, EVENT]
+    for stratum in strata_of(y, predictor, weights):
+        values = columns[:, stratum.rows]
         mean = stratum.mean_at_risk(values)
-        hazard = stratum.increments.cumsum()[stratum.place].clip(1e-300)
-        mean_so_far = (mean * stratum.increments).cumsum(1)[:, stratum.place] / hazard
-        residuals[:, stratum.rows] = event * (values - mean[:, stratum.place])
+        hazard = stratum.while_at_risk(stratum.increments).clip(1e-300)
+        mean_so_far = stratum.while_at_risk(mean * stratum.increments) / hazard
+        residuals[:, stratum.rows] = stratum.event * (values - mean[:, stratum.place])
         residuals[:, stratum.rows] -= stratum.expected * (values - mean_so_far)
     return residuals
 
 
 def unstratified(y: np.ndarray) -> np.ndarray:
     """`y` with all rows in one stratum."""
-    return y * np.array([1, 1, 0], y.dtype)
+    return y * (np.arange(y.shape[1]) != STRATUM).astype(y.dtype)
 
 
 def stratum_levels(y: np.ndarray, predictor: np.ndarray, strata: int) -> np.ndarray:
@@ -157,6 +189,7 @@ class BaselineHazard:
             before, after = (cumulative[np.searchsorted(steps, time, side)] for side in ("left", "right"))
             # An event at the time of a step has seen half of it, on average.
             baseline = after - event * (after - before) / 2
+            baseline -= cumulative[np.searchsorted(steps, entry_times(y)[rows], "right")]
             expected[rows] = baseline * np.exp(predictor[rows].clip(max=_WIDEST_SPAN))
             observed[rows] = event * (time <= steps[-1])
         return expected, observed
@@ -177,13 +210,17 @@ def kaplan_meier(y: np.ndarray, times: np.ndarray, alpha: float = 0.05) -> Kapla
     The interval has level 1 - `alpha`, from Greenwood's variance on the log-log scale.
     """
     steps, place = np.unique(y[:, TIME], return_inverse=True)
-    events, at_risk = np.bincount(place, y[:, EVENT]), from_the_end(np.bincount(place))
+    entry = np.sort(entry_times(y))
+    events, not_left = np.bincount(place, y[:, EVENT]), from_the_end(np.bincount(place))
+    at_risk = not_left - (len(y) - np.searchsorted(entry, steps))
     passed = np.searchsorted(steps, times, side="right")
     survival = np.append(1, np.cumprod(1 - events / at_risk))[passed]
     variance = np.append(0, np.cumsum(events / (at_risk * np.maximum(at_risk - events, 1))))[passed]
     hazard = -np.log(survival.clip(1e-300))
     power = np.exp(special.ndtri(1 - alpha / 2) * np.sqrt(variance) / hazard.clip(1e-300))
-    followed = np.append(at_risk, 0)[np.searchsorted(steps, times)]
+    followed = np.append(not_left, 0)[np.searchsorted(steps, times)] - (
+        len(y) - np.searchsorted(entry, times, "right")
+    )
     return KaplanMeier(survival, survival**power, survival ** (1 / power), followed)
 
 

@@ -30,12 +30,12 @@ class OverdispersedPoisson(Family):
         weights = np.square(expected) / variance
         excess = np.square(weights * (counts / expected - 1)).sum() / weights.sum()
         variance *= max(excess / _CHANCE_EXCESS, 1)
-        deviation = np.sqrt(variance)
+        deviation = np.sqrt(variance / self.weights)
         return Linearised((expected / deviation)[None], ((counts - expected) / deviation)[None])
 
 
 class Cox(Family):
-    """Times, events and strata (n, 3), under the partial likelihood with a baseline hazard for each stratum.
+    """Survival times as in `hazards`, under the partial likelihood with a baseline hazard for each stratum.
 
     Rows of one of `groups` (n,) may share a frailty. Then
     every row counts for as much less as it would for a feature that is constant in each group, since martingale
@@ -55,11 +55,11 @@ class Cox(Family):
 
     def linearise(self, predictor: np.ndarray) -> Linearised:
         expected, overlaps = np.zeros(len(self.y)), []
-        for stratum in strata_of(self.y, predictor[0]):
+        for stratum in strata_of(self.y, predictor[0], self.weights):
             expected[stratum.rows] = stratum.expected
             overlaps.append(_overlap(stratum, len(self.y)))
         directions, shares = np.vstack([one[0] for one in overlaps]), np.hstack([one[1] for one in overlaps])
-        martingale = self.y[:, EVENT] - expected
+        martingale = self.weights * self.y[:, EVENT] - expected
         inflation = np.sqrt(self.design_effect(predictor[0]))
         root_weights = np.sqrt(expected.clip(_LEAST_WEIGHT))
         linear = Linearised(root_weights[None] / inflation, (martingale / root_weights)[None] / inflation)
@@ -72,7 +72,7 @@ class Cox(Family):
     ) -> np.ndarray:
         """The score residuals of Lin and Wei (1989), at `predictor`."""
         values = linear.beyond_profiled(columns, -1) / linear.root_weights
-        return score_residuals(self.y, predictor[0], values) / self.design_effect(predictor[0])
+        return score_residuals(self.y, predictor[0], values, self.weights) / self.design_effect(predictor[0])
 
     def design_effect(self, predictor: np.ndarray) -> float:
         """How many times the residuals' sums over groups vary more than those of independent rows would."""
@@ -90,7 +90,7 @@ def _overlap(stratum: Stratum, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """
     before = stratum.events.cumsum() - stratum.events
     span = np.minimum(_SPANS * before // max(stratum.events.sum(), 1), _SPANS - 1)
-    cumulative = (stratum.increments * (span == np.arange(_SPANS)[:, None])).cumsum(1)[:, stratum.place]
+    cumulative = stratum.while_at_risk(stratum.increments * (span == np.arange(_SPANS)[:, None])).clip(0)
     expected = stratum.expected.clip(_LEAST_WEIGHT)
     by_span = expected * cumulative / cumulative.sum(0).clip(1e-300)
     loadings = by_span / np.sqrt(expected) / np.sqrt(by_span.sum(1, keepdims=True).clip(_LEAST_WEIGHT))

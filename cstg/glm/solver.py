@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cstg.glm.dependence import Dependence
 from cstg.glm.families import Family, Linearised
+from cstg.glm.penalties import Penalty
 
 _TOLERANCE = 1e-3
 LEAST_VARIANCE = 1e-7  # of the noise, against the target's: less is rounding
@@ -14,12 +16,30 @@ LEAST_VARIANCE = 1e-7  # of the noise, against the target's: less is rounding
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """What is to be explained. `baseline` (q, n) is in every model; `drivers` (m, n) may scale the noise."""
+    """What is to be explained. `baseline` (q, n) is in every model, and `drivers` (m, n) may scale the noise.
+
+    `offset` is a fixed part of the linear predictor: 0, or (outputs, n).
+    """
 
     family: Family
     dependence: Dependence
     baseline: np.ndarray
     drivers: np.ndarray
+    offset: np.ndarray | float = 0.0
+
+    @classmethod
+    def of(
+        cls, family: Family, dependence: Dependence | None = None, held: np.ndarray | None = None
+    ) -> "Response":
+        """With an intercept, and the columns `held` (q, n), in every model."""
+        rows = family.start().shape[1]
+        parts = [np.ones((1, rows)), family.fixed_columns(rows), *([] if held is None else [held])]
+        return cls(family, dependence or Dependence(), np.vstack(parts), np.zeros((0, rows)))
+
+    def start(self) -> "Whitened":
+        """The problem at the linear predictor of a model that knows nothing."""
+        has_offset = np.ndim(self.offset) > 0
+        return Whitened(self, np.asarray(self.offset) if has_offset else self.family.start())
 
     def learn(self, predictor: np.ndarray) -> "Response":
         """The same, with the noise and the dependence estimated from the residuals of `predictor`."""
@@ -43,8 +63,13 @@ class Whitened:
     def dependence(self) -> Dependence:
         return self.target.dependence
 
-    def columns(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        """(m, n) columns, each acting on one of the `outputs` (m,) -> (m, N)."""
+    def columns(self, values: np.ndarray, outputs: np.ndarray | None) -> np.ndarray:
+        """(m, n) columns, each acting on one of the `outputs` (m,) -> (m, N).
+
+        Without `outputs`, the values are (m, outputs, n), and each acts on all.
+        """
+        if outputs is None:
+            return self.beyond_baseline(np.array([self._weighted_predictor(part) for part in values]))
         return self.beyond_baseline(self.weighted(values, outputs))
 
     def weighted(self, values: np.ndarray, outputs: np.ndarray, precision: type = np.float64) -> np.ndarray:
@@ -80,6 +105,11 @@ class Whitened:
         outputs, rows = self.predictor.shape
         return max(self.dependence.informative_rows(rows) - len(self.basis) // outputs, 1)
 
+    @property
+    def noise_df(self) -> int | None:
+        """`df`, or None if the family fixes the noise variance."""
+        return None if self.target.family.known_dispersion else self.df
+
     def baseline_fit(self, part: np.ndarray) -> np.ndarray:
         """The baseline's part (outputs, n) of the next linear predictor, given the features' `part`."""
         rest = self._whole_response - self._weighted_predictor(part)
@@ -93,7 +123,10 @@ class Whitened:
     @cached_property
     def _whole_response(self) -> np.ndarray:
         residuals = self.linear.residuals * (self._root_weights / self.linear.root_weights)
-        return self._weighted_predictor(self.predictor) + self.dependence.whiten(residuals).ravel()
+        return (
+            self._weighted_predictor(self.predictor - self.target.offset)
+            + self.dependence.whiten(residuals).ravel()
+        )
 
     def _weighted_predictor(self, predictor: np.ndarray) -> np.ndarray:
         return self.weighted(predictor, np.arange(len(predictor))).sum(0)
@@ -109,37 +142,43 @@ class Whitened:
         return rotation.T @ columns, rotation
 
 
-def fit(
-    start: Whitened,
-    values: np.ndarray,
-    outputs: np.ndarray,
-    prior: tuple[np.ndarray, np.ndarray],
-    steps: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Newton's method for the baseline and some columns.
+class Solution(NamedTuple):
+    """The `coefficients` (m,). The columns' `part` and the `baseline`'s are (outputs, n), as the `predictor` is.
+
+    With the offset they sum to the predictor, unless the last step was cut short.
+    """
+
+    coefficients: np.ndarray
+    part: np.ndarray
+    baseline: np.ndarray
+    predictor: np.ndarray
+
+
+def solve(
+    start: Whitened, values: np.ndarray, outputs: np.ndarray | None, penalty: Penalty, steps: int = 15
+) -> Solution:
+    """Fit the baseline and some columns by Newton's method. This is the only fitter of regressions.
 
     Parameters
     ----------
     start : the problem at the first linear predictor.
-    values, outputs : (m, n) columns, and (m,) the output on which each acts.
-    prior : the coefficients' prior means and precisions, both (m,).
+    values, outputs : the columns, as `Whitened.columns` takes them.
+    penalty : of the columns' coefficients. The baseline has none.
     steps : the most steps to take.
-
-    Returns
-    -------
-    The linear predictor and the columns' part of it, both (outputs, n).
     """
-    mean, precision = prior
     problem, family = start, start.target.family
-    acts_on = outputs == np.arange(family.outputs)[:, None]
     for step in range(steps):
-        columns = problem.columns(values, outputs)
-        information = columns @ columns.T + np.diag(precision)
-        coefficients = np.linalg.solve(information, columns @ problem.response + precision * mean)
-        part = problem.dependence.pooled((acts_on * coefficients) @ values)
-        change = part + problem.baseline_fit(part) - problem.predictor
+        coefficients = penalty(problem.columns(values, outputs), problem.response, problem.noise_df)
+        if outputs is None:
+            part = np.tensordot(coefficients, values, 1)
+        else:
+            part = ((outputs == np.arange(family.outputs)[:, None]) * coefficients) @ values
+        part = problem.dependence.pooled(part)
+        baseline = problem.baseline_fit(part)
+        change = part + baseline + problem.target.offset - problem.predictor
         predictor = problem.predictor + change.clip(-family.largest_step, family.largest_step)
-        if step == steps - 1 or np.square(change * problem.linear.root_weights).mean() < _TOLERANCE**2:
+        settled = np.square(change * problem.linear.root_weights).mean() < _TOLERANCE**2
+        if step == steps - 1 or settled or family.is_linear:
             break
         problem = Whitened(problem.target, predictor)
-    return predictor, part
+    return Solution(coefficients, part, baseline, predictor)

@@ -75,7 +75,7 @@ def scratch_for(architecture: Architecture, rows: int, contexts: int) -> Scratch
         "repeats": rows,  # how many rows each of those has
         "seen": max(rows, _FEW_CONTEXTS),  # for finding them
         "present": rows,  # 1 for a row, and 0 for padding
-        "y": 3 * rows,  # transposed
+        "y": 4 * rows,  # transposed
         "z": contexts * padded(architecture.context_inputs),
         "x": rows * columns,  # standardised
         "gated": rows * columns,  # and then its gradient

@@ -120,10 +120,13 @@ def count_loss(log_rate: Tensor, y: Tensor, dispersion: Tensor) -> Tensor:
 def cox_loss(log_hazard: Tensor, y: Tensor) -> Tensor:
     """log_hazard (M, B) and times, events and strata y (M, B, 3) -> each row's loss among its member's B rows.
 
-    Another event at the same time is at risk by half, which is close to Efron's rule.
+    Another event at the same time is at risk by half, which is close to Efron's rule. A fourth column of y
+    has the time after which a row is at risk.
     """
-    time, event, stratum = y.unbind(2)
+    time, event, stratum, *entry = y.unbind(2)
     at_risk = (1 + (time[:, None] - time[..., None]).sign()) / 2 * (stratum[:, None] == stratum[..., None])
+    if entry:
+        at_risk = at_risk * (entry[0][:, None] < time[..., None])
     log_risk = (log_hazard - log_hazard.detach().amax(1, keepdim=True)).clamp(min=-WIDEST_LOG_RISK)
     risk = log_risk.exp()
     return 2 * event * (((at_risk * risk[:, None]).sum(2) + risk / 2).log() - log_risk)

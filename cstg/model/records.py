@@ -13,7 +13,8 @@ class TrainingData:
     """The one copy of the data that all members read.
 
     x: (n, P) float32, NaN where missing. y: (n,) float32 values or class codes; (n, 2) a count and its
-    exposure; or (n, 3) a time, its event and its stratum, where no censored time equals that of an event.
+    exposure; or (n, 3) a time from 0 up, its event and its stratum, where no censored time equals that of an event.
+    Late entry is a fourth column.
     contexts: (U, q) float32, the distinct contexts. context_of: (n,) int32, an index into them.
     """
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from cstg.errors import InputError
+from cstg.glm.families import Family
 from cstg.model.layout import Loss
 
 Measure = Literal["difference", "odds_ratio", "hazard_ratio", "rate_ratio"]
@@ -19,14 +20,6 @@ class TrainingTarget(NamedTuple):
     y: np.ndarray
     offset: float = 0.0
     clipped: int = 0
-
-
-class LinearTarget(NamedTuple):
-    """`y` as a linear model is fitted to it. That model's predictor stands for `centre` + `unit` * itself."""
-
-    y: np.ndarray
-    centre: float = 0.0
-    unit: float = 1.0
 
 
 class Picture(NamedTuple):
@@ -133,20 +126,16 @@ class Outcome(ABC):
             How many predictions went into the sums.
         """
 
-    # The panel's linear model, whose `predictor` is (n, outputs), and its validation. `y[rows]` must work.
+    # Its linear models, whose `predictor` is (n, outputs), and its validation. `y[rows]` must work.
 
     link: ClassVar[str]  # what the predictor is, for a reader of panel.json
     measure: ClassVar[
         Measure
     ]  # of an effect; all but "difference" are the exponential of the predictor's step
-    known_dispersion: ClassVar[bool] = True
-
-    def linear_target(self, y: np.ndarray) -> LinearTarget:
-        return LinearTarget(y)
 
     @abstractmethod
-    def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
-        """Minus the log likelihood of all rows, and its derivative (n, outputs) by `predictor`."""
+    def distribution(self, y: np.ndarray) -> Family:
+        """`y` as the regression layer takes it."""
 
     @abstractmethod
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
@@ -167,39 +156,6 @@ class Outcome(ABC):
     @abstractmethod
     def picture(self, y: np.ndarray, prediction: np.ndarray) -> Picture:
         """The usual plot of how well `prediction` tells the rows apart."""
-
-    def working_response(
-        self, y: np.ndarray, context: np.ndarray, terms: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted least-squares problem that stands in for this outcome's regression near one model.
-
-        Parameters
-        ----------
-        y : ndarray of shape (n,)
-        context : ndarray of shape (q, n)
-            Orthonormal rows that are in every model. They span the constant and the baseline.
-        terms : ndarray of shape (k, n)
-            The model's other rows, each of unit length. There may be none.
-
-        Returns
-        -------
-        response : ndarray of shape (outputs, n)
-        weights : ndarray of shape (n,)
-            With a mean of 1.
-        """
-        return self.targets(y).T, np.ones(len(y))
-
-    # Reweighted least squares, for the fits beyond covariates
-
-    unit_noise: ClassVar[bool] = False  # whether a residual's variance is its weight
-
-    def start(self, y: np.ndarray) -> np.ndarray:
-        """(outputs,) a constant predictor from which a fit may set out."""
-        return np.zeros(self.outputs)
-
-    def residuals_and_weights(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Minus the derivative of `likelihood`, and weights that bound its curvature. Both are (n, outputs)."""
-        return y[:, None] - predictor, np.ones_like(predictor)
 
     def levels(
         self, y: np.ndarray, train: np.ndarray, predictor: Callable[[], np.ndarray]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cstg.glm.families import Family, Logistic
 from cstg.outcomes.multiclass import Multiclass
 from cstg.stats.ranks import mid_ranks
 
@@ -30,20 +31,8 @@ class Binary(Multiclass):
     def calibration(self, y: np.ndarray, prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return prediction[:, 1], y.astype(float)
 
-    def working_response(
-        self, y: np.ndarray, context: np.ndarray, terms: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """That of logistic regression. A ridge keeps it finite where the terms separate the classes."""
-        design = np.vstack([context, terms]).astype(float)
-        ridge = np.repeat([0.01, 1.5], [len(context), len(terms)]) / len(y)
-        coefficients, chance = np.zeros(len(design)), np.full(len(y), 0.5)
-        for _ in range(6):
-            hessian = (design * (chance * (1 - chance))) @ design.T + np.diag(ridge)
-            coefficients += np.linalg.solve(hessian, design @ (y - chance) - ridge * coefficients)
-            chance = 0.5 + 0.5 * np.tanh(coefficients @ design / 2)
-        weights = np.maximum(chance * (1 - chance), 0.03)  # or one surprising row would outweigh the rest
-        response = coefficients @ design + (y - chance) / weights
-        return response[None], weights / weights.mean()
+    def distribution(self, y: np.ndarray) -> Family:
+        return Logistic(y)
 
     @property
     def quantity(self) -> str:

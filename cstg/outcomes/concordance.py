@@ -6,15 +6,17 @@ A pair of rows is comparable if one had the event while the other was still foll
 import numpy as np
 from scipy.special import expit
 
-from cstg.glm.hazards import EVENT, STRATUM, TIME
+from cstg.glm.hazards import ENTRY, EVENT, STRATUM, TIME, entry_times
 
 _RIVALS = 64  # of the rows that outlast an event; more would hardly move its loss
 
 
-def time_ranks(y: np.ndarray) -> np.ndarray:
-    """(n,) the times as ranks. A row that is censored at the time of an event comes after it."""
-    ranks = np.unique(y[:, TIME], return_inverse=True)[1]
-    return np.unique(2 * ranks + (y[:, EVENT] == 0), return_inverse=True)[1]
+def ranked(y: np.ndarray) -> np.ndarray:
+    """`y` (n, 4) with its times and entries as ranks. Leaving or entering at the time of an event comes after it."""
+    times = np.append(y[:, TIME], entry_times(y))
+    is_event = np.append(y[:, EVENT] > 0, np.zeros(len(y), bool))
+    ranks = np.unique(2 * np.unique(times, return_inverse=True)[1] + ~is_event, return_inverse=True)[1]
+    return np.column_stack([ranks[: len(y)], y[:, EVENT], y[:, STRATUM], ranks[len(y) :]])
 
 
 def concordant_pairs(y: np.ndarray, predictor: np.ndarray) -> tuple[float, float]:
@@ -22,6 +24,17 @@ def concordant_pairs(y: np.ndarray, predictor: np.ndarray) -> tuple[float, float
 
     Their ratio is the concordance index (Harrell et al. 1982). The strata play no part.
     """
+    if y.shape[1] > ENTRY:
+        # A row that has yet to enter outlasts an event just as one that is censored at its entry would.
+        died = y[:, EVENT] > 0
+        entries = np.column_stack([y[:, ENTRY], np.zeros((len(y), 2))])
+        events, risks = y[died, :ENTRY], predictor[died]
+        unseen = np.subtract(
+            concordant_pairs(np.vstack([events, entries]), np.append(risks, predictor)),
+            concordant_pairs(events, risks),
+        )
+        concordant, pairs = concordant_pairs(y[:, :ENTRY], predictor) - unseen
+        return float(concordant), float(pairs)
     if not len(y):
         return 0.0, 0.0
     order, events, later = _in_order_of_time(y)
@@ -59,13 +72,15 @@ def pair_losses(y: np.ndarray, predictor: np.ndarray) -> np.ndarray:
         shift = events[:, None] * 0.6180339887 % 1  # so that each event meets other rivals
         rivals = later + ((np.arange(_RIVALS) + shift) / _RIVALS * (len(rows) - later)).astype(int)
         risk = predictor[rows]
-        losses[rows[events]] = 4 * np.square(expit(risk[rivals] - risk[events, None])).mean(1)
+        entered = entry_times(y)[rows[rivals]] < y[rows[events], TIME, None]
+        squares = 4 * np.square(expit(risk[rivals] - risk[events, None]))
+        losses[rows[events]] = (squares * entered).sum(1) / entered.sum(1).clip(1)
     return losses
 
 
 def _in_order_of_time(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The order of the rows, the places of the events in it, and the first place that outlasts each event."""
-    ranks = time_ranks(y)
+    ranks = 2 * np.unique(y[:, TIME], return_inverse=True)[1] + (y[:, EVENT] == 0)
     order = np.argsort(ranks, kind="stable")
     events = np.flatnonzero(y[order, EVENT])
     return order, events, np.searchsorted(ranks[order], ranks[order][events], side="right")

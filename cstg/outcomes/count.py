@@ -3,14 +3,13 @@
 `y` (n, 2) holds the count and the exposure, and a prediction is a rate.
 """
 
-from functools import partial
-
 import numpy as np
 
 from cstg.glm import counts
 from cstg.glm.counts import COUNT, EXPOSURE
+from cstg.glm.families import Family
+from cstg.glm.rates import OverdispersedPoisson
 from cstg.outcomes.base import Outcome, Picture
-from cstg.stats.penalised import fitted_predictor
 from cstg.stats.scores import unexplained_interval
 
 
@@ -27,7 +26,7 @@ class Count(Outcome):
     def standardisation(self, y: np.ndarray) -> tuple[float, float]:
         """Of the log rate, whose spread is small where large counts vary little."""
         variance = self.dispersion(y) + 1 / max(y[:, COUNT].mean(), 1)
-        return float(self.start(y)[0]), float(max(variance**-0.5, 1))
+        return float(np.log(counts.mean_rate(y))), float(max(variance**-0.5, 1))
 
     def dispersion(self, y: np.ndarray) -> float:
         return counts.dispersion(y[:, COUNT], counts.mean_rate(y) * y[:, EXPOSURE].astype(float))
@@ -61,28 +60,8 @@ class Count(Outcome):
         held_out, baseline = 1 - losses.mean(1) / (self.constant_loss(y) or 1)
         return {"held_out": held_out, "baseline": baseline}
 
-    def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
-        expected = _expected(y, self.inverse_link(predictor))
-        return float(counts.deviances(y[:, COUNT], expected).sum() / 2), (expected - y[:, COUNT])[:, None]
-
-    def residuals_and_weights(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        expected = _expected(y, self.inverse_link(predictor))[:, None]
-        return y[:, [COUNT]] - expected, expected
-
-    def working_response(
-        self, y: np.ndarray, context: np.ndarray, terms: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """That of negative binomial regression, around the Poisson fit."""
-        working = partial(self.residuals_and_weights, y)
-        predictor = fitted_predictor(working, np.vstack([context, terms]), self.start(y), steps=8)
-        residuals, expected = (part[:, 0] for part in working(predictor))
-        damping = 1 + counts.dispersion(y[:, COUNT], expected) * expected
-        weights = expected / damping
-        weights = np.maximum(weights, 0.15 * weights.mean())  # or one surprising row would outweigh the rest
-        return predictor.T + residuals / damping / weights, weights / weights.mean()
-
-    def start(self, y: np.ndarray) -> np.ndarray:
-        return np.log([counts.mean_rate(y)])
+    def distribution(self, y: np.ndarray) -> Family:
+        return OverdispersedPoisson(y)
 
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
         return counts.rates_of(predictor)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from cstg.errors import InputError
+from cstg.glm.families import Family, Multinomial
 from cstg.outcomes.base import Outcome, Picture
 from cstg.stats.scores import roc_curve, share_interval
 
@@ -17,7 +18,6 @@ class Multiclass(Outcome):
     lasso_name = "L1-penalised logistic regression"
     loss_name = "Brier score"
     lasso_scale = 0.5
-    unit_noise = True
     predict_method = "predict_proba"
     link = "softmax"
     measure = "odds_ratio"
@@ -49,18 +49,8 @@ class Multiclass(Outcome):
         model, baseline = sums[:, 0] / predicted
         return {"held_out": model, "baseline": baseline, "accuracy": model, "baseline_accuracy": baseline}
 
-    def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
-        logarithms, targets = self._log_probabilities(predictor), self.targets(y)
-        return -float((logarithms * targets).sum()), (np.exp(logarithms) - targets)[:, -self.outputs :]
-
-    def start(self, y: np.ndarray) -> np.ndarray:
-        logarithms = np.log(self.targets(y).sum(0) + 0.5)
-        return (logarithms - logarithms[0])[-self.outputs :]
-
-    def residuals_and_weights(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        chances = self.inverse_link(predictor)
-        weights = chances if self.outputs > 1 else chances.prod(1, keepdims=True)
-        return self.residuals(y, chances), weights
+    def distribution(self, y: np.ndarray) -> Family:
+        return Multinomial(y, len(self.classes))
 
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
         return np.exp(self._log_probabilities(predictor))

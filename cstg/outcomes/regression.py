@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from cstg.glm.families import Family, Gaussian
 from cstg.model.records import CLIP
-from cstg.outcomes.base import LinearTarget, Outcome, Picture, TrainingTarget
+from cstg.outcomes.base import Outcome, Picture, TrainingTarget
 from cstg.stats.moments import robust_moments
 from cstg.stats.scores import unexplained_interval
 
@@ -15,7 +16,6 @@ class Regression(Outcome):
     has_units = True
     link = "identity"
     measure = "difference"
-    known_dispersion = False
 
     def training_target(self, y: np.ndarray) -> TrainingTarget:
         # Taking out the level first keeps the digits of a target such as 1e9 + x in float32.
@@ -38,14 +38,8 @@ class Regression(Outcome):
         held_out, baseline = 1 - losses.mean(1) / (self.targets(y).var() or 1)
         return {"held_out": held_out, "baseline": baseline}
 
-    def linear_target(self, y: np.ndarray) -> LinearTarget:
-        target = self.training_target(y)
-        unit = float(target.y.std()) or 1.0
-        return LinearTarget(target.y / unit, target.offset, unit)
-
-    def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
-        errors = predictor - y[:, None]
-        return float(np.square(errors).sum() / 2), errors
+    def distribution(self, y: np.ndarray) -> Family:
+        return Gaussian.of(y)
 
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
         return predictor
@@ -64,21 +58,3 @@ class Regression(Outcome):
     def picture(self, y: np.ndarray, prediction: np.ndarray) -> Picture:
         labels = f"predicted {self.name}", f"observed {self.name}"
         return Picture("Observed against predicted", *labels, prediction[:, 0], y, joined=False)
-
-    def working_response(
-        self, y: np.ndarray, context: np.ndarray, terms: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Huber's pseudo-observations, so that a few large residuals do not hide the features."""
-        response, rows = y.astype(float), len(y)
-        if not len(terms):
-            return response[None], np.ones(rows)
-        design = np.concatenate([context, terms], dtype=float)
-        inverse = np.linalg.inv(design @ design.T + 1e-6 * np.eye(len(design)))
-        for _ in range(2):
-            fitted = inverse @ (design @ response) @ design
-            residual = y - fitted
-            sizes = np.sort(np.abs(residual))
-            # 2.5 robust standard deviations, unless most rows are fitted exactly, as in a target that is mostly 0.
-            limit = max(3.7 * sizes[rows // 2], np.sqrt(sizes @ sizes / rows))
-            response = fitted + residual.clip(-limit, limit) * (rows / sizes.searchsorted(limit, "right"))
-        return response[None], np.ones(rows)

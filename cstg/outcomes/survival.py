@@ -1,19 +1,19 @@
 """A right-censored time under proportional hazards: Cox's partial likelihood, scored by the concordance index.
 
-`y` (n, 3) holds the time, the event and the stratum, and a prediction is a log hazard. Losses, residuals and
+`y` is as in `cstg.glm.hazards`, and a prediction is a log hazard. Losses, residuals and
 scores compare the rows of one call with each other, so they take a whole held-out set at once.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from cstg.glm import hazards
+from cstg.glm.families import Family
 from cstg.glm.hazards import EVENT, STRATUM, TIME
+from cstg.glm.rates import Cox
 from cstg.outcomes import concordance
-from cstg.outcomes.base import LinearTarget, Outcome, Picture, TrainingTarget
-from cstg.stats.penalised import fitted_predictor
+from cstg.outcomes.base import Outcome, Picture, TrainingTarget
 from cstg.stats.scores import share_interval
 
 _PICTURED_GROUPS = 10
@@ -28,11 +28,10 @@ class Survival(Outcome):
     network_loss = "cox"
     link = "log hazard"
     measure = "hazard_ratio"
-    unit_noise = True
 
     def training_target(self, y: np.ndarray) -> TrainingTarget:
         """Only the order of the times counts, and ranks keep it in float32."""
-        return TrainingTarget(np.column_stack([concordance.time_ranks(y), y[:, EVENT], y[:, STRATUM]]))
+        return TrainingTarget(concordance.ranked(y)[:, : y.shape[1]])
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y[:, EVENT].astype(int)
@@ -55,7 +54,8 @@ class Survival(Outcome):
 
     def residuals(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         """Martingale residuals per event, so that a slope is about a log hazard ratio."""
-        return self.residuals_and_weights(y, prediction)[0] / (self.constant_loss(y) or 1)
+        expected, observed = self.calibration(y, prediction)
+        return (observed - expected)[:, None] / (self.constant_loss(y) or 1)
 
     def score_sums(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         return np.array([0, *concordance.concordant_pairs(y, prediction[:, 0])])
@@ -73,25 +73,8 @@ class Survival(Outcome):
             return None
         return hazards.stratum_levels(y[train], predictor()[:, 0], strata)[y[:, [STRATUM]].astype(int)]
 
-    def linear_target(self, y: np.ndarray) -> LinearTarget:
-        """With one baseline hazard for all, the context's own terms rank the rows of different strata."""
-        return LinearTarget(hazards.unstratified(y))
-
-    def likelihood(self, y: np.ndarray, predictor: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, expected = hazards.partial_likelihood(y, predictor[:, 0])
-        return loss, (expected - y[:, EVENT])[:, None]
-
-    def residuals_and_weights(self, y: np.ndarray, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        expected = hazards.partial_likelihood(y, predictor[:, 0])[1][:, None]
-        return y[:, [EVENT]] - expected, expected
-
-    def working_response(
-        self, y: np.ndarray, context: np.ndarray, terms: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A Cox fit plus its martingale residuals. Rows weigh alike, as their expected events depend on their fate."""
-        working = partial(self.residuals_and_weights, y)
-        predictor = fitted_predictor(working, np.vstack([context, terms]), self.start(y), steps=2)
-        return (predictor + self.residuals(y, predictor)).T, np.ones(len(y))
+    def distribution(self, y: np.ndarray) -> Family:
+        return Cox(y)
 
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
         return predictor
@@ -105,7 +88,7 @@ class Survival(Outcome):
 
     def calibration(self, y: np.ndarray, prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Expected events under these rows' own baseline hazard. That tests the hazard ratios, not their level."""
-        return self.residuals_and_weights(y, prediction)[1][:, 0], y[:, EVENT]
+        return hazards.partial_likelihood(y, prediction[:, 0])[1], y[:, EVENT]
 
     def picture(self, y: np.ndarray, prediction: np.ndarray) -> Picture:
         """For each tenth of the predicted risk, the share that had the event by the median event's time."""

@@ -27,7 +27,7 @@ def assemble(inputs: Inputs, fits: Sequence[Fit]) -> Selection:
     gates, weights, effects = (widened(usable, name, *shape) for name in ("gates", "weights", "effects"))
     frequency = (gates > inputs.config.threshold).mean(0)
     with serial_libraries():
-        evidence = gather_evidence(inputs.dataset, problem, usable, frequency)
+        evidence = gather_evidence(problem, usable)
         evidence |= near_copies(problem, frequency)
     return Selection(np.array([fit.job.index for fit in usable]), gates, weights, effects, evidence)
 

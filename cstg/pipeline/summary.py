@@ -96,8 +96,10 @@ def rethreshold(audit: Audit, threshold: float) -> Audit:
     if threshold == audit.config.threshold:
         return audit
     groups = [context.groups for context in summary.contexts]
+    differing = {name for one in summary.discoveries or [] if one.differs for name in one.features}
+    differing |= {one.feature for one in summary.features.context_dependent}
     stability = SelectionMatrix(
-        audit.selection, config, summary.data, summary.encoded_columns, groups, audit.may_be_nonlinear
+        audit.selection, config, summary.data, summary.encoded_columns, groups, differing
     ).analyse()
     findings = [finding for finding in summary.findings if finding.code not in SELECTION_CODES]
     findings += selection_findings(stability, config)

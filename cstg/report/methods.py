@@ -73,9 +73,7 @@ def _tuning(summary: Summary, config: AuditConfig) -> Iterator[str]:
     tuning, model = summary.tuning, config.model
     if tuning.penalty is None:
         return
-    how = f"{model.folds}-fold cross-validation, taking the sparsest fit with a loss close to the best"
-    if tuning.shortlist:
-        how = f"{model.folds}-fold cross-validation, in which no fit without a shortlist was clearly better"
+    how = f"{model.folds}-fold cross-validation, keeping the simplest model unless another was clearly better"
     if tuning.path and model.tune == "each":
         yield f"Settings were tuned anew inside each resample by {how}."
         return
@@ -84,8 +82,6 @@ def _tuning(summary: Summary, config: AuditConfig) -> Iterator[str]:
         widths = " and ".join(map(str, tuning.hidden or ()))
         settings["hidden"] = f"a predictor with hidden width {widths}" if widths else "a linear predictor"
         settings["steps"] = f"{'at most ' * model.early_stopping}{tuning.steps:,} training steps"
-        if tuning.least_t:
-            settings["screen"] = f"a shortlist of features with t ≥ {tuning.least_t:g}"
         if tuning.pooled:
             settings["pooled"] = "contexts pulled towards a shared selection"
     was_tuned = {key: bool(tuning.path) and getattr(model, key) == "auto" for key in settings}

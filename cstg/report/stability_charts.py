@@ -48,14 +48,12 @@ def stability(result: Audit) -> Ranges:
     )
 
 
-def _recipe(trial: TuningTrial) -> str:
+def _kind(trial: TuningTrial) -> str:
     if trial.hidden is None:
         return "lasso"
     shape = f"hidden layers {trial.hidden}" if trial.hidden else "linear"
     name = f"{shape}, {trial.steps:,} steps" + (", contexts pooled" if trial.pooled else "")
-    if trial.shortlist:
-        name += f", shortlist with t ≥ {trial.least_t:g}" if trial.least_t else ", shortlist"
-    return name
+    return name + ", shortlist" * bool(trial.shortlist)
 
 
 def path(result: Audit) -> Panels | None:
@@ -63,7 +61,7 @@ def path(result: Audit) -> Panels | None:
     if not trials:
         return None
     chosen_first = sorted(trials, key=lambda trial: not trial.chosen)
-    recipes = list(dict.fromkeys(map(_recipe, chosen_first)))[: len(COLOURS)]
+    kinds = list(dict.fromkeys(map(_kind, chosen_first)))[: len(COLOURS)]
     x = Axis.over("penalty λ", [trial.penalty for trial in trials], log=trials[0].penalty > 0)
 
     def point(trial: TuningTrial, key: str) -> Point:
@@ -72,7 +70,7 @@ def path(result: Audit) -> Panels | None:
 
     def panel(key: str, title: str, *reach: float) -> Facet:
         known = [trial for trial in trials if getattr(trial, key) is not None]
-        lines = [[point(trial, key) for trial in known if _recipe(trial) == name] for name in recipes]
+        lines = [[point(trial, key) for trial in known if _kind(trial) == name] for name in kinds]
         return Facet(title, x, Axis.over(key, [0, *reach, *(getattr(trial, key) for trial in known)]), lines)
 
     panels = [
@@ -80,7 +78,7 @@ def path(result: Audit) -> Panels | None:
         panel("features", "Features selected", 1),
         panel("stability", "Stability between folds", 1),
     ]
-    return Panels("The penalty's path", panels, recipes if len(recipes) > 1 else ())
+    return Panels("The penalty's path", panels, kinds if len(kinds) > 1 else ())
 
 
 def accumulation(result: Audit) -> Panels | None:

@@ -6,22 +6,21 @@ their own effect can be fitted once for each resample and then held fixed, as an
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from cstg.glm.linear import LinearFit, regress
 from cstg.model.records import CLIP
 from cstg.outcomes import Outcome
 from cstg.selection.baseline import Baseline
 from cstg.selection.scaling import thinned
 from cstg.stats.moments import robust_moments
-from cstg.stats.penalised import Linear, Solver, fit_reweighted, ridge
 
 _MOST_ROWS = 20_000
 _BLOCK_CELLS = 2**22
 _IMPUTING_ROUNDS = 4
-_MOST_STEPS = 12
 _LEAST_LEFT = 1e-6  # of a feature's variance: with less, the covariates determine it
 _REMEMBERED_FITS = 256
 
@@ -60,24 +59,6 @@ def partial_out(x: np.ndarray, covariates: np.ndarray, context: Baseline) -> Par
     return Partialled(left, covariates, centre, slopes)
 
 
-def fit_linear(
-    outcome: Outcome,
-    y: np.ndarray,
-    columns: np.ndarray,
-    offset: np.ndarray | None,
-    solve: Solver | None = None,
-) -> Linear:
-    """The outcome's linear model of `columns` (n, m) beyond any `offset` (n, outputs): by default, with a ridge."""
-    solve = solve or partial(ridge, noise=1.0 if outcome.unit_noise else None)
-    start = outcome.start(y) if offset is None else np.zeros(outcome.outputs)
-    offset = np.zeros((len(y), outcome.outputs)) if offset is None else offset
-    steps = 1 if outcome.link == "identity" else _MOST_STEPS
-    fitted = fit_reweighted(partial(outcome.residuals_and_weights, y), solve, columns, start, offset, steps)
-    if outcome.network_loss == "cox":  # The partial likelihood leaves the intercept open.
-        return fitted._replace(intercept=-columns.mean(0) @ fitted.coefficients)
-    return fitted
-
-
 @dataclass(frozen=True, eq=False)
 class NullModel:
     """The linear model of `y` that has the context and the centred `covariates` (n, c), and no feature.
@@ -108,15 +89,15 @@ class NullModel:
     def _columns(self, rows: np.ndarray) -> np.ndarray:
         return np.hstack([self.covariates[rows], self.context.columns(rows)])
 
-    def _fit(self, train: np.ndarray) -> Linear:
+    def _fit(self, train: np.ndarray) -> LinearFit:
         return self._remembered(train.astype(np.int32).tobytes())
 
     @cached_property
-    def _remembered(self) -> Callable[[bytes], Linear]:
+    def _remembered(self) -> Callable[[bytes], LinearFit]:
         """Screening, training and scoring each ask for the fit of one resample."""
 
-        def fit(key: bytes) -> Linear:
+        def fit(key: bytes) -> LinearFit:
             train = np.frombuffer(key, np.int32)
-            return fit_linear(self.outcome, self.y[train], self._columns(train), None)
+            return regress(self.outcome.distribution(self.y[train]), self._columns(train))
 
         return lru_cache(_REMEMBERED_FITS)(fit)

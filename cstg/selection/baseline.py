@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import cdist
 
-_RIDGES = np.logspace(-3, 5, 17)
+from cstg.glm.penalties import ridge_by_gcv
+
 _REMEMBERED = 20_000  # distinct contexts, up to which their columns are worked out once
 
 
@@ -59,12 +60,7 @@ class Baseline:
         basis = self._basis(seen)
         centre = counts @ basis / len(train)
         basis -= centre
-        strength, directions = np.linalg.eigh((basis.T * counts) @ basis)
-        strength, projected = strength.clip(0), directions.T @ (basis.T @ sums)
-        inverse = 1 / (strength + _RIDGES[:, None])
-        explained = (2 * inverse - strength * inverse**2) @ np.square(projected).sum(1)
-        freedom = np.maximum(len(train) - 1 - 1.4 * inverse @ strength, 1e-3)  # 1.4 curbs GCV's rare overfits
-        best = np.argmin((np.square(targets - mean).sum() - explained) / freedom**2)
-        coefficients = directions @ (projected * inverse[best, :, None])
+        total = float(np.square(targets - mean).sum())
+        coefficients = ridge_by_gcv((basis.T * counts) @ basis, basis.T @ sums, total, len(train) - 1)
         asked, place, _ = self._distinct(rows)
         return (mean + (self._basis(asked) - centre) @ coefficients)[place]

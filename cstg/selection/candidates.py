@@ -1,6 +1,5 @@
 """The c-STG networks that tuning tries, and the shape and schedule that each candidate stands for."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,88 +11,67 @@ from cstg.selection.learner import Candidate
 from cstg.selection.members import Screened, least_penalty
 from cstg.selection.problem import Problem
 
-_PENALTIES = 0.002 * 2.0 ** np.arange(9)  # for a target of which the context explains nothing
-_SHORTLIST_PENALTY = 100  # times the least price: about what a t of 3 is worth in a third of the rows
+_PENALTIES = 0.128 / 4.0 ** np.arange(
+    4
+)  # without a shortlist, for a target of which the context explains nothing
+_SHORTLIST_PENALTY = 100  # times the least penalty: about what a t of 3 is worth in a third of the rows
 _MLP = (32,)
 _LONGER = 3
 
 
-def candidates(settings: ModelSettings, problem: Problem, unexplained: float) -> list[Candidate]:
-    """The candidates that tuning begins with.
+def simplest(settings: ModelSettings, problem: Problem, unexplained: float) -> Candidate:
+    """A linear predictor on a shortlist, trained briefly. A value that the `settings` give holds in every candidate.
 
-    Parameters
-    ----------
-    settings : ModelSettings
-        A value that is given holds in every candidate. A given `penalty` or `screen` rules out a shortlist.
-    problem : Problem
-    unexplained : float
-        The share of the target's variance that the context leaves.
-
-    Returns
-    -------
-    list of Candidate
+    A given `penalty` or `screen` rules out a shortlist. `unexplained` is as in Learner.
     """
-    has_context = problem.z.shape[1] > 0
+    has_shortlist = settings.penalty == settings.screen == "auto"
+    hidden, pooled = _shapes(settings, problem)[0]
+    if not has_shortlist:
+        return Candidate(_path(settings, unexplained)[0], hidden, _lengths(settings, problem)[0], pooled)
+    penalty = least_penalty(problem) * (_SHORTLIST_PENALTY * unexplained if problem.z.shape[1] else 1)
+    steps = _usual_steps(problem) // 2 if settings.steps == "auto" else settings.steps
+    return Candidate(_rounded(penalty), hidden, steps, pooled, shortlist=True)
+
+
+def challengers(
+    settings: ModelSettings, problem: Problem, unexplained: float, choice: Candidate
+) -> list[Candidate]:
+    """`choice` in another shape, with another penalty or trained for longer; and networks without a shortlist."""
+    assert choice.penalty is not None and choice.steps is not None
+    shapes, lengths = _shapes(settings, problem), _lengths(settings, problem)
+    near = [replace(choice, hidden=hidden, pooled=pooled) for hidden, pooled in shapes]
+    if settings.penalty == "auto" and (problem.z.shape[1] or not choice.shortlist):
+        near += [replace(choice, penalty=_rounded(choice.penalty * factor)) for factor in (2, 1 / 2, 1 / 4)]
+    near += [replace(choice, steps=steps) for steps in lengths if steps > choice.steps]
+    # Only a network that sees every feature can find an interaction of three, and it needs the longer training.
+    path, pooled = _path(settings, unexplained), shapes[0][1]
+    plain = [Candidate(penalty, hidden, lengths[0], pooled) for penalty in path for hidden in dict(shapes)]
+    return [*near, *plain, Candidate(path[len(path) // 2], shapes[-1][0], lengths[-1], pooled)]
+
+
+def _shapes(settings: ModelSettings, problem: Problem) -> list[tuple[tuple[int, ...], bool]]:
+    """The predictor's hidden layers, each with free and with pooled contexts."""
     predictors = [(), _MLP] if settings.hidden == "auto" else [tuple(settings.hidden)]
     poolings = [False, True] if settings.pooled == "auto" else [settings.pooled]
-    kinds = [(hidden, pooled) for pooled in (poolings if has_context else [False]) for hidden in predictors]
-    steps = _usual_steps(problem) if settings.steps == "auto" else settings.steps
-    if settings.penalty == "auto":
-        penalties = [_rounded(penalty * unexplained) for penalty in _PENALTIES]
-    else:
-        penalties = [settings.penalty]
-
-    # The fourth kind is a pooled MLP, which without a shortlist is tried only if an MLP wins.
-    candidates = [
-        Candidate(penalty, hidden, steps, pooled) for hidden, pooled in kinds[:3] for penalty in penalties
+    return [
+        (hidden, pooled) for hidden in predictors for pooled in (poolings if problem.z.shape[1] else [False])
     ]
-    if settings.penalty == "auto" and settings.screen == "auto":
-        penalty = least_penalty(problem) * (_SHORTLIST_PENALTY * unexplained if has_context else 1)
-        if settings.steps == "auto":
-            steps //= 2
-        candidates += [
-            Candidate(_rounded(penalty), hidden, steps, pooled, shortlist=True) for hidden, pooled in kinds
-        ]
-    return candidates
 
 
-def follow_ups(
-    settings: ModelSettings, best: Candidate, skilled: bool, tried: Sequence[Candidate]
-) -> list[Candidate]:
-    """Recipes that are worth their cost only near the `best` of those `tried`, which may be `skilled`."""
-    if best.shortlist:
-        more = _after_shortlist(settings, best, tried[0]) if skilled else []
-    else:
-        more = _after_path(settings, best, skilled, tried)
-    return [candidate for candidate in more if candidate not in tried]
+def _path(settings: ModelSettings, unexplained: float) -> list[float]:
+    return (
+        [_rounded(one * unexplained) for one in _PENALTIES]
+        if settings.penalty == "auto"
+        else [settings.penalty]
+    )
 
 
-def _after_shortlist(settings: ModelSettings, best: Candidate, first: Candidate) -> list[Candidate]:
-    """A smaller penalty, and longer training up to that of the longest network without a shortlist."""
-    assert best.steps and first.steps and first.penalty
-    more = [replace(best, penalty=first.penalty / 4)]
-    if settings.steps == "auto":
-        more.append(replace(best, steps=_LONGER * min(best.steps, 2 * first.steps)))
-    return more
-
-
-def _after_path(
-    settings: ModelSettings, best: Candidate, skilled: bool, tried: Sequence[Candidate]
-) -> list[Candidate]:
-    """Longer training, which also makes a longer warm-up; smaller penalties; and a pooled MLP."""
-    assert best.penalty is not None and best.steps is not None
-    # Without skill the choice so far says nothing, and what may yet be found is an interaction.
-    model = best if skilled else max(tried, key=lambda one: len(one.hidden or ()))
-    path = [one for one in tried if (one.hidden, one.pooled) == (model.hidden, model.pooled)]
-    at = path.index(best) if skilled else len(path) // 2
-    more = []
-    if settings.steps == "auto":
-        more += [replace(one, steps=_LONGER * best.steps) for one in path[max(at - 1, 0) : at + 2]]
-    if settings.penalty == "auto" and skilled and at == 0:
-        more += [replace(best, penalty=best.penalty / factor) for factor in (2, 4, 8)]
-    if any(one.pooled for one in tried):
-        more += [replace(one, pooled=True) for one in path[max(at - 2, 0) : at + 2]]
-    return more
+def _lengths(settings: ModelSettings, problem: Problem) -> list[int]:
+    return (
+        [_usual_steps(problem), _LONGER * _usual_steps(problem)]
+        if settings.steps == "auto"
+        else [settings.steps]
+    )
 
 
 def architecture(
@@ -120,8 +98,6 @@ def architecture(
 
 def _trunk(problem: Problem, candidate: Candidate) -> tuple[int, ...]:
     """One layer can tell levels apart. Following a curve or a map closely takes two, and the time to train them."""
-    if candidate.shrunk:
-        return (max(32, 2 * len(problem.reference)),)
     levels = len(problem.table.contexts)
     if levels <= 8 or candidate.pooled:
         return (16,)

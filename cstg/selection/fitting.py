@@ -1,7 +1,6 @@
 """Tune, and carry out jobs. A job's result depends on the seed and the job, never on its neighbours."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.reproducibility.sample import UnitMoments
-from cstg.selection import shrinkage
 from cstg.selection.jobs import Fit, Job, widened
 from cstg.selection.learner import Candidate, Learned, Learner
 from cstg.selection.problem import Problem, Resample, problem_of
@@ -17,10 +15,10 @@ from cstg.selection.scoring import held_out
 from cstg.selection.tuning import Scheme, Tuning, choose
 
 # Raise this whenever the same data, settings and seed would give other fits: stored ones are keyed on it.
-ALGORITHM_VERSION = 3
+ALGORITHM_VERSION = 4
 NULL_RESAMPLES = 10
 # Each use of the seed has its own stream. The index comes before the stream, since NumPy ignores trailing zeros.
-_ROWS, _TRAINING, _AGAIN, _TUNING, _SHUFFLE, _FINAL = range(1, 7)
+_ROWS, _TRAINING, _AGAIN, _SHUFFLE, _FINAL = 1, 2, 3, 5, 6  # tuning has 4
 _AT_ONCE = 2**26  # bytes of resample counts
 
 
@@ -46,12 +44,7 @@ def learner_for(config: AuditConfig) -> Learner:
 
 def tune_table(dataset: Dataset, config: AuditConfig, scheme: Scheme | None = None) -> Tuning:
     """Tune for the audit's resamples, or with the scheme "whole" for one fit on all rows."""
-    seed = config.seed, 0, _TUNING
-    problem = problem_of(dataset)
-    shrunk = partial(shrinkage.candidates, config.model, problem) if scheme == "whole" else list
-    return choose(
-        problem, learner_for(config), config.model.folds, scheme or config.scheme, seed, shrunk=shrunk
-    )
+    return choose(problem_of(dataset), learner_for(config), config.model.folds, scheme or config.scheme)
 
 
 def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Sequence[Job]) -> list[Fit]:
@@ -93,11 +86,8 @@ def _fit_resamples(
     for job in jobs:
         resample = draw(problem, config, job)
         if config.model.tune == "each":
-            seed = config.seed, job.index, _ROWS, _TUNING
             scheme = "whole" if config.paired else config.scheme
-            candidate = choose(
-                problem, learner, config.model.folds, scheme, seed, resample.counts > 0
-            ).candidate
+            candidate = choose(problem, learner, config.model.folds, scheme, resample.counts > 0).candidate
         trials.append((candidate, resample))
     results = learner.fit(problem, trials, lambda fit, resample: _read(problem, fit, resample))
     return [Fit(job, *result) for job, result in zip(jobs, results, strict=True)]
@@ -150,8 +140,7 @@ def _fit_nulls(
         if job.index:
             shuffled = problem.shuffled(np.random.default_rng((config.seed, job.index, _SHUFFLE)))
             if config.model.tune == "each":
-                seed = config.seed, 0, _TUNING
-                own = choose(shuffled, learner, config.model.folds, config.scheme, seed).candidate
+                own = choose(shuffled, learner, config.model.folds, config.scheme).candidate
         problems.append(shuffled or problem)
         trials += [(own, draw(problems[-1], config, one)._replace(shuffled=shuffled)) for one in resamples]
     results = iter(learner.fit(problem, trials, lambda fit, one: _read(one.shuffled or problem, fit, one)))

@@ -20,8 +20,6 @@ class Candidate:
     steps: int | None = None
     pooled: bool | None = None
     shortlist: bool = False  # the network sees only the features that the resample's search finds likely
-    least_t: float = 0.0  # and whose t statistic there reaches this
-    shrunk: bool = False  # the network is not trained, but set from an elastic net
 
 
 class FitEffects(NamedTuple):
@@ -54,11 +52,11 @@ class Learned(Protocol):
 
 
 class Learner(Protocol):
-    def candidates(self, problem: Problem, unexplained: float) -> list[Candidate]:
-        """`unexplained` is the share of the target's variance that the context leaves."""
+    def simplest(self, problem: Problem, unexplained: float) -> Candidate:
+        """Where tuning starts. `unexplained` is the share of the target's variance that the context leaves."""
 
-    def follow_ups(self, best: Candidate, skilled: bool, tried: Sequence[Candidate]) -> list[Candidate]:
-        """Further candidates, worth their cost only near the best so far."""
+    def challengers(self, problem: Problem, unexplained: float, choice: Candidate) -> list[Candidate]:
+        """The candidates to try against the `choice` so far, the simplest first."""
 
     def fit(
         self,

@@ -1,7 +1,6 @@
 """How stable the selection is: overall, in each context, and for each feature."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,11 +11,11 @@ from cstg.config.audit import DEFAULT_MIN_STABILITY
 from cstg.data.records import TableSummary
 from cstg.reproducibility import evidence, nogueira, planning, records
 from cstg.selection.matrix import Selection
-from cstg.selection.slopes import Side, differs
 
 FEWEST_ROWS = 20
 FEWEST_GROUPS = 5
 _NOTICED = 0.2  # a feature selected less often than this is not discussed
+_CLEAR_GAP = 0.5  # between a feature's frequencies in two contexts
 _MOST_EFFECTS = 100
 
 
@@ -24,8 +23,8 @@ _MOST_EFFECTS = 100
 class SelectionMatrix:
     """Z at the threshold of `config`, with what it takes to read it. A stored run has all of this.
 
-    `columns` names the encoded columns, and `groups` counts the groups in each context. `nonlinear` says
-    that the selector can use a feature in which the target has no slope.
+    `columns` names the encoded columns, and `groups` counts the groups in each context. `differing` names
+    the features whose effect is shown to differ between contexts.
     """
 
     selection: Selection
@@ -33,7 +32,7 @@ class SelectionMatrix:
     table: TableSummary
     columns: Sequence[str]
     groups: Sequence[int | None]
-    nonlinear: bool
+    differing: Collection[str]
 
     @cached_property
     def Z(self) -> np.ndarray:
@@ -151,12 +150,9 @@ class SelectionMatrix:
 
     def _differing_contexts(self, j: int, reliable: list[int]) -> list[tuple[int, int]]:
         """The pairs of contexts in whose first feature j is selected clearly more than in the second."""
-        columns, sides = self.selection.columns_of(j), {}
-        for k in reliable:
-            sides[k] = Side(
-                self.frequency[k, j], len(self.Z), self.selection.slopes(k, columns), self.nonlinear
-            )
-        high = [k for k in reliable if sides[k].frequency >= 0.5]
-        low = [k for k in reliable if sides[k].frequency < 0.5]
-        alpha, features, looks = self.config.alpha, len(self.table.features), math.comb(len(reliable), 2)
-        return [(a, b) for a in high for b in low if differs(sides[a], sides[b], alpha, features, looks)]
+        if self.table.features[j] not in self.differing:
+            return []
+        frequency = self.frequency[:, j]
+        return [
+            (a, b) for a in reliable for b in reliable if frequency[a] - frequency[b] >= _CLEAR_GAP - 1e-9
+        ]

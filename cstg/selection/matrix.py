@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cstg.selection.slopes import Slopes
-
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -30,11 +28,6 @@ class Selection:
     def columns_of(self, feature: int) -> np.ndarray:
         """The encoded columns of one feature."""
         return np.flatnonzero(self.evidence["feature_of"] == feature)
-
-    def slopes(self, context: int, columns: np.ndarray) -> Slopes:
-        """What the data alone say of some encoded columns in one context."""
-        values, errors = self.evidence["slopes"][context], self.evidence["slope_errors"][context]
-        return Slopes(values[:, columns], errors[:, columns])
 
 
 def may_be_nonlinear(selector: str, hidden: object) -> bool:

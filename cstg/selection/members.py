@@ -12,7 +12,7 @@ from cstg.selection.learner import Candidate
 from cstg.selection.problem import Problem, Resample
 from cstg.selection.scaling import learn_scaling, thinned
 from cstg.selection.screening import columns_worth_reading, features_kept, most_correlated
-from cstg.selection.shortlist import Evidence, weigh_features
+from cstg.selection.shortlist import shortlist
 
 _VALIDATION_FOLDS = 7  # one of them stops the training
 _HEAD_START = 2.0  # log odds: a gate that the search vouches for starts at 0.88
@@ -28,8 +28,7 @@ class Screened(NamedTuple):
     features: np.ndarray  # (gates,) ascending
     kept: int  # how many of them it sees. The others fill the network up to a common size, and are always 0
     inputs: InputColumns
-    uneven: np.ndarray | None = None  # (gates,) as in Evidence, for a shortlist
-    likely: np.ndarray | None = None  # (gates,) likewise, for a shrunk network
+    uneven: np.ndarray | None = None  # (gates,) as in Shortlist, if there is one
 
 
 def least_penalty(problem: Problem) -> float:
@@ -42,24 +41,15 @@ class Screen:
 
     def __init__(self, problem: Problem, resample: Resample, setting: int | str) -> None:
         self._problem, self._resample, self._setting = problem, resample, setting
-        self._evidence: Evidence | None = None
-        self._results: dict[tuple[bool, float], Screened] = {}
+        self._results: dict[bool, Screened] = {}
 
     def result(self, candidate: Candidate) -> Screened:
         """The shortlist if the candidate has one, or else as many features as the setting asks for."""
-        key = candidate.shortlist, candidate.least_t
-        if key not in self._results:
-            self._results[key] = (
-                self._shortlisted(candidate.least_t) if candidate.shortlist else self._counted()
+        if candidate.shortlist not in self._results:
+            self._results[candidate.shortlist] = (
+                self._shortlisted() if candidate.shortlist else self._counted()
             )
-        screened = self._results[key]
-        if candidate.shrunk:
-            return screened._replace(likely=self._weighed().likely[screened.features])
-        return screened
-
-    def _weighed(self) -> Evidence:
-        self._evidence = self._evidence or weigh_features(self._problem, self._resample, self._readable)
-        return self._evidence
+        return self._results[candidate.shortlist]
 
     @cached_property
     def _readable(self) -> np.ndarray:
@@ -71,15 +61,15 @@ class Screen:
         features = most_correlated(problem, problem.distinct_rows(resample), count)
         return Screened(features, count, self._inputs(features, np.ones(count, bool)))
 
-    def _shortlisted(self, least_t: float) -> Screened:
+    def _shortlisted(self) -> Screened:
         """The number of gates is rounded up, so that most resamples share one and train together."""
-        problem, evidence = self._problem, self._weighed()
-        listed = evidence.shortlist(least_t)
-        gates = min(padded(max(len(listed), 1)), problem.features)
-        is_listed = np.bincount(listed, minlength=problem.features) > 0
+        problem = self._problem
+        is_listed, uneven = shortlist(problem, self._resample, self._readable)
+        count = int(is_listed.sum())
+        gates = min(padded(max(count, 1)), problem.features)
         features = np.sort(np.argsort(~is_listed, kind="stable")[:gates])
         inputs = self._inputs(features, is_listed[features])
-        return Screened(features, len(listed), inputs, evidence.uneven[features])
+        return Screened(features, count, inputs, uneven[features])
 
     def _inputs(self, features: np.ndarray, seen: np.ndarray) -> InputColumns:
         """The readable columns of the `seen` features, scaled, and one of each other feature, multiplied by 0."""

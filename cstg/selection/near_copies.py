@@ -5,7 +5,7 @@ import numpy as np
 from cstg.selection.problem import Problem
 from cstg.selection.scaling import learn_scaling, standardised, thinned
 
-_LEAST_CORRELATION = 0.8
+LEAST_CORRELATION = 0.8
 _MOST_FEATURES = 100
 _MOST_COPIES = 10  # of one feature
 _CELLS = 2**22
@@ -36,7 +36,7 @@ def near_copies(problem: Problem, frequency: np.ndarray) -> dict[str, np.ndarray
     pairs, correlations = [], []
     for one, with_all in zip(leading, x[:, leading].T @ x, strict=True):
         with_all[one] = 0
-        close = np.flatnonzero(np.abs(with_all) >= _LEAST_CORRELATION)
+        close = np.flatnonzero(np.abs(with_all) >= LEAST_CORRELATION)
         for other in close[np.argsort(-np.abs(with_all[close]))][:_MOST_COPIES]:
             pairs.append((features[one], features[other]))
             correlations.append(with_all[other])

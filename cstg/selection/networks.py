@@ -21,7 +21,6 @@ from cstg.selection.members import Screen, Screened, make_member
 from cstg.selection.problem import Problem, Resample
 from cstg.selection.saving import design_arrays
 from cstg.selection.scaling import standardised, thinned
-from cstg.selection.shrinkage import shrink
 from cstg.workers.memory import memory_budget
 from cstg.workers.threads import spread, usable_cores
 
@@ -47,11 +46,11 @@ class NetworkLearner:
         self.memory_mb = memory_budget(self.device, run.memory_mb)
         self._screens: dict[int, Screen] = {}  # by the id of the resample, which its screen keeps alive
 
-    def candidates(self, problem: Problem, unexplained: float) -> list[Candidate]:
-        return candidates.candidates(self.settings, problem, unexplained)
+    def simplest(self, problem: Problem, unexplained: float) -> Candidate:
+        return candidates.simplest(self.settings, problem, unexplained)
 
-    def follow_ups(self, best: Candidate, skilled: bool, tried: Sequence[Candidate]) -> list[Candidate]:
-        return candidates.follow_ups(self.settings, best, skilled, tried)
+    def challengers(self, problem: Problem, unexplained: float, choice: Candidate) -> list[Candidate]:
+        return candidates.challengers(self.settings, problem, unexplained, choice)
 
     def fit(self, problem: Problem, trials: Trials, read: Callable[[Learned, Resample], T]) -> list[T]:
         screened = self._screen(problem, trials)
@@ -66,10 +65,7 @@ class NetworkLearner:
             shape, schedule, places = stack
             spare = self.cores // self.threads  # beside a GPU, the cores share the work around the training
             members = spread(lambda place: member_of(place, schedule), places, spare)
-            if trials[places[0]][0].shrunk:
-                trained = [shrink(problem, shape, members[i], screened[at]) for i, at in enumerate(places)]
-            else:
-                trained = train(shape, problem.table, members, schedule, self.device)
+            trained = train(shape, problem.table, members, schedule, self.device)
 
             def result(i: int) -> T:
                 member, resample, hard = members[i], trials[places[i]][1], schedule.refit > 0

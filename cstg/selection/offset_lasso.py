@@ -3,9 +3,8 @@
 import numpy as np
 from sklearn.linear_model import Lasso
 
-from cstg.selection.adjustment import fit_linear
+from cstg.glm.linear import LinearFit, regress
 from cstg.selection.problem import Problem
-from cstg.stats.penalised import Linear
 
 
 class OffsetLasso:
@@ -15,18 +14,19 @@ class OffsetLasso:
     """
 
     def __init__(self, problem: Problem, penalty: float) -> None:
-        self._outcome, y = problem.outcome, problem.table.y[problem.scored]
-        constant = self._outcome.start(y) + np.zeros((len(y), 1))
-        spread = self._outcome.residuals_and_weights(y, constant)[0].std(0).mean()
-        self._threshold = max(penalty, 1e-6) * spread / self._outcome.lasso_scale
+        self._outcome = problem.outcome
+        family = self._outcome.distribution(problem.table.y[problem.scored])
+        self._threshold = max(penalty, 1e-6) / self._outcome.lasso_scale
+        self._threshold *= family.linearise(family.start()).scores.std(1).mean() * family.unit
 
-    def fit(self, x: np.ndarray, y: np.ndarray, offset: np.ndarray) -> Linear:
+    def fit(self, x: np.ndarray, y: np.ndarray, offset: np.ndarray) -> LinearFit:
         """Fit standardised x (n, p) to `y`, beyond `offset` (n, outputs)."""
-        lasso = Lasso(warm_start=self._outcome.outputs == 1, tol=1e-3)
+        family = self._outcome.distribution(y)
+        lasso = Lasso(
+            self._threshold / family.unit, fit_intercept=False, warm_start=family.outputs == 1, tol=1e-3
+        )
 
-        def solve(columns: np.ndarray, response: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-            lasso.alpha = self._threshold / weights.mean()
-            lasso.fit(columns, response, sample_weight=weights)
-            return float(lasso.intercept_), lasso.coef_.copy()
+        def penalty(columns: np.ndarray, response: np.ndarray, df: int | None) -> np.ndarray:
+            return lasso.fit(columns.T, response).coef_.copy()
 
-        return fit_linear(self._outcome, y, np.asfortranarray(x, float), offset, solve)
+        return regress(family, x, penalty, offset)

@@ -1,14 +1,17 @@
 """A dataset with what every fit needs from it, worked out once."""
 
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from cstg.bayes.study import SearchSpace, search_space
 from cstg.data import Dataset
+from cstg.data.caching import once_for_each
 from cstg.data.resample import Units, shuffled_within
 from cstg.model.records import TrainingData
 from cstg.outcomes import Outcome, outcome_of
@@ -51,8 +54,10 @@ class Problem:
     clipped: int
     observed: np.ndarray
     partialled: Partialled
+    space: Callable[[], SearchSpace]  # built when a shortlist first asks
     ordering: Ordering | None = None
     unclipped: np.ndarray | None = None  # (n,) the target less its offset, if any of it was pulled in
+    source: np.ndarray | None = None  # (n,) in a shuffle, the row whose target each row has
 
     @property
     def classes(self) -> int:
@@ -114,7 +119,12 @@ class Problem:
         groups = self.units.of_row if len(self.units) < len(y) else None
         units = Units.of(self.outcome.strata(y), groups, len(y))
         return replace(
-            self, table=replace(self.table, y=y), units=units, partialled=partialled, unclipped=None
+            self,
+            table=replace(self.table, y=y),
+            units=units,
+            partialled=partialled,
+            unclipped=None,
+            source=source,
         )
 
     def resample(
@@ -160,18 +170,8 @@ class Problem:
         return self.outcome.residuals(self.table.y[rows], self.baseline(train, rows))
 
 
-_known: dict[int, Problem] = {}
-
-
+@once_for_each
 def problem_of(dataset: Dataset) -> Problem:
-    """Kept for as long as the dataset lives, since each batch of fits asks again."""
-    if id(dataset) not in _known:
-        _known[id(dataset)] = _build(dataset)
-        weakref.finalize(dataset, _known.pop, id(dataset), None)
-    return _known[id(dataset)]
-
-
-def _build(dataset: Dataset) -> Problem:
     outcome = outcome_of(dataset.task, dataset.schema.target, dataset.classes)
     target, contexts = outcome.training_target(dataset.y), dataset.contexts
     table = TrainingData.of(dataset.x, dataset.z, target.y)
@@ -190,5 +190,12 @@ def _build(dataset: Dataset) -> Problem:
         observed=dataset.y,
         ordering=dataset.ordering,
         partialled=partialled,
+        space=partial(_space_of, weakref.ref(dataset)),
         unclipped=dataset.y - target.offset if target.clipped else None,
     )
+
+
+def _space_of(alive: Callable[[], Dataset | None]) -> SearchSpace:
+    dataset = alive()
+    assert dataset is not None
+    return search_space(dataset)

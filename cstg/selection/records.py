@@ -13,7 +13,6 @@ class Hyperparameters(Record):
     steps: int | None
     pooled: bool | None
     shortlist: bool | None = optional()
-    least_t: float | None = optional()
 
 
 class TuningTrial(Hyperparameters):

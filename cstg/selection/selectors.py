@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from cstg.config import AuditConfig
 from cstg.config.selector import build
 from cstg.errors import InputError
-from cstg.selection.adjustment import fit_linear
+from cstg.glm.linear import regress
 from cstg.selection.learner import Candidate, FitEffects, Learned, T, effect_sizes
 from cstg.selection.offset_lasso import OffsetLasso
 from cstg.selection.problem import Problem, Resample
@@ -29,16 +29,20 @@ class SelectorLearner:
         self.selector, self.penalty = build(config.selector), config.model.penalty
         self.is_lasso = isinstance(self.selector, str)
 
-    def candidates(self, problem: Problem, unexplained: float) -> list[Candidate]:
+    def simplest(self, problem: Problem, unexplained: float) -> Candidate:
+        return self._path(problem, unexplained)[0]
+
+    def challengers(self, problem: Problem, unexplained: float, choice: Candidate) -> list[Candidate]:
+        return self._path(problem, unexplained)[1:]
+
+    def _path(self, problem: Problem, unexplained: float) -> list[Candidate]:
+        """The lasso's penalties, from the largest down. Any other selector has nothing to tune."""
         if not self.is_lasso:
             return [Candidate()]
         if self.penalty != "auto":
             return [Candidate(self.penalty)]
-        penalties = _LASSO_PATH * unexplained**0.5 * problem.outcome.lasso_scale
+        penalties = _LASSO_PATH[::-1] * unexplained**0.5 * problem.outcome.lasso_scale
         return [Candidate(float(f"{penalty:.3g}")) for penalty in penalties]
-
-    def follow_ups(self, best: Candidate, skilled: bool, tried: Sequence[Candidate]) -> list[Candidate]:
-        return []
 
     def fit(
         self,
@@ -234,13 +238,10 @@ class OffsetSelector(LearnedSelector):
             model = selector.fit(x, y, offset)
             used, columns = np.count_nonzero(model.coefficients, axis=1) > 0, self.columns
         else:
-            target = (
-                outcome.fit_target(y)
-                if outcome.classes
-                else outcome.residuals_and_weights(y, offset)[0][:, 0]
-            )
+            residuals = outcome.residuals(y, outcome.inverse_link(offset))[:, 0]
+            target = outcome.fit_target(y) if outcome.classes else residuals
             used = _support(selector.fit(x, target), x.shape[1])
-            model, columns = fit_linear(outcome, y, x[:, used], offset), np.flatnonzero(used)
+            model, columns = regress(outcome.distribution(y), x[:, used], offset=offset), np.flatnonzero(used)
         self.gates[k, self.problem.feature_of[used]] = 1
         if used.any():
             self._predictors[k] = (model, offset.mean(0)), columns, used

@@ -1,38 +1,32 @@
 """The features that are likely to matter given the context and each other, from the rows of one resample."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from cstg.bayes.rounds import Posterior
+from cstg.bayes.search import quick_search
+from cstg.bayes.terms import NONE, Dictionary
+from cstg.selection.near_copies import LEAST_CORRELATION
 from cstg.selection.problem import Problem, Resample
-from cstg.selection.scaling import learn_scaling, standardised, thinned
-from cstg.selection.screening import FEWEST_ROWS, columns_worth_reading, marginal_evidence
-from cstg.selection.search import SearchTable, search
-from cstg.selection.terms import LOCAL, context_regions
+from cstg.selection.scaling import thinned
+from cstg.selection.screening import marginal_evidence
 
-_STRONG = 5.5  # a t statistic
-_BEYOND_CHANCE = 5.0  # one that chance hardly ever reaches
-_DOUBTFUL = 3.5  # and one that it sometimes does
 _LIKELY = 0.35  # the inclusion probability that puts a feature on the shortlist
 _SEARCH_STREAM = 2  # of a resample's seed
 _SEARCH_CELLS = 2**19  # rows times columns that a search aims to stay within
 
 
-class Evidence(NamedTuple):
-    """What one search says of the features. Every array is (features,)."""
+class Shortlist(NamedTuple):
+    """Both arrays are (features,)."""
 
-    inclusion: np.ndarray  # the probability that it matters, given the others
-    uneven: np.ndarray  # if it does, the probability that its effect is more than one slope for all contexts
-    likely: np.ndarray  # bool
-    t: Callable[[], np.ndarray]  # gives the t statistic of a likely feature, given the other likely ones
-
-    def shortlist(self, least_t: float) -> np.ndarray:
-        return np.flatnonzero(self.likely & (self.t() >= least_t) if least_t else self.likely)
+    listed: np.ndarray  # bool
+    uneven: (
+        np.ndarray
+    )  # if it matters, the probability that its effect is more than one slope for all contexts
 
 
-def weigh_features(problem: Problem, resample: Resample, readable: np.ndarray | None = None) -> Evidence:
+def shortlist(problem: Problem, resample: Resample, readable: np.ndarray) -> Shortlist:
     """Search one resample for the features that matter.
 
     Parameters
@@ -40,53 +34,49 @@ def weigh_features(problem: Problem, resample: Resample, readable: np.ndarray | 
     problem : Problem
     resample : Resample
         Only its own rows are read, and each once: copies of a row would make noise look like signal.
-    readable : ndarray of shape (columns,), bool, optional
-        The resample's `columns_worth_reading`, if they are known.
-
-    Returns
-    -------
-    Evidence
+    readable : ndarray of shape (columns,), bool
+        The resample's `columns_worth_reading`.
     """
-    rows = problem.distinct_rows(resample)
-    columns = np.flatnonzero(columns_worth_reading(problem, rows) if readable is None else readable)
+    space = problem.space()
+    columns = np.flatnonzero(readable & space.dictionary.columns.usable)
+    rows = space.among(problem.distinct_rows(resample))
+    if not len(columns) or len(rows) < 3:
+        return Shortlist(np.zeros(problem.features, bool), np.zeros(problem.features))
     rows = thinned(rows, int(np.clip(_SEARCH_CELLS // 2 // len(columns), 4096, 16_384)))
-    columns = _searched_columns(problem, rows, columns)
+    space = space.take(rows, _searched_columns(problem, rows, columns), problem.source)
     rng = np.random.default_rng((*resample.seed, _SEARCH_STREAM))
-    posterior = search(_search_table(problem, rows, columns, _row_weight(problem, resample)), rng)
-    if posterior is None:
-        nothing = np.zeros(problem.features)
-        return Evidence(nothing, nothing, nothing > 0, nothing.copy)
+    posterior = quick_search(space.dictionary, space.searched, rng, _row_weight(problem, resample))
 
-    feature_of = problem.feature_of[columns]
-    inclusion = np.bincount(feature_of, posterior.by_column(), problem.features)
-    uneven = np.bincount(feature_of, posterior.by_column(posterior.kind >= LOCAL), problem.features)
+    terms, features = posterior.terms, space.dictionary.features(posterior.terms)
+
+    def by_feature(values: np.ndarray) -> np.ndarray:
+        return np.bincount(features.ravel() - NONE, np.repeat(values, 2), problem.features + 1)[1:]
+
+    inclusion = by_feature(posterior.inclusion)
+    is_uneven = (terms["profile"] > 0) | (terms["partner"] != NONE) | space.dictionary.is_bent(terms)
+    uneven = np.minimum(by_feature(posterior.inclusion * is_uneven) / inclusion.clip(1e-9, 1), 1)
     # With few rows to a feature, the probability is spread over many stand-ins, and a true one gets less of it.
     rows_to_a_feature = np.clip(len(rows) / problem.features, 0.05, 1)
-    likely = inclusion > _LIKELY * rows_to_a_feature**0.75
-
-    def t() -> np.ndarray:
-        statistics = np.zeros(problem.features)
-        np.maximum.at(statistics, feature_of, posterior.t_statistics(likely[feature_of]))
-        return statistics
-
-    return Evidence(inclusion, np.minimum(uneven / inclusion.clip(1e-9, 1), 1), likely, t)
+    listed = inclusion > _LIKELY * rows_to_a_feature**0.75
+    # Among near copies, each wins by its probability: a rule would pick the same one by this table's accident.
+    priority = inclusion * listed / rng.exponential(size=len(listed))
+    listed[_redundant(space.dictionary, posterior, priority)] = False
+    return Shortlist(listed, uneven)
 
 
-def affordable_t(problem: Problem, whole: Resample) -> float:
-    """The t statistic that shortlists could ask for, and still hold what the rows of `whole` support.
-
-    A shortlist lets in weak features, and with them a few by chance. That buys nothing if even the weakest feature
-    that the table supports is strong. Otherwise the result is 0.
-    """
-    evidence = weigh_features(problem, whole)
-    supported = evidence.t()[evidence.inclusion > 0.5]
-    doubtful = supported < _DOUBTFUL
-    if not doubtful.all() and supported[~doubtful].min() > 3 * _DOUBTFUL:
-        supported = supported[~doubtful]  # so far below all the others, it is more likely to be chance
-    if not len(supported) or supported.min() < _STRONG:
-        return 0.0
-    # A bootstrap has 63% of the rows, where a t statistic is 0.79 of the table's, give or take 0.6.
-    return round(min(0.7 * float(supported.min()) - 0.9, _BEYOND_CHANCE), 1)
+def _redundant(dictionary: Dictionary, posterior: Posterior, priority: np.ndarray) -> np.ndarray:
+    """The features with a `priority` (d,) that take turns with a near copy of a higher one in the sampler's models."""
+    feature_of = dictionary.columns.feature_of
+    columns = np.flatnonzero((priority[feature_of] > 0) & (np.bincount(feature_of)[feature_of] == 1))
+    features, lines = feature_of[columns], dictionary.columns.lines[columns].astype(float)
+    lines -= lines.mean(1, keepdims=True)
+    lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1e-12
+    of_term = np.vstack([dictionary.features(posterior.terms), [NONE, NONE]])
+    held = (of_term[posterior.draws.slots] == features[:, None, None, None, None]).any((3, 4))
+    held = held.reshape(len(features), posterior.sizes.size).astype(float)
+    apart = held @ held.T <= held.sum(1, keepdims=True) / 2
+    outranked = priority[features, None] < priority[features]
+    return features[((np.abs(lines @ lines.T) >= LEAST_CORRELATION) & apart & outranked).any(1)]
 
 
 def _searched_columns(problem: Problem, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -95,26 +85,6 @@ def _searched_columns(problem: Problem, rows: np.ndarray, columns: np.ndarray) -
     if len(columns) <= most:
         return columns
     return np.sort(columns[np.argsort(-marginal_evidence(problem, rows)[columns], kind="stable")[:most]])
-
-
-def _search_table(problem: Problem, rows: np.ndarray, columns: np.ndarray, row_weight: float) -> SearchTable:
-    """The levels of a categorical feature share its prior, and those too rare to judge become 0."""
-    levels = np.bincount(problem.feature_of)[problem.feature_of[columns]]
-    values = problem.cells(rows, columns)
-    centre, scale = learn_scaling(values, np.arange(len(columns)))
-    # A rare level's sum of squares is about its count, also once covariates are partialled out of it.
-    scale[(levels > 1) & (scale > np.sqrt(len(rows) / (FEWEST_ROWS - 1)))] = 0
-    regions = context_regions(problem.z[rows], problem.assignment[rows])
-    baseline = (problem.baseline if problem.is_plain else problem.null_model.predictor)(rows, rows).T
-    return SearchTable(
-        x=np.ascontiguousarray(standardised(values, centre, scale).T),
-        prior=1 / (problem.features * levels),
-        regions=regions,
-        context=np.vstack([np.ones(len(rows)), regions, baseline / (np.abs(baseline).max() or 1)]),
-        units=problem.units.of_row[rows],
-        row_weight=row_weight,
-        working_response=partial(problem.outcome.working_response, problem.table.y[rows]),
-    )
 
 
 def _row_weight(problem: Problem, resample: Resample) -> float:

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from scipy.special import stdtrit
 
+from cstg.glm.dependence import clusters_of
+from cstg.glm.hazards import unstratified
+from cstg.glm.inference import Coefficients, infer
+from cstg.glm.linear import regress
+from cstg.glm.solver import Response
 from cstg.outcomes import Outcome
 from cstg.selection.records import Score
 from cstg.selection.scoring import skill_with_interval
 from cstg.signature.design import Column, column_name
 from cstg.signature.panel import LinearModel, Rows, Summand
-from cstg.stats.linear import Slopes, fit_ridge, fit_slopes
 from cstg.stats.scores import jackknife_error
 
 _ROWS_PER_FREE_COLUMN = 5
@@ -37,14 +40,21 @@ class LabelledRows:
 
 def fit_model(sample: LabelledRows, columns: Sequence[Column]) -> LinearModel:
     """The generalised linear model of the target on `columns`."""
-    outcome = sample.outcome
-    target = outcome.linear_target(sample.y)
-    likelihood = partial(outcome.likelihood, target.y)
-    intercept, coefficients = fit_ridge(likelihood, sample.rows.means(columns), outcome.outputs)
+    values = sample.rows.means(columns)
+    centre, scale = values.mean(0), np.where(values.std(0) > 1e-9, values.std(0), np.inf)
+    fitted = regress(
+        sample.outcome.distribution(
+            unstratified(sample.y) if sample.outcome.task == "survival" else sample.y
+        ),
+        (values - centre) / scale,
+    )
+    coefficients = fitted.coefficients / scale[:, None]
     summands = []
-    for column, row in zip(columns, coefficients * target.unit, strict=True):
+    for column, row in zip(columns, coefficients, strict=True):
         summands.append(Summand(name=column_name(column), coefficients=row.tolist(), terms=column))
-    return LinearModel(intercept=(target.centre + target.unit * intercept).tolist(), summands=tuple(summands))
+    return LinearModel(
+        intercept=(fitted.intercept - centre @ coefficients).tolist(), summands=tuple(summands)
+    )
 
 
 def score_of(
@@ -77,17 +87,17 @@ def score_of(
     return score
 
 
-def slopes_of(sample: LabelledRows, parts: np.ndarray, nuisance: np.ndarray) -> Slopes:
+def slopes_of(sample: LabelledRows, parts: np.ndarray, nuisance: np.ndarray) -> Coefficients:
     """How many times each of `parts` (r, n, outputs) of a predictor the target holds, beside `nuisance` (n, m)."""
-    outcome = sample.outcome
-    target = outcome.linear_target(sample.y)
-    likelihood = partial(outcome.likelihood, target.y)
-    return fit_slopes(likelihood, parts / target.unit, nuisance, sample.units, outcome.known_dispersion)
+    family = sample.outcome.distribution(sample.y)
+    sizes = np.sqrt(parts.var(1).mean(1))
+    response = Response.of(family, clusters_of(sample.units), nuisance.T)
+    return infer(response, parts.transpose(0, 2, 1) / sizes[:, None, None], None).scaled(family.unit / sizes)
 
 
 def strengths(
     sample: LabelledRows, model: LinearModel, groups: Sequence[Sequence[str]]
-) -> tuple[list[tuple[float, float] | None], int]:
+) -> tuple[list[tuple[float, float] | None], float]:
     """How strongly the target follows each group of features' part of a model, given the others and the context.
 
     Parameters
@@ -121,5 +131,5 @@ def strengths(
     found: list[tuple[float, float] | None] = []
     for group in range(len(groups)):
         weights = stacked.var(1).sum(1) * [group in owners for owners in varying]
-        found.append(slopes.combined(weights / weights.sum()) if weights.any() else None)
+        found.append(slopes.contrast(weights / weights.sum()) if weights.any() else None)
     return found, slopes.df

@@ -58,7 +58,7 @@ def calibration_of(panel: FrozenPanel, sample: LabelledRows, alpha: float) -> Ca
     slope = None
     if np.ptp(predictor, axis=0).any():
         slopes = slopes_of(sample, predictor[None], np.zeros((len(predictor), 0)))
-        slope = _with_interval(*slopes.combined(np.ones(1)), slopes.df, alpha)
+        slope = _with_interval(*slopes.contrast(np.ones(1)), slopes.df, alpha)
     predicted, observed = panel.calibration(sample.y, predictor)
     count = int(np.clip(len(predicted) // _ROWS_PER_BIN, 3, _MOST_BINS))
     # An expected number of events also depends on how long the row was followed, and so on its fate.
@@ -95,11 +95,11 @@ def context_scores(panel: FrozenPanel, sample: LabelledRows, alpha: float) -> li
     return scores
 
 
-def _reach(df: int, alpha: float) -> float:
+def _reach(df: float, alpha: float) -> float:
     return float(stdtrit(max(df, 1), 1 - alpha / 2))
 
 
-def _with_interval(value: float, error: float, df: int, alpha: float) -> Estimate:
+def _with_interval(value: float, error: float, df: float, alpha: float) -> Estimate:
     half = _reach(df, alpha) * error
     return Estimate(estimate=value, low=value - half, high=value + half)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from cstg.selection.race import Race
 from sklearn.feature_selection import SelectKBest, f_regression
 
 import cstg
@@ -14,7 +15,6 @@ from cstg.pipeline.summary import rethreshold
 from cstg.selection.fitting import draw, fit_batch, tune_table
 from cstg.selection.jobs import Job, all_jobs, pack_fits, unpack_fits
 from cstg.selection.problem import problem_of
-from cstg.selection.race import Race
 from cstg.selection.tuning import Tuning
 
 QUICK = {"penalty": 0.05, "hidden": [], "steps": 400, "pooled": False}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from cstg.stats.linear import fit_ridge, fit_slopes
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import linregress
@@ -19,7 +20,6 @@ from cstg.data import load_dataset
 from cstg.discovery.records import Discovery, Factor, Term
 from cstg.outcomes import outcome_of
 from cstg.signature.steps import freeze_panel
-from cstg.stats.linear import fit_ridge, fit_slopes
 from cstg.stats.scores import jackknife_error, share_interval
 
 

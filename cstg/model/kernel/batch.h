@@ -47,6 +47,7 @@ FUNCTION void gather(Work *w) {
     float *x = FLOATS(x), *y = FLOATS(y), *z = FLOATS(z);
     EACH(r, w->rows) context[r] = s->context_of[row[r]];
     for (idx k = 0; k < y_columns; k++) EACH(r, w->rows) y[k * wr + r] = m->y[(long long)row[r] * y_columns + k];
+    if (s->loss == COX && y_columns < 4) EACH(r, w->rows) y[3 * wr + r] = -1; /* at risk from before any time */
     EACH_ROW(r, w->rows) {
         const float *source = table + (long long)row[r] * table_columns;
         VECTORS_ACROSS(j, wp) {

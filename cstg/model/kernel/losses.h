@@ -9,15 +9,17 @@ FUNCTION void fix_log_odds(const Work *w) {
     BARRIER;
 }
 
-/* How far a row is at risk at an event in its stratum: 1 if it outlasts the event, and a half if they tie. */
-INLINE vec at_risk(vec time, vec event_time) {
-    return only(time > event_time, splat(0.5f)) + only(time >= event_time, splat(0.5f));
+/* How far a row is at risk at an event in its stratum: once it has entered, 1 if it outlasts the event, and a half if
+ * they tie. */
+INLINE vec at_risk(vec entry, vec time, vec event_time) {
+    return only(entry < event_time, only(time > event_time, splat(0.5f)) + only(time >= event_time, splat(0.5f)));
 }
 
 /* Each row's risk, and the jump of the baseline hazard at its event, among the rows of the batch. */
 FUNCTION void estimate_hazards(const Work *w) {
     const idx rows = w->rows, wr = PAD(rows);
     const float *out = OUT(w->launch->last), *time = FLOATS(y), *event = time + wr, *stratum = event + wr;
+    const float *entry = stratum + wr;
     float *risk = FLOATS(risk), *hazard = FLOATS(hazard), top = out[0];
     for (idx r = 1; r < rows; r++) top = out[r] > top ? out[r] : top;
     EACH_VECTOR(r, wr) AT(risk + r) = bounded_exp(AT(out + r) - top);
@@ -25,7 +27,8 @@ FUNCTION void estimate_hazards(const Work *w) {
     EACH_VECTOR(r, wr) {
         vec exposed = AT(risk + r) / 2;
         for (idx other = 0; other < rows; other++)
-            exposed += only(AT(stratum + r) == stratum[other], at_risk(splat(time[other]), AT(time + r))) * risk[other];
+            exposed += risk[other] * only(AT(stratum + r) == stratum[other],
+                                          at_risk(splat(entry[other]), splat(time[other]), AT(time + r)));
         AT(hazard + r) = AT(event + r) / exposed;
     }
     BARRIER;
@@ -40,10 +43,12 @@ FUNCTION void prepare_loss(const Work *w) {
 /* The slope of the partial likelihood in the log hazards of the rows from r on. */
 INLINE vec cox_slope(const Work *w, idx r) {
     const idx wr = PAD(w->rows);
-    const float *time = FLOATS(y), *event = time + wr, *stratum = event + wr, *hazard = FLOATS(hazard);
+    const float *time = FLOATS(y), *event = time + wr, *stratum = event + wr, *entry = stratum + wr;
+    const float *hazard = FLOATS(hazard);
     vec met = AT(hazard + r) / 2;
     for (idx other = 0; other < w->rows; other++)
-        met += only(AT(stratum + r) == stratum[other], at_risk(AT(time + r), splat(time[other]))) * hazard[other];
+        met += hazard[other] * only(AT(stratum + r) == stratum[other],
+                                    at_risk(AT(entry + r), AT(time + r), splat(time[other])));
     return 2 * (AT(FLOATS(risk) + r) * met - AT(event + r));
 }
 
