@@ -11,6 +11,9 @@ from cstg.config.file import configure
 from cstg.messages.secrets import redact
 from cstg.store.home import home
 
+# Prefect takes 512 KiB for all parameters together, and a list of columns can be longer.
+_LONGEST_SHOWN = 16_000
+
 
 def read_parameters(config: str | None, settings: dict[str, Any] | None) -> tuple[AuditConfig, Path]:
     """The settings of a flow run, and its home.
@@ -30,10 +33,11 @@ def with_secrets_shown(settings: dict[str, Any] | None) -> dict[str, Any]:
 
 
 def with_secrets_hidden(settings: dict[str, Any]) -> dict[str, Any]:
-    """Settings for a flow run in this process. Prefect stores a mask in place of any with credentials."""
+    """Settings for a flow run in this process. Prefect stores a mask for one with credentials, or a long one."""
     hidden = dict(settings)
     for name, value in settings.items():
-        if redact([value]) != [value]:  # in a list, a URL is taken as a whole
+        text = json.dumps(value, default=str)
+        if len(text) > _LONGEST_SHOWN or redact([value]) != [value]:  # in a list, a URL is taken as a whole
             # Prefect masks a SecretStr, but would store the inside of any other Secret.
-            hidden[name] = SecretStr(json.dumps(value, default=str))
+            hidden[name] = SecretStr(text)
     return hidden

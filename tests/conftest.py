@@ -12,6 +12,7 @@ os.environ.update(
     MLFLOW_MODEL_CATALOG_URI="",
     MLFLOW_DISABLE_AGENT_HINT="1",
     OMP_NUM_THREADS="1",  # beside another test process, torch's threads spend their time waiting for each other
+    PREFECT_API_AUTH_STRING="the-token-of-the-tests",
     AWS_EC2_METADATA_DISABLED="true",
 )
 for name in ("PREFECT_API_URL", "PREFECT_API_KEY", "MLFLOW_TRACKING_URI", "CSTG_HOME"):

@@ -3,6 +3,7 @@
 import glob
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,16 +53,31 @@ def _audit(
     file: str | None, settings: dict[str, Any], options: Namespace, truth: dict[str, list[str]] | None = None
 ) -> int:
     config = configure_table(file, settings)
-    with console.working():
-        result, logged = (_run_direct(config), None) if options.direct else _run_flow(file, settings, config)
-    checks = checks_of(result.summary, config)
-    ci.write(options, checks, exports.markdown(result.summary))
+    with console.working() as pause:
+
+        def show(result: "Audit") -> None:
+            with pause():
+                _show(result, config, options, truth)
+
+        if options.direct:
+            result, logged = _run_direct(config), None
+            show(result)
+        else:
+            result, logged = _run_flow(file, settings, config, show)
+    if logged and not options.json:
+        console.show_pair("MLflow", logged.url or "cstg ui")
+    return exit_code(checks_of(result.summary, config))
+
+
+def _show(
+    result: "Audit", config: AuditConfig, options: Namespace, truth: dict[str, list[str]] | None
+) -> None:
+    ci.write(options, checks_of(result.summary, config), exports.markdown(result.summary))
     if options.json:
         console.show_json(result.summary.as_dict())
     else:
         summary.show_audit(result.summary, truth)
-        summary.show_places(result, logged)
-    return exit_code(checks)
+        summary.show_places(result)
 
 
 def _run_direct(config: AuditConfig) -> "Audit":
@@ -73,20 +89,26 @@ def _run_direct(config: AuditConfig) -> "Audit":
 
 
 def _run_flow(
-    file: str | None, settings: dict[str, Any], config: AuditConfig
+    file: str | None, settings: dict[str, Any], config: AuditConfig, show: "Callable[[Audit], None]"
 ) -> "tuple[Audit, Logged | None]":
-    """Run the flow in this process, with the parameters that a deployment would get."""
+    """Run the flow in this process, with the parameters that a deployment would get.
+
+    `show` gets the audit as soon as it is stored, so that a silent MLflow does not hold back the verdict.
+    """
     progress.stage("Starting Prefect")
     with prefect_server(home()) as server:
         _refuse_bad_input(config)
         server.start()
-        from cstg.cli.prefect_flow import run_flow
+        from cstg.cli.prefect_flow import after_task, run_flow
         from cstg.flows import audit as flow
         from cstg.flows.parameters import with_secrets_hidden
         from cstg.flows.states import data_of
+        from cstg.tasks.audit import store
 
         path = file and str(Path(file).expanduser().absolute())
-        return data_of(run_flow(server, flow.audit, path, with_secrets_hidden(anchored(settings, Path()))))
+        parameters = path, with_secrets_hidden(anchored(settings, Path()))
+        with after_task(store, show):
+            return data_of(run_flow(server, flow.audit, *parameters))
 
 
 def _refuse_bad_input(config: AuditConfig) -> None:

@@ -3,9 +3,10 @@
 import json
 import logging
 import os
+import stat
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
 from typing import Any
 
 from rich import progress as bars
@@ -13,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cstg.errors import InputError
 from cstg.messages import progress
 from cstg.messages.phrases import printable
 from cstg.messages.secrets import redact
@@ -57,7 +59,24 @@ def show_items(items: Sequence[str], limit: int) -> None:
 def show_pairs(pairs: Iterable[tuple[str, str]]) -> None:
     show()
     for name, value in pairs:
-        show(f"{name:<11} {value}")
+        show_pair(name, value)
+
+
+def show_pair(name: str, value: str) -> None:
+    show(f"{name:<11} {value}")
+
+
+def show_secret(words: str) -> None:
+    """If stdout leads to a file, close that to other users first."""
+    mode = os.fstat(1).st_mode
+    if stat.S_ISREG(mode) and mode & 0o077 and os.name == "posix":
+        try:
+            os.fchmod(1, 0o600)
+        except PermissionError:
+            raise InputError(
+                "The link is a secret, and other users can read the file that it would go to."
+            ) from None
+    show(words)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -127,26 +146,45 @@ class _Bar(_Lines):
 
 
 @contextmanager
-def working() -> Iterator[None]:
-    """Show progress. Meanwhile, whatever a library or a selector prints is kept out of stdout."""
-    sys.stdout.flush()
-    stdout = os.dup(1)
-    os.dup2(2, 1)
-    try:
+def working() -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Show progress. Meanwhile, whatever a library or a selector prints is kept out of stdout.
+
+    Yields `pause`, for a block that shows a result before the work is over.
+    """
+    with ExitStack() as diversion:
+        bar = None
         if sys.stderr.isatty():
             columns = (
                 bars.TextColumn("{task.description}", markup=False),
                 bars.BarColumn(),
                 bars.TimeElapsedColumn(),
             )
-            with (
-                bars.Progress(*columns, console=_console(stderr=True), transient=True) as bar,
-                progress.listening(_Bar(bar)),
-            ):
+            bar = bars.Progress(*columns, console=_console(stderr=True), transient=True)
+
+        def divert() -> None:
+            diversion.enter_context(_stdout_to_stderr())
+            diversion.enter_context(bar or redirect_stdout(sys.stderr))
+
+        @contextmanager
+        def pause() -> Iterator[None]:
+            diversion.close()
+            try:
                 yield
-        else:
-            with redirect_stdout(sys.stderr), progress.listening(_Lines()):
-                yield
+            finally:
+                divert()
+
+        divert()
+        with progress.listening(_Bar(bar) if bar else _Lines()):
+            yield pause
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
     finally:
         sys.stdout.flush()
         os.dup2(stdout, 1)

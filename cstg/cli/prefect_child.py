@@ -7,9 +7,14 @@ import asyncio
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
-from cstg.cli.children import LOOPBACK, Parent, as_child, bound
+from cstg.cli.children import LOOPBACK, Parent, as_child, serve_app
 from cstg.store.atomic import create_database, locked
+
+_DISK_ERRORS = tuple(
+    f"SQLITE_{name}" for name in ("FULL", "IOERR", "READONLY", "CANTOPEN", "CORRUPT", "NOTADB")
+)
 
 
 def _url(database: Path) -> str:
@@ -25,10 +30,17 @@ def _migrate(database: Path) -> None:
         asyncio.run(provide_database_interface().create_db())
 
 
+def _fail_plainly(context: Any) -> None:
+    """Prefect takes a disk's error for a busy database: it logs nothing, and has clients try again for a minute."""
+    error = context.original_exception
+    if getattr(error, "sqlite_errorname", "").startswith(_DISK_ERRORS):
+        print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        raise OSError(str(error))
+
+
 def _serve(parent: Parent, folder: Path, port: int | None) -> None:
-    listener = bound(port or 0)
+    listener = parent.listen(port or 0)
     address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
-    parent.say(str(listener.getsockname()[1]))
     database = folder / "prefect.db"
     os.environ.update(
         # Importing Prefect would create its home, which bad input must not leave behind.
@@ -47,9 +59,9 @@ def _serve(parent: Parent, folder: Path, port: int | None) -> None:
         PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION="false",
         PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS="10",
     )
-    import uvicorn
     from prefect.context import refresh_global_settings_context
     from prefect.server.api.server import create_app
+    from sqlalchemy import Engine, event
 
     parent.wait_for_release()
     os.environ["PREFECT_HOME"] = str(folder)
@@ -58,14 +70,8 @@ def _serve(parent: Parent, folder: Path, port: int | None) -> None:
     with locked(folder / ".upgrade.lock"):
         _migrate(database)
         app = create_app(ephemeral=port is None, final=True)
-
-    class Announcing(uvicorn.Server):
-        async def startup(self, sockets: list | None = None) -> None:
-            await super().startup(sockets)
-            if self.started:
-                parent.say("ready")
-
-    Announcing(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1)).run([listener])
+    event.listen(Engine, "handle_error", _fail_plainly)
+    serve_app(parent, app, listener)
 
 
 if __name__ == "__main__":

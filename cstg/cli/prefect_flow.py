@@ -8,15 +8,15 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 import httpx
-from prefect import Flow, get_client
+from prefect import Flow, Task, get_client
 from prefect.client.schemas.objects import State
 from prefect.context import SyncClientContext
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
@@ -58,15 +58,36 @@ def run_flow(server: TeamServer | OwnServer, flow: Flow, *parameters: Any) -> St
             return kept(*parameters, return_state=True)
     except (PrefectGoneError, httpx.HTTPError) as error:
         stuck_at_exit.set()
+        subject, cause = f"The Prefect server at {server.address}", server.cause(error)
         if not states:
-            raise CstgError(
-                f"The Prefect server at {server.address} failed before the work began. Try again, or add --direct."
-            ) from error
+            raise CstgError(f"{subject} failed before the work began ({cause}). {server.advice()}") from error
+        what = "stopped answering" if isinstance(error, PrefectGoneError) else f"failed ({cause})"
         progress.warn(
-            f"The Prefect server at {server.address} stopped answering, so it lacks the end of this run, and no "
-            "automation has heard of it. What was finished is stored. Once it is back, the same command tells it."
+            f"{subject} {what}, so it lacks the end of this run, and no automation has heard of it. "
+            "What was finished is stored. Once it is back, the same command tells it."
         )
         return states[-1]
+
+
+@contextmanager
+def after_task(task: Callable[..., Any], act: Callable[[Any], None]) -> Iterator[None]:
+    """Within the block, hand the result of `task` to `act` at once, while its flow still has steps to take."""
+    errors: list[Exception] = []
+
+    def hook(_task: Any, _run: Any, state: Any) -> None:
+        try:
+            act(state.data.result)
+        except Exception as error:  # Prefect would only log it
+            errors.append(error)
+
+    hooks = cast(Task, task).on_completion_hooks
+    hooks.append(hook)
+    try:
+        yield
+    finally:
+        hooks.remove(hook)
+    if errors:
+        raise errors[0]
 
 
 class _Watchdog:

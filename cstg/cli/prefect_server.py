@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cstg.cli.children import LOOPBACK, Child
+from cstg.cli.sign_in import TOKEN_VARIABLE, new_token
 from cstg.errors import CstgError
 from cstg.messages.secrets import link
 from cstg.store.atomic import disk_errors
+from cstg.store.home import make_folder
 
 USUAL_PORT = 4200
 NO_TELEMETRY = {
@@ -38,14 +40,20 @@ class TeamServer:
             with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
                 get_client(sync_client=True, httpx_settings={"timeout": 10}).read_flows(limit=1)
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-            cause = error.response.reason_phrase if isinstance(error, httpx.HTTPStatusError) else error
             raise CstgError(
-                f"The Prefect server at {os.environ['PREFECT_API_URL']} cannot be used ({cause}). "
+                f"The Prefect server at {os.environ['PREFECT_API_URL']} cannot be used ({_cause(error)}). "
                 "Check PREFECT_API_URL and the credentials for it. An audit with --direct needs no server."
             ) from error
 
     def wait(self) -> None:
         """It has answered already."""
+
+    def cause(self, error: Exception) -> str:
+        """Why a request met with `error`."""
+        return _cause(error)
+
+    def advice(self) -> str:
+        return "Try again, or add --direct."
 
 
 class OwnServer:
@@ -53,8 +61,8 @@ class OwnServer:
 
     own = True
 
-    def __init__(self, child: Child, home: Path, lasting: bool) -> None:
-        self.child, self._home = child, home
+    def __init__(self, child: Child, token: str, home: Path, lasting: bool) -> None:
+        self.child, self.token, self._home = child, token, home
         self.address = f"http://{LOOPBACK}:{child.hear()}"
         proxy_free = ",".join(
             filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK])
@@ -62,6 +70,7 @@ class OwnServer:
         os.environ.update(
             PREFECT_HOME=str(home / "prefect"),
             PREFECT_API_URL=f"{self.address}/api",
+            PREFECT_API_AUTH_STRING=token,
             # Links must outlast a passing server, so they lead to where `cstg ui --prefect` listens.
             PREFECT_UI_URL=self.address if lasting else f"http://{LOOPBACK}:{USUAL_PORT}",
             no_proxy=proxy_free,
@@ -70,17 +79,33 @@ class OwnServer:
 
     def start(self) -> None:
         with disk_errors(self._home):
-            (self._home / "prefect").mkdir(parents=True, exist_ok=True)
+            make_folder(self._home / "prefect")
         self.child.release()
 
     def wait(self) -> None:
         try:
             self.child.hear()
         except CstgError as error:
-            raise CstgError(
-                f"{error}. If the disk is full, free some space. If not, delete {self._home / 'prefect'}, "
-                "which holds only the history of flow runs. An audit with --direct needs no server."
-            ) from error
+            raise CstgError(f"{str(error).rstrip('.')}. {self.advice()}") from error
+
+    def cause(self, error: Exception) -> str:
+        """Why a request met with `error`. The server's answer does not say, but its log does."""
+        return self.child.last_error() or _cause(error)
+
+    def advice(self) -> str:
+        return (
+            f"It must be able to write to {self._home / 'prefect'}: check the free space, your quota and the "
+            "permissions. If they are in order, delete that folder, which holds only the history of flow runs. "
+            "An audit with --direct needs no server."
+        )
+
+
+def _cause(error: Exception) -> str:
+    import httpx
+
+    return (
+        error.response.reason_phrase if isinstance(error, httpx.HTTPStatusError) else str(error).rstrip(".")
+    )
 
 
 @contextmanager
@@ -97,9 +122,11 @@ def prefect_server(home: Path, lasting_port: int | None = None) -> Iterator[Team
         if name.startswith("PREFECT_") and any(word in name for word in _FOREIGN):
             del os.environ[name]
     arguments = [str(home / "prefect"), *([] if lasting_port is None else [str(lasting_port)])]
-    with Child("The local Prefect server", "cstg.cli.prefect_child", arguments, NO_TELEMETRY) as child:
+    token = new_token()
+    environment = NO_TELEMETRY | {TOKEN_VARIABLE: token}
+    with Child("The local Prefect server", "cstg.cli.prefect_child", arguments, environment) as child:
         try:
-            yield OwnServer(child, home, lasting_port is not None)
+            yield OwnServer(child, token, home, lasting_port is not None)
         finally:
             drain(1)
 

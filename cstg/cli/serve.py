@@ -2,8 +2,9 @@
 
 import glob
 import json
+import sys
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from cronsim import CronSim, CronSimError
 
 from cstg.cli import console, flags, summary
 from cstg.cli.children import Child, free_port
-from cstg.cli.prefect_server import USUAL_PORT, prefect_server
+from cstg.cli.prefect_server import USUAL_PORT, OwnServer, prefect_server
+from cstg.cli.sign_in import sign_in_page, with_token
 from cstg.cli.trigger import conclude, shareable
 from cstg.config import AuditConfig
 from cstg.config.file import anchored, configure
@@ -41,15 +43,21 @@ def serve(options: Namespace) -> int:
 
 
 def _once(parameters: dict[str, Any]) -> int:
-    with console.working(), prefect_server(home()) as server:
+    with console.working() as pause, prefect_server(home()) as server:
         progress.stage("Looking at the source")
         server.start()
-        from cstg.cli.prefect_flow import run_flow
+        from cstg.cli.prefect_flow import after_task, run_flow
         from cstg.flows.remote import ending
         from cstg.flows.states import data_of
         from cstg.flows.watch import watch
+        from cstg.tasks.audit import store
 
-        state = run_flow(server, watch, parameters["config"], parameters["settings"])
+        def show(result: Any) -> None:
+            with pause():
+                console.show(f"Verdict: {result.summary.verdict}")
+
+        with after_task(store, show):
+            state = run_flow(server, watch, parameters["config"], parameters["settings"])
     return conclude(ending(state.state_details.flow_run_id, state, data_of(state)))
 
 
@@ -58,16 +66,21 @@ def _on_schedule(config: AuditConfig, parameters: dict[str, Any], options: Names
 
     first = _first_look(options)
     folder = str(series_folder(config, parameters["config"], home())).rstrip("/")
-    with prefect_server(home(), free_port(options.port, USUAL_PORT)) as server:
+    with prefect_server(home(), free_port(options.port, USUAL_PORT)) as server, ExitStack() as stack:
         console.say("Starting Prefect", "dim")
         server.start()
         order = {"name": Path(link(folder)).name, "parameters": parameters, "cron": options.cron}
         order |= {"interval": options.interval, "timezone": options.timezone}
-        with Child("The schedule", "cstg.cli.schedule_child", [json.dumps(order)], {}) as child:
+        with Child("The schedule", "cstg.cli.schedule_child", [], {}) as child:
             server.wait()
-            child.release()
+            child.release(json.dumps(order))
             places = {"Results": summary.near(folder), "History": summary.near(f"{folder}/{HISTORY}")}
-            console.show_pairs([*places.items(), ("Prefect", server.address), ("Next look", first)])
+            places["Prefect"] = server.address
+            if isinstance(server, OwnServer):
+                signing_in = with_token(server.address, server.token)
+                page = stack.enter_context(sign_in_page(signing_in, home()))
+                places["Sign in"] = signing_in if sys.stdout.isatty() else page  # a log gets no token
+            console.show_pairs([*places.items(), ("Next look", first)])
             if config.newest and any(
                 glob.has_magic(source) and not source.startswith("http") for source in config.data
             ):

@@ -95,7 +95,7 @@ def _show(report: dict[str, Any], minimum: float | None) -> None:
         pairs.append(("Minimum", words))
     console.show_pairs(pairs)
     if contexts := report.get("contexts"):
-        header = ["Context", "StabilityRecord", *contexts[0]["measures"], "Stable features"]
+        header = ["Context", "Stability", *contexts[0]["measures"], "Stable features"]
         console.show_table(header, map(_context_row, contexts))
     console.show_list("Notes", report["notes"])
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from cstg.reproducibility.records import ContextSummary, StabilityRecord
     from cstg.results.audit import Audit
     from cstg.results.summary import Summary
-    from cstg.tasks.tracking.log import Logged
 
 _MOST_DISCOVERIES = 20
 _COLOURS = {"pass": "bold green", "fail": "bold red"}
@@ -35,7 +34,7 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
     )
     header = [
         "Context",
-        "StabilityRecord",
+        "Stability",
         text.stable_heading(summary),
         *(["Planted", "Found"] if truth else []),
     ]
@@ -66,10 +65,10 @@ def _show_discoveries(summary: "Summary") -> None:
 
 def stability_pairs(stability: "StabilityRecord") -> list[tuple[str, str]]:
     if stability.estimate is None:
-        return [("StabilityRecord", f"undefined. {stability.reason or ''}".rstrip())]
+        return [("Stability", f"undefined. {stability.reason or ''}".rstrip())]
     interval = f"{level(stability.alpha)} guarded interval {text.span(stability.interval)}"
     others = f"conformal {text.span(stability.conformal)}, asymptotic {text.span(stability.asymptotic)}"
-    return [("StabilityRecord", f"{text.score(stability.estimate)}, {interval}"), ("", f"({others})")]
+    return [("Stability", f"{text.score(stability.estimate)}, {interval}"), ("", f"({others})")]
 
 
 def show_drift(drifted: bool, sentences: list[str]) -> None:
@@ -78,14 +77,12 @@ def show_drift(drifted: bool, sentences: list[str]) -> None:
     console.show_items(sentences[1:], 24)
 
 
-def show_places(result: "Audit", logged: "Logged | None") -> None:
+def show_places(result: "Audit") -> None:
     assert result.folder is not None
     places = [("Results", near(result.url or result.folder))]
     for name, page in (("Report", "report.html"), ("Comparison", "comparison.html")):
         if (result.folder / page).exists():
             places.append((name, near(f"{result.address}/{page}")))
-    if logged:
-        places.append(("MLflow", logged.url or "cstg ui"))
     console.show_pairs(places)
 
 

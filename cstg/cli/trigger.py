@@ -1,5 +1,6 @@
 """`cstg trigger`."""
 
+import json
 import os
 from argparse import Namespace
 from dataclasses import asdict
@@ -15,6 +16,8 @@ from cstg.store.home import home
 
 if TYPE_CHECKING:
     from cstg.flows.remote import Ending
+
+_MOST_KIB = 512  # what Prefect takes for a flow run's parameters
 
 
 def trigger(options: Namespace) -> int:
@@ -43,6 +46,12 @@ def shareable(settings: dict[str, Any]) -> dict[str, Any]:
         raise InputError(
             "A URL with credentials or a query would be on show in Prefect. Put it in the settings file, "
             "or give the credentials in the environment of the process that runs the audit."
+        )
+    sizes = {name: len(json.dumps(value, separators=(",", ":"))) / 1024 for name, value in settings.items()}
+    if sum(sizes.values()) > _MOST_KIB - 4:  # the names and the file's path count too
+        raise InputError(
+            f"The settings given as flags take {sum(sizes.values()):,.0f} KiB, and Prefect has room for less than "
+            f'{_MOST_KIB} KiB. Put "{max(sizes, key=sizes.__getitem__)}" in the settings file.'
         )
     return settings
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from cstg.cli import console
 from cstg.cli.children import LOOPBACK, Child, free_port
 from cstg.cli.prefect_server import USUAL_PORT, OwnServer, prefect_server
+from cstg.cli.sign_in import TOKEN_VARIABLE, new_token, sign_in_page, with_token
 from cstg.errors import CstgError, InputError
 from cstg.messages.exit_codes import PASSED
 from cstg.store.home import home
@@ -32,9 +33,10 @@ def _prefect(options: Namespace) -> None:
     with prefect_server(home(), free_port(options.port, USUAL_PORT)) as server:
         server.start()
         server.wait()
-        _open("Prefect", f"{server.address}/runs", options, lasting=server.own)
         if isinstance(server, OwnServer):
-            server.child.hear()
+            _open_own("Prefect", with_token(f"{server.address}/runs", server.token), server.child, options)
+        else:
+            _open_teams("Prefect", f"{server.address}/runs", options)
 
 
 def _mlflow(options: Namespace) -> None:
@@ -46,21 +48,31 @@ def _mlflow(options: Namespace) -> None:
     except Exception as error:
         raise CstgError(f"MLflow at {uri} cannot be opened: {server.cause(error)}") from error
     if server.is_remote(uri):
-        _open("MLflow", server.page(uri, experiment), options, lasting=False)
+        _open_teams("MLflow", server.page(uri, experiment), options)
         return
-    port = free_port(options.port, 5000)
-    # A password in the URI would be on show among a process's arguments.
-    with Child("MLflow", "cstg.cli.mlflow_child", [str(port)], {"MLFLOW_BACKEND_STORE_URI": uri}) as child:
+    port, token = free_port(options.port, 5000), new_token()
+    with Child("MLflow", "cstg.cli.mlflow_child", [str(port)], {TOKEN_VARIABLE: token}) as child:
         console.say("Starting MLflow", "dim")
+        address = f"http://{LOOPBACK}:{child.hear()}"
         child.hear()
-        _open("MLflow", server.page(f"http://{LOOPBACK}:{port}", experiment), options, lasting=True)
-        child.hear()
+        _open_own("MLflow", with_token(server.page(address, experiment), token), child, options)
 
 
-def _open(name: str, address: str, options: Namespace, lasting: bool) -> None:
+def _open_teams(name: str, address: str, options: Namespace) -> None:
     console.show(f"{name} is at {address}")
-    if lasting:
-        console.say("Ctrl-C stops it.", "dim")
+    _browse(address, options)
+
+
+def _open_own(name: str, link: str, server: Child, options: Namespace) -> None:
+    """Show the `link` that signs in, and wait for the server to end."""
+    with sign_in_page(link, home()) as page:
+        console.show_secret(f"{name} is at {link}")
+        console.say("Keep this link to yourself. Ctrl-C stops the server.", "dim")
+        _browse(page, options)
+        server.hear()
+
+
+def _browse(address: str, options: Namespace) -> None:
     # Without a display, the browser would be one that takes over the terminal.
     desktop = sys.platform != "linux" or any(
         os.environ.get(v) for v in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")

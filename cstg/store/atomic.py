@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from cstg.errors import CstgError
 from cstg.messages.exit_codes import NO_ROOM
+from cstg.store.home import make_folder
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` once the block has written it and it is on the disk."""
     partial = path.with_name(f".cstg-{uuid4().hex}.partial")
     with disk_errors(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         try:
             yield partial
             with partial.open("rb+") as stream:
@@ -64,7 +65,7 @@ def locked(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[N
     """Hold the lock file `path`. If another process has it, call `waiting` and wait for it."""
     lock = FileLock(path)
     with disk_errors(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         try:
             lock.acquire(timeout=0)
         except Timeout:

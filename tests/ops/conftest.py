@@ -24,6 +24,7 @@ import pytest
 import cstg
 from cstg.cli import entry
 from cstg.cli.children import Child
+from cstg.cli.sign_in import TOKEN_VARIABLE
 
 # Importing Prefect creates its home, which should not be the developer's own.
 os.environ.setdefault("PREFECT_HOME", os.devnull)
@@ -130,6 +131,14 @@ class Shell:
                     found.append(process)
         return found
 
+    def arguments(self):
+        """What `ps` shows every user of these processes."""
+        words = []
+        for process in self.alive():
+            with suppress(psutil.Error):
+                words += process.cmdline()
+        return " ".join(words)
+
     def close(self):
         for process in self.alive():
             with suppress(psutil.Error):
@@ -139,8 +148,9 @@ class Shell:
 
 
 class Api:
-    def __init__(self, url, pid=None):
-        self.url, self._pid = url, pid
+    def __init__(self, url, token, pid=None, folder=None):
+        self.url, self._pid, self.folder = url, pid, folder
+        self.web = httpx.Client(base_url=url, auth=("", token), timeout=60, trust_env=False)
 
     @contextmanager
     def frozen(self):
@@ -152,9 +162,7 @@ class Api:
             os.kill(self._pid, signal.SIGCONT)
 
     def post(self, path, **body):
-        return (
-            httpx.post(f"{self.url}/{path}", json=body, timeout=60, trust_env=False).raise_for_status().json()
-        )
+        return self.web.post(path, json=body).raise_for_status().json()
 
     def find(self, kind, **filters):
         return self.post(f"{kind}/filter", **filters)
@@ -250,11 +258,12 @@ def reference(tmp_path_factory):
 def api(tmp_path_factory):
     """A team's Prefect server."""
     folder = tmp_path_factory.mktemp("prefect")
-    with Child("Prefect", "cstg.cli.prefect_child", [str(folder), "0"], {}) as child:
+    token = os.environ["PREFECT_API_AUTH_STRING"]
+    with Child("Prefect", "cstg.cli.prefect_child", [str(folder), "0"], {TOKEN_VARIABLE: token}) as child:
         port = child.hear()
         child.release()
         child.hear()
-        yield Api(f"http://127.0.0.1:{port}/api", child._process.pid)
+        yield Api(f"http://127.0.0.1:{port}/api", token, child._process.pid, folder)
 
 
 @pytest.fixture(scope="session")

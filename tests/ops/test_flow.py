@@ -7,7 +7,6 @@ import inspect
 import json
 import re
 import shutil
-import signal
 import sqlite3
 import sys
 import threading
@@ -16,6 +15,7 @@ from contextlib import closing
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 
 import cstg
@@ -137,6 +137,12 @@ def test_four_audits_at_once_in_a_fresh_home(shell, kit, logged):
     started = [
         shell.start("cstg", "audit", "table.csv", *kit.flags, "--seed", seed, "--json") for seed in seeds
     ]
+    first = psutil.Process(started[0].pid)
+    [listener, *_] = kit.until(
+        lambda: [each for child in first.children() for each in child.net_connections()]
+    )
+    health = f"http://127.0.0.1:{listener.laddr.port}/api/health"
+    assert httpx.get(health, trust_env=False, timeout=300).status_code == 401  # it answers once it is ready
     done = [shell.finish(process) for process in started]
     assert [each.code for each in done] == [0] * 4, [each.err for each in done]
     assert not any("Warning" in each.err or "Traceback" in each.err for each in done)
@@ -227,36 +233,3 @@ def test_logging_closes_a_run_that_a_crash_left_and_steps_round_a_deleted_experi
     client.delete_experiment(first.info.experiment_id)
     assert command("log", "run").code == 0
     assert len(client.search_runs([client.get_experiment_by_name("cstg 2").experiment_id])) == 1
-
-
-def test_ui_shows_runs_with_the_same_metrics_and_ends_with_its_parent(
-    shell, command, kit, reference, request
-):
-    assert command("ui").code == 2
-    request.getfixturevalue("home")
-    names = {"site": "部位 [x]", "a": "=1+1", "b": "<b>"}
-    cstg.audit(
-        kit.table().rename(columns=names),
-        target="y",
-        context=names["site"],
-        selector="lasso",
-        resamples=8,
-        out="run",
-    )
-    assert command("log", "run", reference.folder).code == 0
-
-    process = shell.start("cstg", "ui", "--no-browser", "--port", 0)
-    kit.until(lambda: "http" in process.out.read_text() or process.poll() is not None)
-    address, experiment = re.search(
-        r"(http://\S+)/#/experiments/(\d+)/runs", process.out.read_text()
-    ).groups()
-    with httpx.Client(base_url=address, trust_env=False, timeout=60) as web:
-        runs = web.post("/api/2.0/mlflow/runs/search", json={"experiment_ids": [experiment]}).json()["runs"]
-        first, second = ({metric["key"] for metric in run["data"]["metrics"]} for run in runs)
-        assert first == second and {"stability", "stability_low", "score_held_out"} <= first
-        fetched = web.get(
-            "/get-artifact", params={"run_uuid": runs[0]["info"]["run_id"], "path": "summary.json"}
-        )
-        assert fetched.json()["format_version"] == 2
-    process.send_signal(signal.SIGKILL)
-    kit.until(lambda: not shell.alive(), 30)

@@ -7,6 +7,7 @@ import shutil
 import signal
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.request import url2pathname
 
 import httpx
 import pytest
@@ -55,20 +56,23 @@ def test_a_schedule_audits_new_files_and_skips_unchanged_ones(shell, kit, api, h
     ]
 
     address = said(r"Prefect +(http\S+)")[1]
-    assert (
-        "<html"
-        in httpx.get(
-            f"{address}/runs", headers={"accept": "text/html"}, trust_env=False, follow_redirects=True
-        ).text
-    )
-    own = type(api)(f"{address}/api")
+    link = re.search('href="(.*)"', Path(url2pathname(said(r"Sign in +file://(\S+)")[1])).read_text())[1]
+    with httpx.Client(headers={"accept": "text/html"}, trust_env=False, follow_redirects=True) as web:
+        assert web.get(f"{address}/runs").status_code == 401
+        assert web.get(link).is_success and "<html" in web.get(f"{address}/runs").text
+    token = link.partition("token=")[2]
+    own = type(api)(f"{address}/api", token)
     kit.until(lambda: own.events(second.folder) == ["cstg.audit.drift", "cstg.audit.pass"])
     artifacts = own.of_flow_run("artifacts", second.summary["run"]["flow_run"]["id"])
     assert any(each["type"] == "markdown" and "pass, drifted" in each["data"] for each in artifacts)
 
     kit.until(lambda: own.find("flow_runs", flow_runs={"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}))
+    assert token not in shell.arguments()
     process.send_signal(signal.SIGKILL)
     kit.until(lambda: not shell.alive(), 30)
+    written = kit.files(shell.folder) | {log: log.read_bytes() for log in (process.out, process.err)}
+    [page] = [path for path, content in written.items() if token.encode() in content]
+    assert page.parent == home and home.stat().st_mode & 0o077 == 0
 
 
 def test_one_look_has_the_audits_exit_code_and_catches_up_with_mlflow(

@@ -15,6 +15,7 @@ from mlflow.store.db.db_types import DATABASE_ENGINES
 from cstg.messages.phrases import short
 from cstg.messages.secrets import link, redact
 from cstg.store.atomic import create_database
+from cstg.store.home import make_folder
 
 AUDIT_ID = "cstg.id"  # the tag that marks a run as an audit
 LONGEST_NAME, LONGEST_TAG, LONGEST_PARAMETER = 250, 5000, 6000
@@ -77,7 +78,8 @@ def experiment(client: mlflow.MlflowClient, name: str, home: Path) -> Experiment
     if _is_database(uri):
         # Left to itself, MLflow would put artifacts under the working directory of the first audit.
         database = _sqlite_file(uri)
-        location = ((database.parent if database else home) / "mlartifacts").as_uri()
+        make_folder(beside := database.parent if database else home)
+        location = (beside / "mlartifacts").as_uri()
     name, found = find_experiment(client, name)
     if found is None:
         try:
