@@ -23,6 +23,7 @@ _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "baseline": "RUN",
     "dask": "ADDRESS",
     "query": "SQL",
+    "reference": "COL=LEVEL",
 }
 _WITHOUT_FLAG = ("data", "model", "reference_contexts", "extend_contexts")
 _PREFIX = "setting:"

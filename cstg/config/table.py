@@ -41,6 +41,11 @@ class TableSettings(FileSettings):
         exclude_if=lambda codes: not codes,
         description="Codes of findings that you have looked into. They neither stop the audit nor hold back a pass.",
     )
+    reference: Texts = Field(
+        [],
+        exclude_if=lambda levels: not levels,
+        description="COLUMN=LEVEL: the level that effects are measured against. By default the control or the lowest.",
+    )
     reference_contexts: list[dict[str, Any]] = Field(
         [], description="Contexts to report on, each with a value for every context column."
     )
@@ -49,6 +54,17 @@ class TableSettings(FileSettings):
     )
     min_level_rows: int = Field(5, ge=1, description="A feature's levels with fewer rows are pooled.")
     max_levels: int = Field(10_000, ge=2, description="Refuse a categorical column with more levels.")
+
+    @field_validator("reference")
+    @classmethod
+    def _column_and_level(cls, given: list[str]) -> list[str]:
+        columns = [text.partition("=")[0].strip() for text in given]
+        for text, column in zip(given, columns, strict=True):
+            if not (column and text.partition("=")[2].strip()):
+                raise ValueError(f'"{text}" needs the form COLUMN=LEVEL, such as arm=placebo.')
+            if columns.count(column) > 1:
+                raise ValueError(f'"{column}" is named twice. Give one level for it.')
+        return given
 
     @field_validator("reference_contexts", mode="before")
     @classmethod
@@ -90,6 +106,11 @@ class TableSettings(FileSettings):
     def amount_columns(self) -> list[str]:
         is_amount = self.task in ("regression", "count") or self.event is not None
         return [*self.numeric, *[self.target] * is_amount, *filter(None, [self.exposure])]
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The level that `reference` gives for each column."""
+        return {name.strip(): level.strip() for name, _, level in (t.partition("=") for t in self.reference)}
 
     def missing_codes(self, column: str) -> list[str]:
         return [code.casefold().removeprefix(f"{column.casefold()}=") for code in self.missing]

@@ -18,6 +18,7 @@ from cstg.data.groups import read_groups
 from cstg.data.lab import find_pressures, split_pressures
 from cstg.data.nonfeatures import emptiness, guess_role, names_id, names_subject
 from cstg.data.profile import Profile
+from cstg.data.references import with_references
 from cstg.data.roles import Roles
 from cstg.data.schema import CONTEXT_BOUND, Encoder, Schema, side_by_side
 from cstg.data.study import complete_study, read_outcome
@@ -141,6 +142,7 @@ class _Builder:
         )
         schema = replace(schema, lab_values=True, pressures=tuple(self.pressures), forms=self.forms)
         schema = replace(schema, covariate_encoders=covariates, design=design)
+        schema = with_references(schema, self.settings.references)
         dataset = Dataset(
             x=x,
             feature_of=np.repeat(np.arange(len(encoders), dtype=np.int32), [e.width for e in encoders]),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cstg.data.cells import Cells, Levels, Numbers
+from cstg.data.references import default_level
 from cstg.data.schema import Encoder
 
 MOST_FEATURE_LEVELS = 100
@@ -97,4 +98,5 @@ def _categorical(name: str, cells: Levels, missing: tuple[str, ...]) -> Encoder:
         case_sensitive=cells.case_sensitive,
         missing=missing,
         ticks=cells.ticks,
+        reference=default_level(cells.names, cells.counts.tolist()) if len(cells.names) > 2 else "",
     )

@@ -45,6 +45,7 @@ class Encoder:
     missing: tuple[str, ...] = ()
     ticks: bool = False
     limits: tuple[float, ...] = ()
+    reference: str = ""  # read it with `references.reference_level`
 
     @property
     def width(self) -> int:
@@ -146,6 +147,7 @@ class Schema:
     forms: Forms | None = None
     covariate_encoders: tuple[Encoder, ...] = ()
     design: Design = Design()
+    reference_class: str | None = None
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -252,6 +254,7 @@ class Schema:
             "forms": self.forms and {"subject": self.forms.subject, "columns": list(self.forms.columns)},
             "covariates": [encoder.to_dict() for encoder in self.covariate_encoders],
             "design": self.design.to_dict(),
+            **({"reference_class": self.reference_class} if self.reference_class else {}),
         }
 
     @classmethod
@@ -272,6 +275,7 @@ class Schema:
             forms=Forms(forms["subject"], tuple(forms["columns"])) if forms else None,
             covariate_encoders=tuple(map(Encoder.from_dict, stored.get("covariates", ()))),
             design=Design.from_dict(stored["design"]) if "design" in stored else Design(),
+            reference_class=stored.get("reference_class"),
         )
 
 
