@@ -1,4 +1,4 @@
-"""Have Prefect call a webhook when an audit does not pass, has drifted, or breaks.
+"""Have Prefect call a webhook when an audit does not pass, has drifted, is stopped, or breaks.
 
     PREFECT_API_URL=http://127.0.0.1:4200/api WEBHOOK_URL=https://chat.example.com/hooks/... python alerts.py
 
@@ -19,6 +19,8 @@ NEEDS_ATTENTION = EventTrigger(
 )
 BROKE = EventTrigger(
     expect={f"prefect.flow-run.{state}" for state in ("BadInput", "Failed", "Crashed")},
+    # A scheduled audit that is stopped sends its own event, once for each delivery.
+    match={"prefect.state-message": "!The audit was stopped.*"},
     match_related={"prefect.resource.role": "flow", "prefect.resource.name": ["cstg-audit", "cstg-watch"]},
     for_each={"prefect.resource.id"},
 )

@@ -1,4 +1,4 @@
-"""The scheduled flow: audit the source if it has changed, and compare with the audit before."""
+"""The scheduled flow: audit the source if it has changed, and compare with the audits before."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -15,17 +15,23 @@ from cstg.flows.audit import audit_and_store
 from cstg.flows.claims import claimed
 from cstg.flows.parameters import read_parameters
 from cstg.messages import progress
+from cstg.messages.secrets import redact
+from cstg.pipeline.loading import Inputs
 from cstg.pipeline.run import open_run
 from cstg.pipeline.series import Series, series_folder
 from cstg.pipeline.storing import draw_pages
 from cstg.results.audit import Audit
 from cstg.results.checks import checks_of, exit_code
-from cstg.store.identity import run_name
+from cstg.store.identity import digest, run_name
 from cstg.store.read import read_run
 from cstg.tasks import announce
 from cstg.tasks import audit as tasks
 from cstg.tasks.base import PrefectGoneError
+from cstg.tasks.stops import emit_stop
 from cstg.tasks.tracking.writing import RefusedError
+
+# deployments/alerts.py knows by this beginning that a flow run has sent its own alert.
+STOPPED = "The audit was stopped."
 
 
 @flow(name="cstg-watch", persist_result=False, retries=0)
@@ -35,7 +41,7 @@ def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> 
     options, home = read_parameters(config, settings)
     series, skipped = Series(series_folder(options, config, home)), None
     with series.held():
-        inputs = tasks.load_if_changed(series, options, home)
+        inputs = _load(series, options, home)
         if isinstance(inputs, str):
             skipped = inputs
         else:
@@ -46,7 +52,7 @@ def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> 
     if not runs:
         return Completed(name=states.WAITING, message=skipped, data=[])
     summary = series.summary(runs[-1])
-    # With these settings, drift from the last audit is news, and drift from a named baseline fails a check.
+    # With these settings, drift within the series is news, and drift from a baseline that is set fails a check.
     checks = checks_of(summary, options)
     # A check that did not pass still stands when there is nothing new, for whoever wants an exit code.
     if skipped and not exit_code(checks):
@@ -56,6 +62,29 @@ def watch(config: str | None = None, settings: dict[str, Any] | None = None) -> 
     if skipped:
         return Completed(name=states.SKIPPED, message=skipped, data=checks)
     return states.audited(checks, runs[-1].address, data=checks)
+
+
+def _load(series: Series, config: AuditConfig, home: Path) -> Inputs | str:
+    """The inputs, or why there is nothing to audit. A delivery that is refused alerts once, as a failed audit does."""
+    try:
+        inputs = tasks.load_if_changed(series, config, home)
+    except InputError as error:
+        if isinstance(error, TransientError):
+            raise
+        reason = f"{STOPPED} {redact(str(error))}"
+        stop_id = digest([series.place.address, series.delivery, reason])[:32]
+        series.remember(stopped=reason)
+        with claimed(stop_id) as is_heard:
+            if is_heard and series.state().get("alerted") != stop_id:
+                series.draw_history()
+                emit_stop(stop_id, run_name(config), reason, series.place.address)
+                series.remember(alerted=stop_id)
+        _publish(series, home, config)
+        raise InputError(reason) from error
+    if series.state().get("stopped"):
+        series.remember(stopped=None, alerted=None)
+        series.draw_history()
+    return inputs
 
 
 def _publish(series: Series, home: Path, config: AuditConfig) -> None:

@@ -21,6 +21,7 @@ _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "alias": "NAME",
     "out": "DIR",
     "baseline": "RUN",
+    "new_normal": "ID",
     "dask": "ADDRESS",
     "query": "SQL",
     "reference": "COL=LEVEL",

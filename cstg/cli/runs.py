@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from cstg.cli import console, summary
-from cstg.drift.comparison import compare_audits, sentences
+from cstg.drift.comparison import compare_audits, heading, sentences
 from cstg.errors import InputError
 from cstg.messages.exit_codes import PASSED
 from cstg.messages.secrets import link
@@ -32,7 +32,8 @@ def compare(options: Namespace) -> int:
     if options.json:
         console.show_json(comparison.as_dict())
     else:
-        summary.show_drift(comparison.drifted, sentences(comparison))
+        console.show_pairs(heading(comparison))
+        summary.show_drift(comparison, sentences(comparison))
     _write_page(options, page, render_comparison(comparison))
     return PASSED
 
@@ -49,7 +50,7 @@ def report(options: Namespace) -> int:
         summaries = [series.summary(run) for run in runs]
         if options.json:
             console.show_json([each.as_dict() for each in summaries])
-        _write_page(options, page, render_history(summaries))
+        _write_page(options, page, render_history(summaries, series.state().get("stopped")))
         return PASSED
 
     result = read_run(options.run)

@@ -13,6 +13,7 @@ from cstg.report import story, text
 if TYPE_CHECKING:
     from cstg.reproducibility.records import ContextSummary, StabilityRecord
     from cstg.results.audit import Audit
+    from cstg.results.comparison import ComparisonSummary
     from cstg.results.summary import Summary
 
 _MOST_DISCOVERIES = 20
@@ -42,7 +43,7 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
     if summary.tuning.pooled:
         console.show("The fits pulled the contexts towards one list. --no-pooled frees them.")
     if drift := summary.drift:
-        show_drift(drift.drifted, drift.sentences)
+        show_drift(drift, drift.sentences)
     console.show_list("Warnings", text.warnings_of(summary), "bold yellow")
 
 
@@ -71,9 +72,10 @@ def stability_pairs(stability: "StabilityRecord") -> list[tuple[str, str]]:
     return [("Stability", f"{text.score(stability.estimate)}, {interval}"), ("", f"({others})")]
 
 
-def show_drift(drifted: bool, sentences: list[str]) -> None:
+def show_drift(comparison: "ComparisonSummary", sentences: list[str]) -> None:
+    tone = "fail" if comparison.drifted else "inconclusive" if comparison.conclusive is False else "pass"
     console.show()
-    console.show(sentences[0], _COLOURS["fail" if drifted else "pass"])
+    console.show(sentences[0], _COLOURS.get(tone, "bold yellow"))
     console.show_items(sentences[1:], 24)
 
 

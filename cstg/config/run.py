@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from cstg.config.base import Settings
 
@@ -39,6 +39,10 @@ class RunSettings(Settings):
     baseline: Folder | None = Field(
         None, description="A run to compare with: its folder, URL, runs:/ID or latest. Drift exits with 1."
     )
+    new_normal: str | None = Field(
+        None,
+        description="The ID of an audit whose drift is accepted. The line of latest, or of a schedule, starts there.",
+    )
     experiment: str = Field("cstg", min_length=1, max_length=250, description="The MLflow experiment.")
     register: str | None = Field(
         None, min_length=1, max_length=250, description="Register the final model in MLflow under this name."
@@ -50,6 +54,16 @@ class RunSettings(Settings):
     )
     settle_seconds: float = Field(10, ge=0, description="How long a scheduled source must stay unchanged.")
     newest: bool = Field(True, description="On a schedule, a glob means its newest match, not all of them.")
+
+    @field_validator("new_normal")
+    @classmethod
+    def _is_an_id(cls, value: str | None) -> str | None:
+        if value is not None and not re.fullmatch("[0-9a-f]{8,32}", value):
+            raise ValueError(
+                f'"new_normal" is "{value}". Give the ID of an audit, or its first 8 characters or more: the drift '
+                'alarm names it, and it is "run.id" in summary.json.'
+            )
+        return value
 
     @model_validator(mode="after")
     def _mlflow_takes_the_names(self) -> Self:

@@ -159,6 +159,7 @@ class _Builder:
             w=w,
             ordering=ordering,
             profile=self.profile.as_dict(),
+            pooled=self.profile.pooled,
         )
         if self.trusted:
             return dataset

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cstg.data.cells import Numbers
+from cstg.data.cells import Levels, Numbers
 from cstg.data.contexts import ReferenceContexts
 from cstg.data.encoders import feature_encoder
 from cstg.data.schema import Encoder, Schema, Task
@@ -40,6 +40,8 @@ class Dataset:
         The rows' order in time, if they have one.
     profile
         How the files and each column were read.
+    pooled
+        The cells of each feature whose rarer levels share a code, so that a row's hash does not depend on that.
     """
 
     x: np.ndarray
@@ -58,6 +60,7 @@ class Dataset:
     ordering: Ordering | None = None
     findings: tuple[Finding, ...] = ()
     profile: dict[str, Any] = field(default_factory=dict, repr=False)
+    pooled: dict[str, Levels] = field(default_factory=dict, repr=False)
 
     @property
     def starts(self) -> np.ndarray:

@@ -63,6 +63,7 @@ class Profile:
         self._entries: dict[int, dict[str, Any]] = {}
         self._columns_of: dict[str, list[str]] = defaultdict(list)  # by finding code
         self.dropped_rows: dict[str, int] = {}  # by what they lack
+        self.pooled: dict[str, Levels] = {}  # the features whose rarer levels share a code
         for index in roles.drop:
             self._add(index, "left out", None, reason="dropped")
         for role, column in (("id", roles.id), ("group", roles.group)):
@@ -109,6 +110,7 @@ class Profile:
             entry["levels"] = cells.names if len(cells.names) <= 2 else list(encoder.levels)
             if pooled := len(cells.names) - len(entry["levels"]):
                 entry["pooled"] = pooled
+                self.pooled[encoder.name] = cells
                 self._note("levels_pooled", index, count(pooled, "level"))
         elif cells.whole and index not in self._roles.kinds and len(cells.present) >= 50:
             low, high = cells.present.min(), cells.present.max()

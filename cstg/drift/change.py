@@ -53,13 +53,13 @@ class Overlap:
         return self.earlier / self.unit_sizes[0], self.new / self.unit_sizes[1]
 
     @property
-    def leverage(self) -> float:
+    def dilution(self) -> float:
         """How many times a change in the new rows is diluted in the later table."""
         return self.later / max(self.new, 1)
 
     def in_new_rows(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """The mean over the new rows, from the means over the two tables."""
-        return before + (after - before) * self.leverage
+        return before + (after - before) * self.dilution
 
     def variance(self, before: np.ndarray, after: np.ndarray, noisier: np.ndarray) -> np.ndarray:
         """The variance of `in_new_rows` less the earlier estimate, from those of the two tables' estimates.
@@ -72,7 +72,7 @@ class Overlap:
         new_row = np.clip((noisier * later**2 / earlier - shared) / new, 1, _MOST_NOISIER)
         weights = (earlier - shared) / earlier**2 + shared * (1 / earlier - 1 / later) ** 2
         weights = weights + new_row * new / later**2
-        return before * (earlier * weights + _UNSHARED) * self.leverage**2
+        return before * (earlier * weights + _UNSHARED) * self.dilution**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,20 +81,20 @@ class Difference:
 
     `after` is for the new rows alone, and `covariance` is that of the difference. `strength` is the
     chi-square of the two tables pooled, which is independent of the difference if there is none.
-    A change of up to `allowance` times the earlier effect is not counted.
+    A change of up to `margin` times the earlier effect is not counted.
     """
 
     before: np.ndarray
     after: np.ndarray
     covariance: np.ndarray
     before_covariance: np.ndarray
-    freedom: float
+    df: float
     strength: float
-    allowance: float = 0.0
+    margin: float = 0.0
 
     @classmethod
     def of(
-        cls, before: EffectEstimate, after: EffectEstimate, overlap: Overlap, allowance: float = 0.0
+        cls, before: EffectEstimate, after: EffectEstimate, overlap: Overlap, margin: float = 0.0
     ) -> "Difference":
         """Contrast the estimates from two whole tables."""
         tiny = 1e-12 * np.eye(len(before.values))
@@ -106,15 +106,15 @@ class Difference:
         distinct = 1 - overlap.shared / (overlap.earlier + overlap.later)
         # Welch's degrees of freedom, with each side's share of the variance taken from its size.
         units = np.maximum(overlap.units, 1.5)
-        freedom = (1 / units).sum() ** 2 / (1 / units**2 / (units - 1)).sum()
+        df = (1 / units).sum() ** 2 / (1 / units**2 / (units - 1)).sum()
         return cls(
             before.values,
             overlap.in_new_rows(before.values, after.values) if overlap.new else before.values,
             overlap.variance(first, second, noisier),
             first,
-            float(freedom),
+            float(df),
             float(pooled * distinct - len(tiny) + 1),
-            allowance,
+            margin,
         )
 
     @property
@@ -126,22 +126,30 @@ class Difference:
     @cached_property
     def chi_square(self) -> float:
         change = self.after - self.before
-        counted = max(1 - self.allowance * np.linalg.norm(self.before) / (np.linalg.norm(change) + 1e-300), 0)
+        counted = max(1 - self.margin * np.linalg.norm(self.before) / (np.linalg.norm(change) + 1e-300), 0)
         return float(counted**2 * change @ np.linalg.pinv(self.covariance, hermitian=True) @ change)
 
     @cached_property
     def p_value(self) -> float:
         k = len(self.before)
-        freedom = max(self.freedom - k + 1, 0.5)  # Hotelling's
-        return float(special.fdtrc(k, freedom, max(self.chi_square, 0) / k * freedom / self.freedom))
+        df = max(self.df - k + 1, 0.5)  # Hotelling's
+        return float(special.fdtrc(k, df, max(self.chi_square, 0) / k * df / self.df))
 
     def detectable(self, level: float) -> float:
         """The size of a change along the earlier effect that a test at `level` would see four times in five."""
+        deviate = self._critical(level) - special.ndtri(0.2)
+        return float(deviate * self.along(self.before).error + self.margin * np.linalg.norm(self.before))
+
+    def power(self, level: float) -> float:
+        """The chance that a test at `level` would see the loss of the whole earlier effect."""
+        deviate = (1 - self.margin) * np.linalg.norm(self.before) / self.along(self.before).error
+        return float(special.ndtr(deviate - self._critical(level)))
+
+    def _critical(self, level: float) -> float:
+        """How many standard errors a change in one direction takes to be significant."""
         k = len(self.before)
-        freedom = max(self.freedom - k + 1, 0.5)
-        critical = special.fdtri(k, freedom, 1 - level) * k * self.freedom / freedom
-        deviate = np.sqrt(critical - k + 1) - special.ndtri(0.2)
-        return float(deviate * self.along(self.before).error + self.allowance * np.linalg.norm(self.before))
+        df = max(self.df - k + 1, 0.5)
+        return float(np.sqrt(special.fdtri(k, df, 1 - level) * k * self.df / df - k + 1))
 
     def along(self, direction: np.ndarray) -> "Difference":
         """The contrast in one coordinate, which is positive along `direction` (k,)."""

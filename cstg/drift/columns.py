@@ -1,4 +1,4 @@
-"""How the columns themselves differ: their missing shares, means, spreads and commonest values."""
+"""How the columns themselves differ: their missing shares, means, SDs and commonest values."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +12,8 @@ from cstg.drift.sketch import Sketch
 from cstg.results.audit import Audit
 from cstg.results.comparison import Alarm
 
-_GROSS = 4.0  # a ratio of spreads, or a shift in spreads, that hardly anything but other units explains
-_NOTICED = 0.1  # in spreads
+_GROSS = 4.0  # a ratio of SDs, or a shift in SDs, that hardly anything but other units explains
+_NOTICED = 0.1  # in SDs
 
 
 class ColumnSummary(NamedTuple):
@@ -21,23 +21,15 @@ class ColumnSummary(NamedTuple):
 
     missing: np.ndarray
     mean: np.ndarray
-    spread: np.ndarray
+    sd: np.ndarray
     kurtosis: np.ndarray
     top_share: np.ndarray
 
 
-def profile_of(audit: Audit, columns: list[int]) -> ColumnSummary:
-    """A run of format 1 knows only the missing shares and, if it has a model, how that scaled its inputs."""
-    if sketch := Sketch.from_evidence(audit.selection.evidence):
-        return ColumnSummary(
-            *(getattr(sketch, name)[columns].astype(float) for name in ColumnSummary._fields)
-        )
-    data, feature_of = audit.summary.data, audit.selection.evidence["feature_of"]
-    blanks = {column.name: column.missing or 0 for column in data.columns}
-    missing = np.array([blanks[name] for name in data.features])[feature_of] / data.rows
-    unknown = np.full(len(feature_of), np.nan)
-    mean, spread = audit.model._input_moments() if audit.model else (unknown, unknown)
-    return ColumnSummary(*(array[columns] for array in (missing, mean, spread, unknown, unknown)))
+def summarise_columns(audit: Audit, columns: list[int]) -> ColumnSummary:
+    sketch = Sketch.from_evidence(audit.selection.evidence)
+    summary = ColumnSummary(*(getattr(sketch, name)[columns].astype(float) for name in ColumnSummary._fields))
+    return summary._replace(sd=np.where(np.isnan(summary.mean), np.nan, summary.sd))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,49 +45,54 @@ class ColumnShifts:
 
     @cached_property
     def before(self) -> ColumnSummary:
-        return profile_of(self.pair.a, list(self.pair.names.earlier_column.values()))
+        return summarise_columns(self.pair.a, list(self.pair.names.earlier_column.values()))
 
     @cached_property
     def whole(self) -> ColumnSummary:
         """Of all the later rows."""
-        return profile_of(self.pair.b, list(self.pair.names.earlier_column))
+        return summarise_columns(self.pair.b, list(self.pair.names.earlier_column))
 
     @cached_property
     def after(self) -> ColumnSummary:
         """Of the new rows alone."""
         before, whole, in_new_rows = self.before, self.whole, self.pair.overlap.in_new_rows
         mean = in_new_rows(before.mean, whole.mean)
-        square = in_new_rows(before.spread**2, whole.spread**2 + (whole.mean - before.mean) ** 2)
-        spread = np.sqrt((square - (mean - before.mean) ** 2).clip(0))
+        square = in_new_rows(before.sd**2, whole.sd**2 + (whole.mean - before.mean) ** 2)
+        sd = np.sqrt((square - (mean - before.mean) ** 2).clip(0))
         missing, top_share = (
             in_new_rows(before.missing, whole.missing),
             in_new_rows(before.top_share, whole.top_share),
         )
         top_share = np.where(np.isnan(top_share), whole.top_share, top_share)
-        return ColumnSummary(missing.clip(0, 1), mean, spread, whole.kurtosis, top_share.clip(0, 1))
+        return ColumnSummary(missing.clip(0, 1), mean, sd, whole.kurtosis, top_share.clip(0, 1))
+
+    @property
+    def _unit(self) -> np.ndarray:
+        """The earlier SD, which is unknown for a column that hardly varied."""
+        return np.where(self.before.sd > 0, self.before.sd, np.nan)
 
     @cached_property
     def shift(self) -> np.ndarray:
-        """Of the mean, in earlier spreads."""
-        return (self.after.mean - self.before.mean) / (self.before.spread + 1e-300)
+        """Of the mean, in earlier SDs."""
+        return (self.after.mean - self.before.mean) / self._unit
 
     @cached_property
     def stretch(self) -> np.ndarray:
-        """The logarithm of the ratio of the spreads."""
-        return np.log(self.after.spread + 1e-300) - np.log(self.before.spread + 1e-300)
+        """The logarithm of the ratio of the SDs."""
+        return np.log(self.after.sd + 1e-300) - np.log(self._unit)
 
     @cached_property
     def shift_p(self) -> np.ndarray:
-        return self._p_value(self.shift, 1.0, (self.whole.spread / (self.before.spread + 1e-300)) ** 2)
+        return self._p_value(self.shift, 1.0, (self.whole.sd / self._unit) ** 2)
 
     @cached_property
     def stretch_p(self) -> np.ndarray:
         kurtosis = np.nan_to_num(np.fmax(self.before.kurtosis, self.whole.kurtosis), nan=10).clip(3)
-        change = np.log(self.whole.spread + 1e-300) - np.log(self.before.spread + 1e-300)
+        change = np.log(self.whole.sd + 1e-300) - np.log(self._unit)
         if self.pair.overlap.shared:
             kurtosis, change = self.before.kurtosis.clip(3), np.expm1(2 * change.clip(max=50)) / 2
-        # Twice the usual variance, since the limits to which a long tail was pulled in vary too.
-        return self._p_value(change * self.pair.overlap.leverage, (kurtosis - 1) / 2, (kurtosis - 1) / 2)
+        # Twice the usual variance, since the limits to which a long tail was winsorised vary too.
+        return self._p_value(change * self.pair.overlap.dilution, (kurtosis - 1) / 2, (kurtosis - 1) / 2)
 
     @cached_property
     def missing_p(self) -> np.ndarray:
@@ -123,7 +120,7 @@ class ColumnShifts:
         return [self.place[later] for _, later in self.pair.columns(feature)]
 
     def moves(self, level: float) -> np.ndarray:
-        """How far each column's mean or spread is shown at `level` to have moved, in spreads."""
+        """How far each column's mean or SD is shown at `level` to have moved, in SDs."""
         sizes, p_values = np.abs([self.shift, self.stretch]), np.array([self.shift_p, self.stretch_p])
         deviates = -special.ndtri(p_values.clip(1e-300, 0.999) / 2)
         return np.nan_to_num(sizes * (1 + special.ndtri(level / 4) / deviates).clip(0)).max(0)
@@ -155,11 +152,10 @@ class ColumnShifts:
         return alarm.replace(kind="units", contexts=self.pair.b.contexts, message=message)
 
     def scales(self, feature: str) -> str:
-        """The mean and the spread, before and now."""
+        """The mean and the SD, before and now."""
         [place] = self.places(feature)
         before, after = (
-            f"{_rounded(one.mean[place])} ± {_rounded(one.spread[place])}"
-            for one in (self.before, self.after)
+            f"{_rounded(one.mean[place])} ± {_rounded(one.sd[place])}" for one in (self.before, self.after)
         )
         return f"its mean ± SD went from {before} to {after}"
 

@@ -1,18 +1,19 @@
 """What changed between two audits, and whether chance alone would explain it.
 
-It takes only what the two runs stored, so `--baseline` and `cstg compare` are one and the same.
+It takes only what the runs stored, so `--baseline` and `cstg compare` are one and the same.
 """
 
 from typing import NamedTuple
 
-from cstg.drift import frequencies, mix, wording
+from cstg.drift import frequencies, mix, power, wording
 from cstg.drift.columns import ColumnShifts
 from cstg.drift.contrasts import Contrasts
 from cstg.drift.effects import effect_alarms
-from cstg.drift.faults import column_alarms
+from cstg.drift.faults import column_alarms, lost_rows_alarms
+from cstg.drift.line import LineEnd
 from cstg.drift.pair import Pair
 from cstg.drift.skill import skill_alarm
-from cstg.drift.wording import sentences
+from cstg.drift.wording import heading, sentences
 from cstg.results.audit import Audit
 from cstg.results.comparison import (
     Alarm,
@@ -23,7 +24,7 @@ from cstg.results.comparison import (
     Outline,
 )
 
-__all__ = ["compare_audits", "sentences"]
+__all__ = ["compare_audits", "heading", "sentences"]
 
 _VISIBLE = 16.0  # the chi-square at which a feature's effect shows in the stored sums
 
@@ -31,46 +32,67 @@ _VISIBLE = 16.0  # the chi-square at which a feature's effect shows in the store
 class _Evidence(NamedTuple):
     alarms: list[Alarm]
     effects: list[EffectChange]
+    p_values: dict[tuple[str, str], float]
     notes: list[str]
 
 
 def compare_audits(a: Audit, b: Audit) -> ComparisonSummary:
     """Compare the later audit `b` with the earlier `a`, at the later one's `alpha` and `min_change`.
 
-    Columns and contexts are matched by name and value.
+    Columns and contexts are matched by name and value. If `a` ends a line, the alarms against its start are added.
     """
     pair = Pair(a, b)
     moves = frequencies.moves(pair)
-    comparable = not (pair.same_table or pair.other_target or pair.other_design)
-    evidence = _evidence(pair, moves) if comparable else _Evidence([], [], [])
+    evidence = _evidence(pair, moves)
+    alarms = evidence.alarms + _since_the_start(a, b, evidence.alarms)
     contexts, columns = _contexts(pair), _columns(pair)
-    conclusive = bool(evidence.alarms) or not (comparable and wording.lacks_power(pair, evidence.effects))
+    is_open = not alarms and pair.is_comparable and pair.new_rows > 0
+    unchecked = power.unchecked(pair, evidence.effects) if is_open else []
+    notes = power.notes(pair, evidence.effects) if is_open else []
+    if alarms and isinstance(a, LineEnd):
+        notes.append(wording.how_to_accept(b))
     return ComparisonSummary(
         format_version=1,
-        drifted=bool(evidence.alarms),
-        conclusion=wording.conclusion(pair, evidence.alarms, conclusive),
-        conclusive=conclusive,
-        alarms=evidence.alarms,
+        drifted=bool(alarms),
+        conclusion=wording.conclusion(pair, alarms, unchecked),
+        conclusive=not (is_open and (unchecked or not pair.found_earlier)),
+        alarms=alarms,
         alpha=pair.alpha,
         min_change=pair.min_change,
         before=_outline(a),
         after=_outline(b),
-        new_rows=pair.new_rows if pair.sketches else None,
+        line_start=_outline(a.start) if isinstance(a, LineEnd) else None,
+        new_rows=pair.new_rows,
         effects=evidence.effects,
-        changes=frequencies.judged(pair, moves, evidence.alarms),
+        changes=frequencies.judged(pair, moves, alarms, evidence.p_values),
         contexts=contexts,
         columns=columns,
-        notes=evidence.notes + wording.layout_notes(pair, contexts, columns),
+        notes=notes + evidence.notes + wording.layout_notes(pair, contexts, columns),
     )
 
 
+def _since_the_start(a: Audit, b: Audit, known: list[Alarm]) -> list[Alarm]:
+    """The changes that were too slow to show from one audit to the next."""
+    if not isinstance(a, LineEnd) or a.start.summary.run.id == a.summary.run.id:
+        return []
+    pair, named = Pair(a.start, b), {alarm.feature or alarm.kind for alarm in known}
+    return [
+        alarm.replace(message=f"Since the start of the line: {alarm.message}", since_start=True)
+        for alarm in _evidence(pair, frequencies.moves(pair)).alarms
+        if (alarm.feature or alarm.kind) not in named
+    ]
+
+
 def _evidence(pair: Pair, moves: list[frequencies.Move]) -> _Evidence:
-    """Check the columns, then the effects of those that are sound, and then the skill."""
-    columns = ColumnShifts(pair)
-    alarms = column_alarms(columns)
+    """Check the rows and the columns, then the effects of the columns that are sound, and then the skill."""
+    alarms = lost_rows_alarms(pair) if pair.is_comparable else []
+    if not (pair.is_comparable and pair.new_rows):
+        return _Evidence(alarms, [], {}, [])
+    columns, contexts = ColumnShifts(pair), mix.ContextMix(pair)
+    alarms += column_alarms(columns)
     broken = [alarm.feature for alarm in alarms if alarm.feature]
     target_factor, target_alarm = mix.target_units(pair)
-    contrasts = Contrasts(pair, mix.allowance(columns, broken), target_factor)
+    contrasts = Contrasts(pair, contexts.sums, mix.margins(columns, contexts, broken), target_factor)
     effects = effect_alarms(contrasts, broken)
     alarms += [columns.explained(alarm) for alarm in effects.alarms]
 
@@ -82,10 +104,8 @@ def _evidence(pair: Pair, moves: list[frequencies.Move]) -> _Evidence:
     alarms += [alarm for alarm in (target_alarm, skill_alarm(contrasts)) if alarm]
 
     shifted = [name for name in columns.shifted() if name not in named]
-    notes = wording.row_notes(pair, shifted, effects.slight, mix.context_shift(pair)[1])
-    if not alarms:
-        notes = wording.power_notes(pair, effects.changes) + notes
-    return _Evidence(alarms, effects.changes, notes)
+    notes = wording.row_notes(pair, shifted, effects.slight, contexts.note)
+    return _Evidence(alarms, effects.changes, effects.p_values, notes)
 
 
 def _contexts(pair: Pair) -> ContextMatches:
@@ -109,7 +129,9 @@ def _columns(pair: Pair) -> ColumnChanges:
 def _outline(audit: Audit) -> Outline:
     summary = audit.summary
     return Outline(
-        folder=audit.address,
+        name=summary.run.name,
+        started=summary.run.started,
+        folder=audit.address or summary.run.folder,
         target=summary.data.target,
         rows=summary.data.rows,
         digest=summary.data.digest,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cstg.drift.change import Difference, confined_to
-from cstg.drift.contrasts import Aspect, Contrasts
+from cstg.drift.contrasts import Component, Contrasts
 from cstg.drift.pair import Pair
 from cstg.messages.phrases import first_few
 from cstg.results.comparison import Alarm, AlarmKind, EffectChange
@@ -15,6 +15,7 @@ from cstg.results.comparison import Alarm, AlarmKind, EffectChange
 # The shares of alpha. The columns take 0.15 and the skill 0.1.
 _ADJUSTED, _ALONE, _BY_CONTEXT = 0.3, 0.25, 0.2
 _FOR_ALL = 0.4  # the part of each that all features share alike
+_ONE_SIDED = 1.645  # standard errors, for 5%
 _WORDING: dict[AlarmKind, str] = {
     "lost": "has lost its effect",
     "reversed": "has reversed its effect",
@@ -26,19 +27,23 @@ _WORDING: dict[AlarmKind, str] = {
 
 
 class EffectTests(NamedTuple):
-    """`slight` names the features whose change is real, but under `min_change`."""
+    """`slight` names the features whose change is real, but under `min_change`.
+
+    `p_values` are by feature and later context.
+    """
 
     alarms: list[Alarm]
     changes: list[EffectChange]
     slight: list[str]
     strength: dict[str, float]
+    p_values: dict[tuple[str, str], float]
 
 
 @dataclass(frozen=True, eq=False)
 class _Test:
     """One contrast of a feature, and the `level` at which it is significant."""
 
-    aspect: Aspect
+    component: Component
     contrast: Difference
     level: float
 
@@ -51,8 +56,8 @@ class _Test:
 class _Feature:
     """What there is to test of one feature, and at which levels."""
 
-    adjusted: list[Aspect]
-    alone: list[Aspect]
+    adjusted: list[Component]
+    alone: list[Component]
     levels: tuple[float, float, float]
 
     def whole_tests(self) -> list[_Test]:
@@ -77,7 +82,7 @@ class _Feature:
         return [test for test in tests if test.significant]
 
     @property
-    def surprise(self) -> float:
+    def chi_square(self) -> float:
         """How clearly this feature, and not a companion, is the one that changed."""
         families = self.whole_tests() + self.context_tests(), self.alone_tests()
         return sum(max((test.contrast.chi_square for test in tests), default=0) for tests in families)
@@ -96,7 +101,10 @@ def effect_alarms(contrasts: Contrasts, broken: Collection[str]) -> EffectTests:
     strengths = (
         {name: _strongest([one.whole for one in adjusted[name]]) for name in names},
         {name: _strongest([one.whole for one in alone[name]]) for name in names},
-        {name: _strongest([one for aspect in adjusted[name] for one in _all_of(aspect)]) for name in names},
+        {
+            name: _strongest([one for component in adjusted[name] for one in _all_of(component)])
+            for name in names
+        },
     )
     shares = [_shares(strength, len(pair.names.common)) for strength in strengths]
     features = {}
@@ -106,7 +114,7 @@ def effect_alarms(contrasts: Contrasts, broken: Collection[str]) -> EffectTests:
 
     alarms: dict[str, Alarm] = {}
     slight = []
-    for name in sorted(names, key=lambda name: -features[name].surprise):
+    for name in sorted(names, key=lambda name: -features[name].chi_square):
         feature = features[name]
         tests = feature.significant()
         if tests and (alarms or broken):
@@ -117,14 +125,25 @@ def effect_alarms(contrasts: Contrasts, broken: Collection[str]) -> EffectTests:
             alarms[name] = _alarm(pair, name, feature, large)
         elif tests:
             slight.append(name)
-    changes = [_effect_change(pair, name, feature) for name, feature in features.items() if feature.adjusted]
+    changes = [_effect_change(pair, name, one) for name, one in features.items() if one.adjusted or one.alone]
     changes.sort(key=lambda one: -max(abs(one.before), abs(one.after)))
     strength = {name: max(one[name] for one in strengths) for name in names}
-    return EffectTests(list(alarms.values()), changes, slight, strength)
+    return EffectTests(list(alarms.values()), changes, slight, strength, _p_values(pair, adjusted))
 
 
-def _all_of(aspect: Aspect) -> list[Difference]:
-    return [aspect.whole, *(sides[0] for sides in aspect.contexts.values())]
+def _p_values(pair: Pair, adjusted: Mapping[str, list[Component]]) -> dict[tuple[str, str], float]:
+    """For an equal effect of each feature in each context that could be tested, corrected for its components."""
+    p_values: dict[tuple[str, str], float] = {}
+    for name, components in adjusted.items():
+        for one in components:
+            for m, sides in (one.contexts if len(pair.b.contexts) > 1 else {0: [one.whole]}).items():
+                key = name, pair.b.contexts[m]
+                p_values[key] = min(p_values.get(key, 1), _least_changed(sides).p_value * len(components))
+    return p_values
+
+
+def _all_of(component: Component) -> list[Difference]:
+    return [component.whole, *(sides[0] for sides in component.contexts.values())]
 
 
 def _strongest(contrasts: list[Difference]) -> float:
@@ -176,23 +195,23 @@ def _stands(feature: _Feature, again: _Feature) -> bool:
 def _alarm(pair: Pair, name: str, feature: _Feature, tests: list[_Test]) -> Alarm:
     """Word the clearest of the significant `tests`."""
     best = min(tests, key=lambda test: (test.contrast.p_value / test.level, -test.contrast.chi_square))
-    contrast, aspect = best.contrast, best.aspect
-    is_alone = any(aspect is one for one in feature.alone)
+    contrast, component = best.contrast, best.component
+    is_alone = any(component is one for one in feature.alone)
     if is_alone and feature.adjusted:
-        aspect = max(feature.adjusted, key=lambda one: one.whole.chi_square)
-    leading = aspect.whole if is_alone else contrast
+        component = max(feature.adjusted, key=lambda one: one.whole.chi_square)
+    leading = component.whole if is_alone else contrast
     contexts, where = pair.b.contexts, " in the whole table" * (len(pair.b.contexts) > 1)
-    if inside := _confined(aspect, leading.after - leading.before, pair.min_change):
+    if inside := _confined(component, leading.after - leading.before, pair.min_change):
         contexts = [pair.b.contexts[m] for m in inside]
         where = f" in {first_few(contexts, 4, between='; ')}"
         contrast, is_alone = (
-            max((_least_changed(aspect.contexts[m]) for m in inside), key=lambda one: one.chi_square),
+            max((_least_changed(component.contexts[m]) for m in inside), key=lambda one: one.chi_square),
             False,
         )
     kind = _kind(contrast)
     data = pair.b.summary.data
-    target = data.target + (f"={data.classes[aspect.output]}" if data.outcome.outputs > 1 else "")
-    subject = f"{name}, together with {aspect.partner}," if aspect.partner else name
+    target = data.target + (f"={data.classes[component.output]}" if data.outcome.outputs > 1 else "")
+    subject = f"{name}, together with {component.partner}," if component.partner else name
     before, after = _ends(contrast)
     sign = "+" if len(contrast.before) == 1 else ""
     size = f"by {contrast.size:.2f}" if kind == "shape" else f"from {before:{sign}z.2f} to {after:{sign}z.2f}"
@@ -200,12 +219,12 @@ def _alarm(pair: Pair, name: str, feature: _Feature, tests: list[_Test]) -> Alar
     return Alarm(feature=name, kind=kind, contexts=contexts, message=message)
 
 
-def _confined(aspect: Aspect, direction: np.ndarray, least: float) -> list[int]:
+def _confined(component: Component, direction: np.ndarray, least: float) -> list[int]:
     """The later contexts to which a change along `direction` is confined; none if it may be in all."""
-    lines = [_least_changed(sides).along(direction) for sides in aspect.contexts.values()]
+    lines = [_least_changed(sides).along(direction) for sides in component.contexts.values()]
     changes = np.array([(line.after - line.before).item() for line in lines])
     inside = confined_to(changes, np.array([line.error for line in lines]), least)
-    return [] if inside is None else [list(aspect.contexts)[place] for place in inside]
+    return [] if inside is None else [list(component.contexts)[place] for place in inside]
 
 
 def _direction(contrast: Difference) -> np.ndarray:
@@ -241,18 +260,22 @@ def _is_none(effect: float, error: float, other: float) -> bool:
 
 
 def _effect_change(pair: Pair, name: str, feature: _Feature) -> EffectChange:
-    """The feature's strongest aspect in the whole table."""
-    test = max(feature.whole_tests(), key=lambda one: np.linalg.norm(one.contrast.before) + one.contrast.size)
+    """The feature's strongest component in the whole table, and what its most powerful test could have seen."""
+    tests = feature.whole_tests() or feature.alone_tests()
+    test = max(tests, key=lambda one: np.linalg.norm(one.contrast.before) + one.contrast.size)
     line = test.contrast.along(_direction(test.contrast))
-    shares = [
-        one.contrast.detectable(one.level) / (np.linalg.norm(one.contrast.before) + 1e-6)
-        for one in [test, *feature.alone_tests()]
-    ]
+    tests = feature.whole_tests() + feature.alone_tests() + feature.context_tests()
+    # The loss of an effect under `min_change` would raise no alarm.
+    large = [one for one in tests if np.linalg.norm(one.contrast.before) >= pair.min_change]
+    best = max(large or tests, key=lambda one: one.contrast.power(one.level))
+    replication, size = best.contrast.along(best.contrast.before), np.linalg.norm(best.contrast.before)
     return EffectChange(
         feature=name,
         before=line.before.item(),
         after=line.after.item(),
         before_error=line.before_error,
         after_error=line.after_error,
-        detectable=min(*shares, 1e6),
+        detectable=min(max(best.contrast.detectable(best.level), pair.min_change) / (size + 1e-6), 1e6),
+        power=best.contrast.power(best.level) if large else 0,
+        replicated=replication.after.item() > _ONE_SIDED * replication.after_error,
     )

@@ -1,4 +1,4 @@
-"""Columns that are broken: gone, blank, stuck, recoded or in other units."""
+"""Broken deliveries: rows that are lost, and columns that are gone, blank, stuck, recoded or in other units."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from cstg.data.spelling import fold
-from cstg.drift.columns import ColumnShifts, profile_of
+from cstg.drift.columns import ColumnShifts, summarise_columns
 from cstg.drift.pair import Pair
-from cstg.messages.phrases import first_few
+from cstg.messages.phrases import count, first_few
 from cstg.results.comparison import Alarm, AlarmKind
 
 _LEVEL = 0.05  # the share of alpha for each of the three tests here
@@ -16,8 +16,23 @@ _STUCK, _SPIKE = 0.85, 0.5  # of the rows at one value: in any column, and in on
 _OTHER_SCALE, _OTHER_ZERO = (
     1.4,
     0.5,
-)  # a ratio of spreads, and a shift in spreads, that other units can explain
+)  # a ratio of SDs, and a shift in SDs, that other units can explain
 _LONG_TAILS, _FEWEST_UNITS = 6.0, 30  # a kurtosis, and the size of a context, at which a variance is reliable
+
+
+def lost_rows_alarms(pair: Pair) -> list[Alarm]:
+    """An alarm if the later table is the earlier one with many rows lost.
+
+    A smaller table of new rows is not that, nor is a window that slid on by more than it shrank.
+    """
+    before, after = pair.a.summary.data.rows, pair.b.summary.data.rows
+    if before - after < pair.min_change * before or pair.new_rows >= min(before - after, pair.shared):
+        return []
+    message = (
+        f"Rows are lost: the table has only {pair.shared:,} of the {before:,} earlier rows, "
+        f"and {count(pair.new_rows, 'new row') if pair.new_rows else 'no new one'}."
+    )
+    return [Alarm(feature=None, kind="rows", contexts=pair.b.contexts, message=message)]
 
 
 def column_alarms(columns: ColumnShifts) -> list[Alarm]:
@@ -41,16 +56,19 @@ def column_alarms(columns: ColumnShifts) -> list[Alarm]:
 def _stuck_somewhere(columns: ColumnShifts, feature: str) -> list[Alarm]:
     """An alarm if a column of many values, without long tails, has all but stopped varying in some contexts."""
     pair, places = columns.pair, columns.places(feature)
-    if pair.sketches is None or len(places) != 1 or not pair.aligned:
+    if len(places) != 1 or not pair.aligned:
         return []
-    if columns.before.top_share[places[0]] > _SPIKE / 2 or columns.before.kurtosis[places[0]] > _LONG_TAILS:
+    if not (
+        columns.before.top_share[places[0]] <= _SPIKE / 2
+        and columns.before.kurtosis[places[0]] <= _LONG_TAILS
+    ):
         return []
     variances = []
     for sketch, column in zip(pair.sketches, pair.columns(feature)[0], strict=True):
         own = (sketch.column == column) & (sketch.power == 1)
         sums = sketch.gram[1:].diagonal(axis1=1, axis2=2)[:, np.flatnonzero(own)].sum(1)
         known = own.any() & (sketch.units[1:] >= _FEWEST_UNITS)
-        variances.append(np.where(known, sums / sketch.rows[1:].clip(1) * sketch.spread[column] ** 2, np.nan))
+        variances.append(np.where(known, sums / sketch.rows[1:].clip(1) * sketch.sd[column] ** 2, np.nan))
     contexts = [pair.b.contexts[m] for k, m in pair.matched if variances[1][m] < variances[0][k] / 10]
     blank = (
         columns.after.missing[places[0]] - columns.before.missing[places[0]]
@@ -74,7 +92,7 @@ def _absent(columns: ColumnShifts, feature: str, level: float) -> Fault:
     reason = {fold(name): why for name, why in lacking.summary.data.left_out.items()}.get(fold(feature))
     if earlier is None:
         return None if reason == "constant" else ("added", f"{feature} is a new column, and it matters.")
-    before = profile_of(pair.a, pair.a.selection.columns_of(earlier).tolist())
+    before = summarise_columns(pair.a, pair.a.selection.columns_of(earlier).tolist())
     if reason == "empty" and _unlikely(pair, before.missing[0], level):
         return "missing", f"{feature} is missing in every row, against {before.missing[0]:.0%} before."
     if reason == "constant" and _unlikely(pair, np.nan_to_num(before.top_share.min(), nan=0.5), level):
@@ -154,13 +172,14 @@ def _other_units(columns: ColumnShifts, feature: str, level: float) -> Fault:
     stretched = columns.stretch_p[place] < level / 2 and abs(stretch) >= np.log(_OTHER_SCALE)
     if not (shifted or stretched):
         return None
-    mean, spread = columns.before.mean[place], columns.before.spread[place]
-    mirrored = abs(columns.after.mean[place] + mean) < abs(shift) * spread / 3 and not stretched
-    if pair.sketches is None or not pair.names.outputs:
+    mean, sd = columns.before.mean[place], columns.before.sd[place]
+    mirrored = abs(columns.after.mean[place] + mean) < abs(shift) * sd / 3 and not stretched
+    first, second = pair.sketches
+    if not pair.names.outputs or np.isinf(first.slope_errors[0, earlier] + second.slope_errors[0, later]):
         broken, turned = columns.gross(feature), False
     else:
         slope = _Slope.of(pair, earlier, later)
-        broken = slope.kept_in_spreads(columns.gross(feature)) if stretched else slope.left_behind(shift)
+        broken = slope.kept_in_sds(columns.gross(feature)) if stretched else slope.left_behind(shift)
         turned = slope.turned if not pair.overlap.shared else mirrored
     if broken and turned:
         return "reversed", f"{feature} is reversed in sign: {columns.scales(feature)}."
@@ -168,9 +187,9 @@ def _other_units(columns: ColumnShifts, feature: str, level: float) -> Fault:
 
 
 class _Slope(NamedTuple):
-    """The target's slope for one spread of a column in either table, in the output where it was clearest.
+    """The target's slope for one SD of a column in either table, in the output where it was clearest.
 
-    `ratio` is the later spread over the earlier. The target's mean moved by `target_shift` spreads.
+    `ratio` is the later SD over the earlier. The target's mean moved by `target_shift` SDs.
     """
 
     before: float
@@ -183,11 +202,10 @@ class _Slope(NamedTuple):
 
     @classmethod
     def of(cls, pair: Pair, earlier: int, later: int) -> "_Slope":
-        assert pair.sketches
         first, second = pair.sketches
         clarity = np.abs(first.slopes[:, earlier]) / first.slope_errors[:, earlier]
         new, old = max(pair.names.outputs.items(), key=lambda outputs: clarity[outputs[1]])
-        sign, unit = pair.names.sign, second.target_spread[new] / first.target_spread[old]
+        sign, unit = pair.names.sign, second.target_sd[new] / first.target_sd[old]
         mean = second.target_mean[new] if sign > 0 else 1 - second.target_mean[new]
         overlap, sizes = pair.overlap, pair.overlap.unit_sizes
         variances = np.array(sizes[0] / overlap.earlier), np.array(unit**2 * sizes[1] / overlap.later)
@@ -196,8 +214,8 @@ class _Slope(NamedTuple):
             second.slopes[new, later] * sign * unit,
             first.slope_errors[old, earlier],
             second.slope_errors[new, later] * unit,
-            second.spread[later] / (first.spread[earlier] + 1e-300),
-            (mean - first.target_mean[old]) / first.target_spread[old] * overlap.leverage,
+            second.sd[later] / (first.sd[earlier] + 1e-300),
+            (mean - first.target_mean[old]) / first.target_sd[old] * overlap.dilution,
             float(np.sqrt(overlap.variance(*variances, variances[1] / variances[0]))),
         )
 
@@ -205,8 +223,8 @@ class _Slope(NamedTuple):
     def turned(self) -> bool:
         return self.before * self.after < 0 and abs(self.after) > 2 * self.after_error
 
-    def kept_in_spreads(self, gross: bool) -> bool:
-        """Other units keep the slope for one spread, and other rows keep that for one unit."""
+    def kept_in_sds(self, gross: bool) -> bool:
+        """Other units keep the slope for one SD, and other rows keep that for one unit."""
         for_one_unit = abs(self.after) / (self.ratio + 1e-300)
         error = np.hypot(self.before_error, self.after_error / (self.ratio + 1e-300))
         change = abs(for_one_unit - abs(self.before))

@@ -3,18 +3,16 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
-
 from cstg.drift.pair import Pair
 from cstg.messages.phrases import first_few
 from cstg.results.comparison import Alarm, Change
-from cstg.selection.slopes import Side, Slopes, flips_without_slope, slope_p_value
 
 _LISTED_GAP = 0.3  # a smaller move in frequency is not worth a line
+_TOTAL, _TOTAL_WHEN_SHRUNK = 0.9, 0.82  # a move in frequency, as it is and by Laplace's rule of succession
 
 
 class Move(NamedTuple):
-    """A change that is not yet judged. `flipped` says that a feature without a slope came or went entirely."""
+    """A change that is not yet judged. `flipped` says that a nonlinear selector took or dropped it outright."""
 
     change: Change
     flipped: bool
@@ -24,8 +22,6 @@ def moves(pair: Pair) -> list[Move]:
     """The moves that are worth a line, largest first."""
     a, b, found = pair.a, pair.b, []
     shares = a.Z.mean(0), b.Z.mean(0)
-    # Under other settings, a feature can come or go for no reason that lies in the data.
-    nonlinear = [one.may_be_nonlinear and not pair.changed_settings for one in (a, b)]
     for k, m in pair.matched:
         for name, (i, j) in pair.names.features.items():
             before = 0.0 if i is None else float(shares[0][k, i])
@@ -33,26 +29,30 @@ def moves(pair: Pair) -> list[Move]:
             crossed = (before >= a.config.stable_frequency) != (after >= b.config.stable_frequency)
             if abs(after - before) < (_LISTED_GAP if crossed else 0.5):
                 continue
-            p_values, flips = [], []
-            for r in pair.around(k, m) if name in pair.names.common else ():
-                earlier, later = _slopes(pair, r, m, name)
-                p_values.append(slope_p_value(earlier, later))
-                sides = (
-                    Side(shares[0][r, i], len(a.Z), earlier, nonlinear[0]),
-                    Side(after, len(b.Z), later, nonlinear[1]),
-                )
-                flips.append(flips_without_slope(*sides) and pair.reliable(k, m))
             change = Change(
                 context=b.contexts[m],
                 feature=name,
                 change="came" if after > before else "went",
                 before=before,
                 after=after,
-                p_value=max(p_values, default=None),
+                p_value=None,
                 significant=False,
             )
-            found.append(Move(change, bool(flips) and all(flips)))
+            comparable = name in pair.names.common and pair.reliable(k, m)
+            flipped = comparable and all(_flipped(pair, shares[0][r, i], after) for r in pair.around(k, m))
+            found.append(Move(change, flipped))
     return sorted(found, key=lambda move: -abs(move.change.after - move.change.before))
+
+
+def _flipped(pair: Pair, before: float, after: float) -> bool:
+    """Resamples share their table's accidents, so only a total move over enough of them counts."""
+    # Under other settings, a feature can come or go for no reason that lies in the data.
+    if pair.changed_settings or not (pair.a if before > after else pair.b).may_be_nonlinear:
+        return False
+    first, second = (
+        (share * len(one.Z) + 1) / (len(one.Z) + 2) for share, one in ((before, pair.a), (after, pair.b))
+    )
+    return abs(after - before) + 1e-9 >= _TOTAL and abs(second - first) >= _TOTAL_WHEN_SHRUNK
 
 
 def flip_alarms(found: list[Move], untested: Collection[str]) -> list[Alarm]:
@@ -77,20 +77,18 @@ def flip_alarms(found: list[Move], untested: Collection[str]) -> list[Alarm]:
     return alarms
 
 
-def judged(pair: Pair, found: list[Move], alarms: list[Alarm]) -> list[Change]:
-    """A move is significant where an alarm names its feature and its context."""
+def judged(
+    pair: Pair, found: list[Move], alarms: list[Alarm], p_values: dict[tuple[str, str], float]
+) -> list[Change]:
+    """A move is significant where an alarm names its feature and its context. `p_values` are by those two."""
     reliable = {pair.b.contexts[m] for k, m in pair.matched if pair.reliable(k, m)}
     named = {
         (alarm.feature, context) for alarm in alarms for context in alarm.contexts if context in reliable
     }
-    changes = [change.replace(significant=(change.feature, change.context) in named) for change, _ in found]
+    changes = [
+        one.replace(
+            significant=(one.feature, one.context) in named, p_value=p_values.get((one.feature, one.context))
+        )
+        for one, _ in found
+    ]
     return sorted(changes, key=lambda change: not change.significant)
-
-
-def _slopes(pair: Pair, k: int, m: int, feature: str) -> tuple[Slopes, Slopes]:
-    """The feature's slopes in the columns and classes that both audits have."""
-    earlier, later = np.array(pair.columns(feature), int).reshape(-1, 2).T
-    before, after = pair.a.selection.slopes(k, earlier), pair.b.selection.slopes(m, later)
-    first, second = list(pair.names.outputs.values()), list(pair.names.outputs)
-    before = Slopes(pair.names.sign * before.values[first], before.errors[first])
-    return before, Slopes(after.values[second], after.errors[second])

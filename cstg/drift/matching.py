@@ -24,7 +24,7 @@ class Names:
         self.same_order = not gone and not self.reordered
         self.earlier_column = _matching(a.summary.encoded_columns, b.summary.encoded_columns)
         classes = _matching(*(one.summary.data.classes for one in (a, b)))
-        shapes = [one.selection.evidence["slopes"].shape[1] for one in (a, b)]
+        shapes = [one.summary.data.outcome.outputs for one in (a, b)]
         self.outputs = classes if min(shapes) > 1 else {0: 0} if max(shapes) == 1 else {}
         self.sign = -1 if max(shapes) == 1 and classes == {0: 1, 1: 0} else 1
 

@@ -23,8 +23,7 @@ class Pair:
     ----------
     matched : list of (int, int)
         Each later context that has an earlier one near it, after that one.
-    sketches : (Sketch, Sketch) or None
-        None if either run is of format 1.
+    sketches : (Sketch, Sketch)
     """
 
     def __init__(self, a: Audit, b: Audit) -> None:
@@ -48,8 +47,7 @@ class Pair:
             raise InputError(
                 "The audits have no feature in common. Compare audits of tables with the same columns."
             )
-        first, second = (Sketch.from_evidence(one.selection.evidence) for one in (a, b))
-        self.sketches = (first, second) if first and second else None
+        self.sketches = Sketch.from_evidence(a.selection.evidence), Sketch.from_evidence(b.selection.evidence)
 
     @cached_property
     def watched(self) -> list[str]:
@@ -99,54 +97,73 @@ class Pair:
         return self.a.summary.contexts[k].reliable and self.b.summary.contexts[m].reliable
 
     @cached_property
+    def shared(self) -> int:
+        """How many of the later table's rows the earlier one has."""
+        if self.same_table:
+            return self.b.summary.data.rows
+        shared = shared_rows(*(one.fingerprint for one in self.sketches)) or 0
+        if shared == self.a.summary.data.rows == self.b.summary.data.rows:
+            # The hashes leave out the contexts, and do not see every change that is the same in all rows.
+            return shared if self._unchanged.all() else 0
+        # The rows that an edit happened to spare are no sample of the old ones, nor the others of new ones.
+        return 0 if self._unchanged.mean() >= 0.5 else shared
+
+    @property
+    def new_rows(self) -> int:
+        return self.b.summary.data.rows - self.shared
+
+    @cached_property
     def overlap(self) -> Overlap:
         """Of the whole tables, or of the samples that stand for them."""
-        if self.sketches is None:
-            first, second = self.a.summary.data, self.b.summary.data
-            sizes = first.rows / (first.groups or first.rows), second.rows / (second.groups or second.rows)
-            return Overlap(first.rows, second.rows, 0, sizes)
-        shared = shared_rows(*(one.fingerprints for one in self.sketches))
-        # The rows that an edit happened to spare are no sample of the old ones, nor the others of new ones.
-        edited = shared < self.sketches[1].rows[0] and self._unchanged.mean() >= 0.5
-        return self._overlap(0, 0, 0 if edited else shared)
+        sides = zip(self.sketches, (self.a, self.b), strict=True)
+        rates = [one.rows[0] / audit.summary.data.rows for one, audit in sides]
+        # Samples are drawn by the rows' hashes, which a column that only one table has as a feature shifts.
+        rate = min(rates) if len(self.names.common) == len(self.names.features) else np.prod(rates)
+        return self._overlap(
+            0, 0, min(round(self.shared * rate), int(self.sketches[1].rows[0]) - bool(self.new_rows))
+        )
 
     @cached_property
     def _unchanged(self) -> np.ndarray:
         """For each column of both tables, and the target, whether it seems to hold the very same values."""
-        assert self.sketches
         first, second = self.sketches
         earlier, later = list(self.names.earlier_column.values()), list(self.names.earlier_column)
         before = (
             np.append(first.mean[earlier], first.target_mean[0]),
-            np.append(first.spread[earlier], first.target_spread[0]),
+            np.append(first.sd[earlier], first.target_sd[0]),
         )
         after = (
             np.append(second.mean[later], second.target_mean[0]),
-            np.append(second.spread[later], second.target_spread[0]),
+            np.append(second.sd[later], second.target_sd[0]),
         )
         return np.isclose(before, after, rtol=1e-6, atol=0, equal_nan=True).all(0) & (
             first.rows[0] == second.rows[0]
         )
 
-    def overlap_in(self, k: int, m: int) -> Overlap:
-        """Of two contexts that both sketches have sums for."""
-        assert self.sketches
-        first, second = self.sketches
-        if not self.overlap.shared or not self.aligned:
-            return self._overlap(1 + k, 1 + m, 0)
-        own = first.fingerprints[first.context_of == k], second.fingerprints[second.context_of == m]
-        return self._overlap(1 + k, 1 + m, shared_rows(*own))
+    @cached_property
+    def testable(self) -> dict[int, list[tuple[int, Overlap]]]:
+        """For each later context that has sums of its own, the earlier ones to test it against."""
+        (first, second), contexts = self.sketches, {}
+        # Which rows are shared is not known, so each context gets its part of them.
+        share = self.aligned * self.overlap.shared / min(self.overlap.earlier, self.overlap.later)
+        for k, m in self.matched:
+            around, rows = self.around(k, m), second.rows[1 + m]
+            if self.reliable(k, m) and rows and first.rows[1:][around].all():
+                shared = [round(share * min(first.rows[1 + r], rows)) for r in around]
+                contexts[m] = [
+                    (r, self._overlap(1 + r, 1 + m, own)) for r, own in zip(around, shared, strict=True)
+                ]
+        return contexts
 
     def _overlap(self, earlier: int, later: int, shared: int) -> Overlap:
-        assert self.sketches
         first, second = self.sketches
         sizes = first.rows[earlier] / first.units[earlier], second.rows[later] / second.units[later]
         return Overlap(int(first.rows[earlier]), int(second.rows[later]), shared, sizes)
 
     @property
-    def new_rows(self) -> int:
-        """How many of the later table's rows the earlier one lacks."""
-        return round(self.b.summary.data.rows * self.overlap.new / self.overlap.later)
+    def is_comparable(self) -> bool:
+        """Whether a difference between the audits could be drift."""
+        return not (self.same_table or self.other_target or self.other_design)
 
     @cached_property
     def changed_settings(self) -> list[str]:
@@ -160,7 +177,7 @@ class Pair:
         before, after = self.a.summary.data, self.b.summary.data
         if before.digest == after.digest and self.names.same_order:
             return True
-        if self.sketches is None or before.rows != after.rows or before.features == after.features:
+        if before.rows != after.rows or before.features == after.features:
             return False
         reasons = {**before.left_out, **after.left_out}
         apart = [name for name in self.names.features if name not in self.names.common]

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 BLANK = 0  # the `power` of a term that says whether its column is missing
-_PREFIX = "sketch."
+_PREFIX, FINGERPRINT = "sketch.", "fingerprint."
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,20 +16,26 @@ class Sketch:
 
     Arrays that begin with 1 + K are for the whole table and then for each context. They are zero for a
     context with too few rows. Terms and target are taken less what the context explains, in units of
-    `spread` and `target_spread`.
+    `sd` and `target_sd`.
 
     Attributes
     ----------
-    fingerprints, context_of : (n,)
-        Each row's hash, in rising order, and its context. Of a tall table the lowest hashes are the sample.
+    fingerprint : dict of ndarray
+        By which the rows shared with another table are counted. It is of all rows, though the rest is of a
+        sample if the table is tall.
     rows, units : (1 + K,)
         How many rows there are, and how many independent units.
-    missing, mean, spread, kurtosis, top_share : (p,)
-        Of each column in the file's units, with wild values pulled in. `top_share` is of its commonest value.
+    missing, mean, sd, kurtosis, top_share : (p,)
+        Of each column in the file's units, with wild values winsorised. `top_share` is of its commonest value.
+        NaN is unknown. Where the mean is unknown, `sd` is only the unit of the column's terms.
     slopes, slope_errors : (C, p)
-        Of the target in each column alone.
+        Of the target in each column alone. An unknown slope has an infinite error.
     column, power : (m,)
         Each term is a power of a standardised column. Only the likeliest features have terms.
+    summed : (1 + K,)
+        How many of the first terms have cross-products. The others have only their means and their squares.
+    term_means : (1 + K, m)
+        Before the context is taken out.
     gram : (1 + K, m + C, m + C)
         The cross-products of the terms and the outputs.
     meat, noise : (1 + K, C, m, m) and (1 + K, C)
@@ -38,24 +44,25 @@ class Sketch:
         The columns whose products were tried.
     products, product_errors : (1 + K, C, q, q)
         The slopes of those residuals in each product.
-    target_mean, target_spread : (C,)
+    target_mean, target_sd : (C,)
     loss_covariance : (C, 2, 2)
         Of the mean squared residual and the mean squared target.
     """
 
-    fingerprints: np.ndarray
-    context_of: np.ndarray
+    fingerprint: dict[str, np.ndarray]
     rows: np.ndarray
     units: np.ndarray
     missing: np.ndarray
     mean: np.ndarray
-    spread: np.ndarray
+    sd: np.ndarray
     kurtosis: np.ndarray
     top_share: np.ndarray
     slopes: np.ndarray
     slope_errors: np.ndarray
     column: np.ndarray
     power: np.ndarray
+    summed: np.ndarray
+    term_means: np.ndarray
     gram: np.ndarray
     meat: np.ndarray
     noise: np.ndarray
@@ -63,15 +70,23 @@ class Sketch:
     products: np.ndarray
     product_errors: np.ndarray
     target_mean: np.ndarray
-    target_spread: np.ndarray
+    target_sd: np.ndarray
     loss_covariance: np.ndarray
 
+    def completed_gram(self, part: int) -> np.ndarray:
+        """That of a context, in which the terms without cross-products follow the rest as in the whole table."""
+        known = np.r_[: self.summed[part], len(self.column) : self.gram.shape[1]]
+        whole, own = self.gram[0].astype(float), self.gram[part][np.ix_(known, known)]
+        slopes = whole[:, known] @ np.linalg.pinv(whole[np.ix_(known, known)], 1e-6, hermitian=True)
+        return slopes @ own @ slopes.T + (whole - slopes @ whole[known]) * self.rows[part] / self.rows[0]
+
     def as_evidence(self) -> dict[str, np.ndarray]:
-        return {_PREFIX + field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {_PREFIX + field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return arrays | {FINGERPRINT + name: array for name, array in self.fingerprint.items()}
 
     @classmethod
-    def from_evidence(cls, evidence: Mapping[str, np.ndarray]) -> Self | None:
-        """The sketch among a run's arrays. A run of format 1 has none."""
-        if _PREFIX + "gram" not in evidence:
-            return None
-        return cls(**{field.name: evidence[_PREFIX + field.name] for field in fields(cls)})
+    def from_evidence(cls, evidence: Mapping[str, np.ndarray]) -> Self:
+        """The sketch among a run's arrays."""
+        own = [name for name in evidence if name.startswith(FINGERPRINT)]
+        fingerprint = {name.removeprefix(FINGERPRINT): evidence[name] for name in own}
+        return cls(fingerprint, *(evidence[_PREFIX + field.name] for field in fields(cls)[1:]))

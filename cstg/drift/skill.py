@@ -28,14 +28,15 @@ def skill_alarm(contrasts: Contrasts) -> Alarm | None:
     if interval is None or interval[0] <= 0:
         return None
     found = set(pair.found_earlier)
-    if contrasts.fitting(found, pair.overlap):
+    has_errors = all(np.isfinite(one.loss_covariance).all() for one in pair.sketches)
+    if has_errors and contrasts.fitting(found, pair.overlap):
         skills, subject = _earlier_model(contrasts, found), "The earlier model has lost skill on the new rows"
     else:
         skills, subject = _held_out(pair), "The features have lost skill on held-out rows"
     if skills is None or skills.before - skills.after < pair.min_change:
         return None
-    freedom = max(min(pair.overlap.units) - 1, 1)
-    if special.stdtr(freedom, (skills.after - skills.before) / skills.error) > pair.alpha * _LEVEL:
+    df = max(min(pair.overlap.units) - 1, 1)
+    if special.stdtr(df, (skills.after - skills.before) / skills.error) > pair.alpha * _LEVEL:
         return None
     now = f"{skills.after:.0%}" if skills.after > 0 else "none"
     message = (
@@ -58,7 +59,6 @@ def _earlier_model(contrasts: Contrasts, found: set[str]) -> _Skills | None:
     both as it is and as a share of that variance.
     """
     pair, overlap = contrasts.pair, contrasts.pair.overlap
-    assert pair.sketches
     first, second = pair.sketches
     model = contrasts.fitting(found, overlap)
     earlier, later = (
@@ -78,7 +78,7 @@ def _earlier_model(contrasts: Contrasts, found: set[str]) -> _Skills | None:
         slopes = inverse @ grams[0][earlier, old_place]
         unit, weight = (
             contrasts.target_unit(new),
-            first.target_spread[old] ** 2 / np.square(first.target_spread).sum(),
+            first.target_sd[old] ** 2 / np.square(first.target_sd).sum(),
         )
         before += weight * _loss_and_variance(grams[0], [*earlier, old_place], np.append(-slopes, 1))
         after += weight * _loss_and_variance(
@@ -99,7 +99,9 @@ def _earlier_model(contrasts: Contrasts, found: set[str]) -> _Skills | None:
     if variance <= 0:
         return None
     errors = np.sqrt(overlap.variance(noise[0] ** 2, noise[1] ** 2, (noise[1] / (noise[0] + 1e-12)) ** 2))
-    if loss - (1 - skill) * before[1] < max(2 * errors[0], contrasts.allowance * before[1] * skill):
+    if loss - (1 - skill) * before[1] < max(
+        2 * errors[0], contrasts.margins.standardised * before[1] * skill
+    ):
         return None
     return _Skills(skill, 1 - loss / variance, errors[1] / min(variance, before[1]) + 1e-12)
 

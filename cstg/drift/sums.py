@@ -12,18 +12,18 @@ _DEGREES = {1: 5, 2: 3, 3: 2, 4: 2}  # of the polynomial in so many continuous c
 
 
 class Marginals(NamedTuple):
-    """Each (p,). Moments are of the values that are present, after pulling them in to `low` and `high`."""
+    """Each (p,). Moments are of the values that are present, after winsorising them at `low` and `high`."""
 
     missing: np.ndarray
     mean: np.ndarray
-    spread: np.ndarray
+    sd: np.ndarray
     kurtosis: np.ndarray
     top_share: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
 
-def profile(x: np.ndarray) -> Marginals:
+def marginals(x: np.ndarray) -> Marginals:
     """Describe the columns of x (n, p), in which NaN is missing."""
     ordered = np.sort(np.ascontiguousarray(x.T), axis=1).astype(float)
     absent = np.isnan(ordered)
@@ -91,6 +91,22 @@ def held_out_residuals(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.nd
         slopes = np.linalg.solve(gram - own_x.T @ own_x, cross - own_x.T @ own_y)
         residuals[folds == fold] = own_y - own_x @ slopes
     return residuals
+
+
+def marginal_slopes(x: np.ndarray, y: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """(2, C, p) the slopes of y (n, C) in each column of x (n, p) alone, and their errors. Both are centred."""
+    sizes, clusters = np.square(x).sum(0), len(np.unique(units))
+    known = (sizes > 1e-8 * len(x)) & (clusters >= 5)
+    sizes = np.where(known, sizes, 1)
+    slopes, variances = np.where(known, y.T @ x / sizes, 0), []
+    for target, slope in zip(y.T, slopes, strict=True):
+        residuals = target[:, None] - slope * x
+        robust = (
+            np.square(unit_totals(x * residuals, units)).sum(0) / sizes**2 * clusters / max(clusters - 1, 1)
+        )
+        # The robust error is too small where few rows carry a column, so the plain one is its floor.
+        variances.append(np.maximum(robust, np.square(residuals).mean(0) / sizes) * len(x) / (len(x) - 2))
+    return np.array([slopes, np.where(known, np.sqrt(variances).clip(1e-6), np.inf)])
 
 
 def product_slopes(x: np.ndarray, residual: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,14 +3,35 @@
 from cstg.data.spelling import fold
 from cstg.drift.pair import Pair
 from cstg.messages.phrases import count, first_few, listing, quote
+from cstg.results.audit import Audit
 from cstg.results.comparison import (
     Alarm,
     Change,
     ColumnChanges,
     ComparisonSummary,
     ContextMatches,
-    EffectChange,
+    Outline,
 )
+
+
+def heading(comparison: ComparisonSummary) -> list[tuple[str, str]]:
+    """What each audit is to the comparison, and which one it is."""
+    audits = {"Earlier": comparison.before, "Later": comparison.after}
+    if (start := comparison.line_start) and start != comparison.before:
+        audits = {"Line's start": start} | audits
+    return [(role, _described(audit)) for role, audit in audits.items()]
+
+
+def _described(audit: Outline) -> str:
+    facts = [audit.selector, count(audit.rows, "row"), (audit.started or "")[:10], audit.folder]
+    return f"{audit.name or audit.target} ({', '.join(filter(None, facts))})"
+
+
+def how_to_accept(audit: Audit) -> str:
+    return (
+        "This audit is no baseline. If the change is meant to stay, give the next audits "
+        f'new_normal = "{audit.summary.run.id[:12]}".'
+    )
 
 
 def sentences(comparison: ComparisonSummary) -> list[str]:
@@ -35,8 +56,8 @@ def sentences(comparison: ComparisonSummary) -> list[str]:
     return lines + comparison.notes
 
 
-def conclusion(pair: Pair, alarms: list[Alarm], conclusive: bool) -> str:
-    """The answer. Whatever makes the two audits unlike comes first."""
+def conclusion(pair: Pair, alarms: list[Alarm], unchecked: list[str]) -> str:
+    """The answer. The main features `unchecked` may have changed unseen. What makes the audits unlike comes first."""
     targets = " and ".join(quote(one.summary.data.target) for one in (pair.a, pair.b))
     if pair.other_target:
         return f"The audits have different targets, {targets}, so what differs between them is not drift."
@@ -44,55 +65,32 @@ def conclusion(pair: Pair, alarms: list[Alarm], conclusive: bool) -> str:
         return (
             f"The audits differ in {listing(pair.other_design)}, so what differs between them is not drift."
         )
-    if pair.same_table:
+    if pair.same_table and not alarms:
         return "No drift: both audits are of the same data, so any difference comes from settings or seeds."
     preface = f"The audits have different targets, {targets}, taken here to be one. " * pair.target_renamed
     if alarms:
         features = list(dict.fromkeys(alarm.feature for alarm in alarms if alarm.feature))
-        what = f"{first_few(features, 4)} changed" if features else "the skill fell"
-        return f"{preface}Drift: {what} by more than chance would explain."
+        what = [f"{first_few(features, 4)} changed"] * bool(features)
+        what = what or ["the skill fell"] * any(alarm.kind == "skill" for alarm in alarms)
+        what = [f"{one} by more than chance would explain" for one in what]
+        lost = ["rows were lost"] * any(alarm.kind == "rows" for alarm in alarms)
+        return f"{preface}Drift: {', and '.join(lost + what)}."
     if not pair.new_rows:
         return f"{preface}No drift found: every row of the later table was in the earlier one."
     if not pair.found_earlier:
-        return f"{preface}No drift found, but the earlier audit found no feature, so no loss could be seen."
-    if not conclusive:
-        rows = count(pair.new_rows, "new row")
-        sizes = f"{pair.a.summary.data.rows:,} earlier and {rows}"
-        return f"{preface}No drift found, but the tables are too small to tell: {sizes}."
+        return f"{preface}Cannot tell if there is drift: the earlier audit found no feature, so no loss could be seen."
+    if unchecked:
+        sizes = f"{pair.a.summary.data.rows:,} earlier and {count(pair.new_rows, 'new row')}"
+        shuffled = f"whether {first_few(unchecked, 3)} still {'matter' if unchecked[1:] else 'matters'}"
+        return f"{preface}Cannot tell if there is drift: with {sizes}, the tables are too small to tell {shuffled}."
     return f"{preface}No drift found: what matters differs no more than chance would explain."
-
-
-def _clearest(pair: Pair, effects: list[EffectChange]) -> EffectChange | None:
-    """Of what the earlier audit found, the effect in which a change is easiest to see."""
-    found = set(pair.found_earlier)
-    return min((one for one in effects if one.feature in found), key=lambda one: one.detectable, default=None)
-
-
-def lacks_power(pair: Pair, effects: list[EffectChange]) -> bool:
-    """Whether the earlier audit found nothing, or even the loss of its clearest effect could well go unseen."""
-    clearest = _clearest(pair, effects)
-    is_faint = clearest is not None and clearest.detectable > 1
-    return (is_faint or not pair.found_earlier) and pair.new_rows > 0
-
-
-def power_notes(pair: Pair, effects: list[EffectChange]) -> list[str]:
-    """What could have been seen."""
-    if not pair.watched:
-        return ["Neither audit found a feature, so there was no effect to test."]
-    clearest = _clearest(pair, effects)
-    if clearest is None or not pair.new_rows:
-        return []
-    share = clearest.detectable
-    size = f"{share:.0%} of" if share <= 1 else f"{share:.1f} times"
-    seen = f"A change of {size} the effect of {clearest.feature} would have been seen four times in five"
-    return [f"{seen}. Smaller ones, or those in weaker features or in one context, can go unseen."]
 
 
 def row_notes(pair: Pair, shifted: list[str], slight: list[str], contexts: str) -> list[str]:
     """What differs between the rows without being drift. `contexts` is the note on their mix, if any."""
     notes = []
-    if pair.overlap.shared and pair.new_rows:
-        shared = count(pair.b.summary.data.rows - pair.new_rows, "row")
+    if pair.shared:
+        shared = count(pair.shared, "row")
         notes.append(f"The tables share {shared}, so the test is of the {pair.new_rows:,} that are new.")
     if slight:
         notes.append(f"Changed, but by less than min_change ({pair.min_change:g}): {listing(slight)}.")
@@ -102,11 +100,6 @@ def row_notes(pair: Pair, shifted: list[str], slight: list[str], contexts: str) 
         notes.append(f"Shifted, but not found to matter: {listing(others)}.")
     if contexts:
         notes.append(contexts)
-    if pair.sketches is None:
-        notes.append(
-            "A run of format 1 stores less: curves, interactions and shared rows are not allowed for, and only "
-            "large changes show. Audit its table again for the full comparison."
-        )
     return notes
 
 

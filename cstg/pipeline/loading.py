@@ -7,11 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from cstg.config import AuditConfig
-from cstg.config.run import LATEST
+from cstg.config.run import LATEST, LOGGED
 from cstg.data import Dataset, load_dataset
 from cstg.data.records import TableSummary
 from cstg.data.spelling import fold
-from cstg.errors import InputError
+from cstg.drift.line import LineEnd, starts_a_line
+from cstg.errors import InputError, TransientError
 from cstg.messages import progress
 from cstg.results.audit import Audit
 from cstg.selection.problem import problem_of
@@ -61,14 +62,19 @@ def load_inputs(config: AuditConfig, frame: pd.DataFrame | None = None, home: Pa
         config = _aligned(config, baseline)
     inputs = Inputs(config, load_dataset(config, frame), baseline)
     check_trainable(inputs.dataset, config)
-    if baseline and (gap := _nothing_in_common(baseline, inputs)):
-        raise InputError(
-            f"The baseline {baseline.address} cannot be compared with this table: {gap}. "
-            "Choose another baseline or, on a schedule, another `out` to start a new series."
-        )
+    if baseline:
+        _require_comparable(baseline, inputs)
     if config.out:
         RunFolder(place_of(config.out)).check()
     return inputs
+
+
+def in_line(inputs: Inputs, start: Audit | None) -> Inputs:
+    """The inputs with their baseline as the end of a line from `start`, or else as a line by itself."""
+    assert inputs.baseline is not None
+    if start:
+        _require_comparable(start, inputs)
+    return replace(inputs, baseline=LineEnd.of(inputs.baseline, start or inputs.baseline))
 
 
 def check_trainable(dataset: Dataset, config: AuditConfig) -> None:
@@ -76,8 +82,8 @@ def check_trainable(dataset: Dataset, config: AuditConfig) -> None:
     problem = problem_of(dataset)
     if len(problem.units) < _FEWEST_UNITS:
         raise InputError(
-            f"The table has {len(problem.units)} {'groups' if config.group else 'rows'}, and resampling needs at "
-            f"least {_FEWEST_UNITS}. A column with a few values, such as a site, belongs in --context."
+            f"The table has {len(problem.units)} {'rows' if dataset.groups is None else 'groups'}, and resampling "
+            f"needs at least {_FEWEST_UNITS}. A column with a few values, such as a site, belongs in --context."
         )
     if config.selector is not None:
         from cstg.selection.selectors import SelectorLearner
@@ -104,7 +110,8 @@ def _against_latest(config: AuditConfig, frame: pd.DataFrame | None, home: Path 
     chosen = RunFolder(place_of(out)).kept_baseline(request, config.overwrite, newest) if out else newest
     if chosen != newest:
         inputs = against(chosen, out)
-    if chosen:
+    if inputs.baseline:
+        inputs = in_line(inputs, _logged_start(inputs.baseline, config, home))
         progress.note(f"The baseline is {chosen}, the latest pass when this audit began.")
     else:
         progress.warn(
@@ -112,6 +119,23 @@ def _against_latest(config: AuditConfig, frame: pd.DataFrame | None, home: Path 
             "when it began, so drift is not tested."
         )
     return replace(inputs, config=inputs.config.model_copy(update={"out": out}), request=request)
+
+
+def _logged_start(last: Audit, config: AuditConfig, home: Path | None) -> Audit | None:
+    """The audit in MLflow at which the line that ends with `last` starts, unless that is `last` itself."""
+    drift = last.summary.drift
+    start = drift.line_start.folder if drift and drift.line_start else None
+    if starts_a_line(last.summary, config.new_normal) or not (start and start.startswith(LOGGED)):
+        return None
+    try:
+        return read_run(start, home)
+    except InputError as error:
+        if isinstance(error, TransientError):
+            raise
+        raise InputError(
+            f"The line of audits starts with {start}, which cannot be read. {error} To start the line at the "
+            f'latest pass instead, give new_normal = "{last.summary.run.id[:12]}".'
+        ) from error
 
 
 def _roles(config: AuditConfig) -> list[tuple[str, str]]:
@@ -137,6 +161,14 @@ def _aligned(config: AuditConfig, baseline: Audit) -> AuditConfig:
         return config
     contexts = [context.values for context in baseline.summary.contexts]
     return config.model_copy(update={"reference_contexts": contexts, "extend_contexts": True})
+
+
+def _require_comparable(baseline: Audit, inputs: Inputs) -> None:
+    if gap := _nothing_in_common(baseline, inputs):
+        raise InputError(
+            f"The baseline {baseline.address} cannot be compared with this table: {gap}. "
+            "Choose another baseline or, on a schedule, another `out` to start a new series."
+        )
 
 
 def _nothing_in_common(baseline: Audit, inputs: Inputs) -> str | None:

@@ -1,4 +1,4 @@
-"""Repeated audits of one source, each in a numbered folder and compared with the one before."""
+"""Repeated audits of one source, each in a numbered folder and compared with the line before it."""
 
 import json
 import os
@@ -10,10 +10,11 @@ from typing import Any
 
 from cstg.config import AuditConfig
 from cstg.config.run import LATEST
+from cstg.drift.line import is_accepted, starts_a_line
 from cstg.errors import InputError
 from cstg.messages import progress
 from cstg.messages.secrets import link, redact, source_identity
-from cstg.pipeline.loading import Inputs, load_inputs, question
+from cstg.pipeline.loading import Inputs, in_line, load_inputs, question
 from cstg.pipeline.storing import drawing
 from cstg.results.audit import Audit
 from cstg.results.summary import Summary
@@ -47,6 +48,7 @@ class Series:
 
     def __init__(self, location: Path | str) -> None:
         self.place = place_of(location)
+        self.delivery: str | None = None  # the sizes and times of the files that were last read
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -80,9 +82,9 @@ class Series:
         snapshot = look(config)
         if snapshot is None:
             raise NothingNew(f"Waiting for data: nothing is at {', '.join(map(link, config.data))}.")
-        settings = identity.digest(
-            [identity.numeric_settings(config), config.baseline and source_identity(config.baseline)]
-        )
+        asked = [identity.numeric_settings(config), config.baseline and source_identity(config.baseline)]
+        settings = identity.digest([*asked, config.new_normal] if config.new_normal else asked)
+        self.delivery = snapshot.fingerprint
         seen = [snapshot.fingerprint, settings, runs[-1].path.name if runs else None]
         if snapshot.fingerprint and self.state().get("seen") == seen:
             raise NothingNew(f"The data is unchanged since audit {seen[-1]}.")
@@ -97,7 +99,8 @@ class Series:
             last = None
         number = int(runs[-1].path.name) + 1 if runs else 1
         out = self.place.child(f"{number:04d}")
-        baseline = config.baseline or (last and runs[-1].location)
+        line = self._line(runs, config.new_normal) if last and not config.baseline else []
+        baseline = line[-1].location if line else config.baseline
         chosen = {"data": snapshot.data, "out": out.location, "baseline": baseline}
         try:
             inputs = load_inputs(config.model_copy(update=chosen), home=home)
@@ -108,6 +111,11 @@ class Series:
             last
             and _same_audit(last, inputs)
             and redact(config.baseline) in (None, LATEST, last.config.baseline)
+            and not (
+                last.summary.drift
+                and last.summary.drift.drifted
+                and config.new_normal != last.config.new_normal
+            )
         ):
             self.remember(seen=seen)
             raise NothingNew(f"The data is unchanged since audit {seen[-1]}.")
@@ -115,13 +123,30 @@ class Series:
         done = {name: min(self.state().get(name, 0), number - 1) for name in ("announced", "logged")}
         # This only matches once `out` is the last finished run, so an audit that breaks is tried again.
         self.remember(seen=[*seen[:2], out.path.name], **done)
-        return inputs
+        return in_line(inputs, read_run(line[0]) if line[1:] else None) if line else inputs
+
+    def _line(self, runs: list[Place], new_normal: str | None) -> list[Place]:
+        """The start of the latest line, and the audits since then that did not drift."""
+        if new_normal and not any(is_accepted(self.summary(run), new_normal) for run in reversed(runs)):
+            raise InputError(
+                f'new_normal is "{new_normal}", but the series in {self.place.address} has no audit with that ID. '
+                "Correct the setting, or remove it."
+            )
+        line: list[Place] = []
+        for run in reversed(runs):
+            summary = self.summary(run)
+            if starts_a_line(summary, new_normal):
+                return [run, *line]
+            if summary.drift and not summary.drift.drifted:
+                line.insert(0, run)
+        return line or runs[:1]  # The start's folder was deleted.
 
     def draw_history(self) -> None:
         with drawing(self.place):
             from cstg.report.history import render_history
 
-            self.place.write(HISTORY, render_history([self.summary(run) for run in self.runs()]))
+            summaries = [self.summary(run) for run in self.runs()]
+            self.place.write(HISTORY, render_history(summaries, self.state().get("stopped")))
 
 
 def _require_complete(snapshot: Snapshot, config: AuditConfig) -> None:

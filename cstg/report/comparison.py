@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from scipy.special import ndtri
 
+from cstg.drift.wording import heading
 from cstg.report.answer import standing
 from cstg.report.charts import Axis, Range, Ranges
 from cstg.report.markup import fill_in
@@ -13,7 +14,7 @@ from cstg.results.comparison import ComparisonSummary
 _MOST_ROWS = 300  # of a table
 _MOST_EFFECTS = 12
 
-# Each kind of alarm, as a reader sees it. A run of format 1 knows only the last two.
+# Each kind of alarm, as a reader sees it. A comparison without alarms has only the last two.
 KINDS = {
     "missing": "missing",
     "stuck": "stuck",
@@ -28,6 +29,7 @@ KINDS = {
     "new": "new effect",
     "shape": "other shape",
     "skill": "skill lost",
+    "rows": "rows lost",
     "came": "came",
     "went": "went",
 }
@@ -41,13 +43,20 @@ def render_comparison(summary: ComparisonSummary) -> str:
     return fill_in(
         "comparison.html",
         summary=summary,
+        heading=heading(summary),
         alarms=[(one, KINDS[one.kind], where(one.contexts, everywhere)) for one in summary.alarms or []],
         found=_split(summary.before.found or [], summary.after.found or []),
         effects=_effects(summary),
         lists=lists,
         most=_MOST_ROWS,
         standing=standing,
+        subject=subject,
     )
+
+
+def subject(feature: str | None, kind: str) -> str:
+    """What an alarm of this kind, as a reader sees it, is about."""
+    return feature or ("the table" if kind == KINDS["rows"] else "the model")
 
 
 def where(contexts: Sequence[str], everywhere: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cstg.report.answer import answer, standing
 from cstg.report.charts import Axis, Cell, Facet, Grid, Panels, Point
-from cstg.report.comparison import KINDS, where
+from cstg.report.comparison import KINDS, subject, where
 from cstg.report.feature_charts import MOST_FEATURES
 from cstg.report.markup import fill_in
 from cstg.report.text import measured, percent, score
@@ -102,7 +102,7 @@ def _columns(summaries: Summaries, first: int) -> list[str]:
 
 
 def changes_in(summary: Summary, number: int) -> list[Episode]:
-    """The alarms of one audit. One of format 1 has only the features that came and went."""
+    """The alarms of one audit. Where none were recorded, the features that came and went stand for them."""
     drift, everywhere = summary.drift, [context.label for context in summary.contexts]
     if drift is None:
         return []
@@ -160,26 +160,28 @@ def effect_history(summaries: Summaries, first: int) -> Grid:
     return Grid("Effect in SDs of the target", names, _columns(summaries, first), cells)
 
 
-def render_history(summaries: Sequence[Summary]) -> str:
-    """`summaries` are oldest first."""
+def render_history(summaries: Sequence[Summary], stopped: str | None = None) -> str:
+    """`summaries` are oldest first. `stopped` says why the delivery after them was not audited."""
     recent = summaries[-_MOST_AUDITS:]
     first = len(summaries) - len(recent) + 1
     audits = [
         {"number": number, "started": started(one), "standing": standing(one), "summary": one}
         | {
             "changes": [
-                f"{change.feature or 'the model'}, {change.kind}" for change in changes_in(one, number)
+                f"{subject(change.feature, change.kind)}, {change.kind}" for change in changes_in(one, number)
             ]
         }
         for number, one in enumerate(summaries, 1)
     ]
     if not audits:
-        return fill_in("history.html", audits=audits)
+        return fill_in("history.html", audits=audits, stopped=stopped)
     labels = [one.label for one in recent[-1].contexts if one.reliable]
     most = max(3, min(MOST_FEATURES, _MOST_ROWS // max(len(labels), 1)))
     return fill_in(
         "history.html",
         audits=audits[::-1],
+        stopped=stopped,
+        subject=subject,
         answer=answer(recent[-1]),
         trend=trend(recent, first),
         episodes=episodes(summaries),

@@ -7,17 +7,19 @@ from cstg.reproducibility.records import OverallStability
 from cstg.results.verdict import Judged
 from cstg.selection.records import Prediction
 
-# What became of a feature's column, what became of its effect, and the loss of skill.
+# What became of a feature's column, what became of its effect, and the loss of skill or of rows.
 AlarmKind = Literal[
     "missing", "stuck", "units", "recoded", "removed", "added",
     "lost", "weaker", "stronger", "reversed", "new", "shape",
-    "skill",
+    "skill", "rows",
 ]  # fmt: skip
 
 
 class Outline(Judged):
     """One of the two audits. `selected` has each context's stable features, and `found` adds the discoveries."""
 
+    name: str | None = optional()
+    started: str | None = optional()
     folder: str | None
     target: str
     rows: int
@@ -30,19 +32,25 @@ class Outline(Judged):
 
 
 class Alarm(Record):
-    """One reason for `drifted`. A change in the whole table names all `contexts`, and a loss of skill no `feature`."""
+    """One reason for `drifted`. A change in the whole table names all `contexts`.
+
+    A loss of skill or of rows names no `feature`. With `since_start`, it shows only against the start of the line.
+    """
 
     feature: str | None
     kind: AlarmKind
     contexts: list[str]
     message: str
+    since_start: bool | None = optional()
 
 
 class EffectChange(Record):
     """A watched feature's effect in the earlier table and in the new rows, with standard errors.
 
     Both are in SDs of the target, for one SD of the feature or for its whole curve or categories.
-    `detectable` is the change, as a share of `before`, that would have been seen four times in five.
+    `detectable` is the change, as a share of `before`, that would have been seen four times in five, and
+    `power` the chance that the loss of the whole effect would have been. It is `replicated` if the new rows
+    show it, at a one-sided 5%.
     """
 
     feature: str
@@ -51,12 +59,15 @@ class EffectChange(Record):
     before_error: float
     after_error: float
     detectable: float
+    power: float | None = optional()
+    replicated: bool | None = optional()
 
 
 class Change(Record):
     """A feature whose share of the resamples moved from `before` to `after` in one context.
 
-    It is `significant` if an alarm bears it out. `p_value` is for equal slopes there, and is not corrected.
+    It is `significant` if an alarm bears it out. `p_value` is for an equal effect there, where that
+    could be tested, and is not corrected.
     """
 
     context: str
@@ -81,9 +92,10 @@ class ColumnChanges(Record):
 
 
 class ComparisonSummary(Record):
-    """What `cstg compare --json` prints. A run of format 1 stored it without the optional fields.
+    """What `cstg compare --json` prints.
 
-    `conclusive` is false if the earlier audit found no effect, or the loss of its clearest could well have gone unseen.
+    `conclusive` is false if there is no alarm, but a main feature could have been shuffled without one.
+    `line_start` is the first of a line of audits that ends with `before`.
     """
 
     format_version: int
@@ -95,6 +107,7 @@ class ComparisonSummary(Record):
     min_change: float | None = optional()
     before: Outline
     after: Outline
+    line_start: Outline | None = optional()
     new_rows: int | None = optional()
     effects: list[EffectChange] | None = optional()
     changes: list[Change]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load, save
 
+from cstg.data.audited_rows import AuditedRows
 from cstg.data.schema import Encoder, Schema
 from cstg.discovery.records import Term
 from cstg.discovery.terms import blocks, term_columns
@@ -21,7 +22,7 @@ from cstg.outcomes import Outcome, outcome_of
 from cstg.record import Interval, Record, optional
 from cstg.selection.records import Score
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PANEL, PANEL_ROWS = "panel.json", "panel-rows.safetensors"
 NO_PANEL = (
     "This run was stored by an earlier release, which froze no panel. "
@@ -143,17 +144,6 @@ class Distribution(Record):
     quartiles: tuple[float, ...] = ()  # five: from the least value to the greatest
 
 
-class RowKey(Record):
-    """Columns by which a row of the audited table is known again, with its target.
-
-    Values are first rounded to their `steps`, unless that is 0. A new row matches by luck with `chance`.
-    """
-
-    columns: tuple[str, ...]
-    steps: tuple[float, ...]
-    chance: float
-
-
 class PanelContext(Record):
     """A reference context, and where it lies among the encoded context columns."""
 
@@ -164,7 +154,7 @@ class PanelContext(Record):
 class PanelRecord(Record):
     """The content of panel.json.
 
-    `encoding` says how the columns are read, and `witnesses` how some others are, which only serve `row_keys`.
+    `encoding` says how the columns are read, and `witnesses` how some others are, which only serve to tell rows apart.
     `baseline` is the same kind of model without the features. `positive` is the audit's setting.
     """
 
@@ -180,16 +170,15 @@ class PanelRecord(Record):
     contexts: tuple[PanelContext, ...]
     spreads: tuple[Distribution, ...]
     witnesses: tuple[dict[str, Any], ...]
-    row_keys: tuple[RowKey, ...]
     hazard: dict[str, tuple[float, ...]] | None = optional()  # the arrays of a BaselineHazard
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FrozenPanel:
-    """A panel. `row_hashes` has the audited rows' hashes for each of its row keys, and is not needed to predict."""
+    """A panel. `audited_rows` are for a validation, and are not needed to predict."""
 
     record: PanelRecord
-    row_hashes: tuple[np.ndarray, ...] = ()
+    audited_rows: AuditedRows = AuditedRows({})
 
     @cached_property
     def schema(self) -> Schema:
@@ -232,8 +221,10 @@ class FrozenPanel:
         return self.hazard.survival(self.prediction(rows)[:, 0], self.schema.design.stratum_of(rows.z), times)
 
     def to_files(self) -> dict[str, bytes]:
-        hashes = {str(place): array for place, array in enumerate(self.row_hashes)}
-        return {PANEL: self.record.model_dump_json(indent=1).encode(), PANEL_ROWS: save(hashes)}
+        return {
+            PANEL: self.record.model_dump_json(indent=1).encode(),
+            PANEL_ROWS: save(dict(self.audited_rows.arrays)),
+        }
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "FrozenPanel":
@@ -244,7 +235,7 @@ class FrozenPanel:
             )
         record = PanelRecord.model_validate(described)
         arrays = load(files[PANEL_ROWS]) if PANEL_ROWS in files else {}
-        panel = cls(record, tuple(arrays[str(place)] for place in range(len(arrays))))
+        panel = cls(record, AuditedRows(arrays))
         # One row without values shows whether the model and its encoding still fit together.
         panel.prediction(panel.rows_of(pd.DataFrame(np.nan, [0], panel.columns)))
         return panel

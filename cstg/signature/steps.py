@@ -7,12 +7,12 @@ from scipy import special
 
 from cstg.config import AuditConfig
 from cstg.data import Dataset
+from cstg.data.audited_rows import AuditedRows, witnesses_of
 from cstg.data.points import sample_rows
 from cstg.discovery.intervals import selective_interval
 from cstg.discovery.records import Discovery
 from cstg.discovery.steps import select
 from cstg.glm.hazards import BaselineHazard
-from cstg.pipeline.panel import shared_rows
 from cstg.selection.problem import problem_of
 from cstg.selection.records import Score
 from cstg.signature.design import context_columns, feature_columns
@@ -52,15 +52,10 @@ def freeze_panel(dataset: Dataset, config: AuditConfig, found: Sequence[Discover
         dataset.y,
         problem.units.of_row,
     )
-    witnesses = shared_rows.witnesses_of(table, features) if found else []
+    witnesses = witnesses_of(dataset, features) if found else []
     known = table.narrowed(features + witnesses)
     sample = known.narrowed(features).take(sample_rows(len(table.y), _MOST_ROWS))
     schema = sample.rows.schema
-    keys = (
-        shared_rows.row_keys(known, [*schema.features, *schema.context, *schema.adjust], witnesses)
-        if found
-        else []
-    )
     contexts = zip(dataset.contexts.labels, dataset.contexts.z.tolist(), strict=True)
     with serial_libraries():
         model, baseline = _models(sample, found)
@@ -75,10 +70,10 @@ def freeze_panel(dataset: Dataset, config: AuditConfig, found: Sequence[Discover
             contexts=tuple(PanelContext(label=label, z=z) for label, z in contexts),
             spreads=spreads_of(sample),
             witnesses=tuple(known.rows.block(name)[0].to_dict() for name in witnesses),
-            row_keys=tuple(keys),
             hazard=_hazard(sample, model) if schema.design.event else None,
         )
-    return FrozenPanel(record, tuple(np.sort(shared_rows.hashes(known, key)) for key in keys))
+    views = [known.rows.narrowed(features), known.rows] if found else []
+    return FrozenPanel(record, AuditedRows.of(views, dataset))
 
 
 def spreads_of(sample: LabelledRows) -> tuple[Distribution, ...]:

@@ -10,6 +10,7 @@ from typing import Any
 import cstg
 from cstg.config import AuditConfig, RunSettings
 from cstg.data import Dataset
+from cstg.drift.line import LineEnd
 from cstg.errors import InputError
 from cstg.messages.secrets import link
 from cstg.results.audit import Audit
@@ -33,12 +34,15 @@ def table_key(dataset: Dataset) -> str:
 def run_key(config: AuditConfig, dataset: Dataset, baseline: Audit | None, engine: str) -> str:
     """Stored work is reused only under the same key. `engine` includes the version of the algorithm."""
     baseline_key = baseline.summary.run.key if baseline else None
+    if isinstance(baseline, LineEnd) and baseline.start.summary.run.key != baseline_key:
+        baseline_key = digest([baseline_key, baseline.start.summary.run.key])
     return digest([table_key(dataset), numeric_settings(config), engine, baseline_key])
 
 
 def request_key(config: AuditConfig, dataset: Dataset) -> str:
     """Stands for a command whose baseline is `latest`, whichever run that is and whichever contexts it has."""
-    return digest([dataset.digest, dataset.columns, numeric_settings(config), config.experiment])
+    request = [dataset.digest, dataset.columns, numeric_settings(config), config.experiment]
+    return digest([*request, config.new_normal] if config.new_normal else request)
 
 
 def require_same(stored: Audit, config: AuditConfig, dataset: Dataset, key: str) -> None:

@@ -20,6 +20,7 @@ from cstg.selection.matrix import Selection
 from cstg.signature.panel import NO_PANEL, PANEL, PANEL_ROWS, FrozenPanel
 from cstg.store.fetch import Stored, fetched
 from cstg.store.gates import read_gates
+from cstg.store.migrations.evidence import migrate_evidence, migrate_panel
 from cstg.store.write import ARRAYS, GATES, HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, SUMMARY
 
 
@@ -67,9 +68,10 @@ def _read_folder(folder: Path) -> Audit:
         resamples = arrays.pop("resamples")
     with _reading(folder / GATES):
         gates, weights, effects = read_gates(folder / GATES, resamples, contexts, features)
-    evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
-    selection = Selection(resamples, gates, weights, effects, evidence)
     model = _read_model(folder) if summary.run.model and not _left_in_mlflow(folder) else None
+    evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
+    with _reading(folder / ARRAYS):
+        selection = Selection(resamples, gates, weights, effects, migrate_evidence(evidence, summary, model))
     return Audit(summary, config, selection, model, folder, _read_panel(folder) if summary.panel else None)
 
 
@@ -102,7 +104,7 @@ def _read_panel(path: Path) -> FrozenPanel:
         files = {PANEL: file.read_bytes()}
         if file.with_name(PANEL_ROWS).exists():
             files[PANEL_ROWS] = file.with_name(PANEL_ROWS).read_bytes()
-        return FrozenPanel.from_files(files)
+        return migrate_panel(FrozenPanel.from_files(files))
 
 
 def _model_folder(folder: Path) -> Path | None:

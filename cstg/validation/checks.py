@@ -6,8 +6,7 @@ from cstg.data.cells import Levels
 from cstg.data.schema import Schema
 from cstg.io import Table
 from cstg.messages.findings import Finding, Severity
-from cstg.messages.phrases import count, first_few, listing, quote
-from cstg.pipeline.panel import shared_rows
+from cstg.messages.phrases import count, listing, quote
 from cstg.signature.fitting import LabelledRows
 from cstg.signature.panel import Distribution, FrozenPanel
 from cstg.signature.steps import spreads_of
@@ -98,22 +97,17 @@ def _typical(spread: Distribution) -> str:
     return f"its median is {middle:.4g} (quartiles {low:.4g} to {high:.4g})"
 
 
-def shared_with_audit(panel: FrozenPanel, sample: LabelledRows, used: np.ndarray) -> list[Finding]:
-    """Whether some of the rows, which are the rows `used` of their table, were in the audited table."""
-    schema = sample.rows.schema
-    matches, chances = np.zeros(0, int), [1.0]
-    for key, audited in zip(panel.record.row_keys, panel.row_hashes, strict=False):
-        if set(key.columns) <= {*schema.features, *schema.context, *schema.adjust}:
-            matches = np.union1d(matches, shared_rows.shared(sample, key, audited))
-            chances.append(key.chance)
-    if len(matches):
-        rows = first_few((used[matches] + 1).tolist(), 8)
+def shared_with_audit(panel: FrozenPanel, sample: LabelledRows) -> list[Finding]:
+    """Whether many of the rows were in the audited table. `sample` may have the panel's witnesses too."""
+    views = sample.rows, sample.rows.narrowed(panel.schema.features)
+    counts = [panel.audited_rows.count_in(rows, sample.y) for rows in views]
+    if shared := max(one or 0 for one in counts):
         message = (
-            f"{len(matches):,} of the {count(len(used), 'row')} are also in the audited table (rows {rows}). "
+            f"About {shared:,} of the {count(len(sample.y), 'row')} are also in the audited table. "
             "The panel was chosen on them, so they flatter it. Validate on the others alone."
         )
         return [Finding("cohort_shared_rows", "error", message)]
-    if min(chances) > 0.5 and panel.record.markers:
+    if counts == [None, None] and panel.record.markers:
         message = (
             "These columns cannot tell one row from another, so rows shared with the audit would go unseen."
         )

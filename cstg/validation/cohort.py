@@ -116,7 +116,7 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
     sample = LabelledRows(panel.outcome, rows, y, units)
     findings += unseen_levels(schema, table, used)
     findings += changed_columns(panel, sample)
-    findings += shared_with_audit(panel, _with_witnesses(panel, sample, roles, used), used)
+    findings += shared_with_audit(panel, _with_witnesses(panel, sample, roles, used))
     findings.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
     return Cohort(sample, groups, settings.data, findings)
 

@@ -57,6 +57,22 @@ def test_latest_is_the_newest_pass_when_an_audit_began(audit, log, command, kit,
     assert command("report", earlier).code == 0
 
 
+def test_latest_also_compares_with_the_start_of_its_line_until_a_change_is_accepted(log, command, kit, home):
+    def audit(seed, fall, *more):
+        frame = kit.table(seed)
+        frame.assign(y=frame.y - fall * frame.a * (frame.site == "north")).to_csv("today.csv", index=False)
+        flags = kit.flags_with("--resamples", 20, "--baseline", "latest", "--min-change", 0.3, *more)
+        return command("audit", "today.csv", *flags, "--direct", "--json")
+
+    start, halfway = log(audit(0, 0)), log(audit(1, 0.4))
+    drifted = audit(2, 0.8)
+    drift, accepted = drifted.json["drift"], log(drifted)
+    assert (drifted.code, drift["baseline"], drift["line_start"]["folder"]) == (1, halfway, start)
+    assert [(one["feature"], one["since_start"]) for one in drift["alarms"]] == [("a", True)]
+    after = audit(3, 0.8, "--new-normal", drifted.json["run"]["id"][:12])
+    assert after.code == 0 and after.json["drift"]["baseline"] == accepted
+
+
 def test_a_folder_named_latest_is_still_a_folder_and_loads_no_mlflow(kit, reference, here):
     shutil.copytree(reference.folder, "latest")
     script = (

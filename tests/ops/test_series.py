@@ -1,11 +1,14 @@
 """What a scheduled audit makes of its source."""
 
 import os
+import re
+from itertools import pairwise
 from pathlib import Path
 
 import fsspec
 import pytest
 
+import cstg
 from cstg.api import AuditResult
 from cstg.config.file import configure
 from cstg.pipeline.direct import run_audit
@@ -40,6 +43,41 @@ def test_only_a_change_of_content_or_settings_is_audited(tick, kit, here):
     assert "alpha" in tick("table.csv", seed=1).features
     other = tick("table.csv", target="f")
     assert other.folder.name == "0004" and "drift" not in other.summary
+
+
+def alarms_of(result):
+    return {(one["feature"], one["kind"]) for one in result.summary["drift"]["alarms"]}
+
+
+def test_a_change_in_twelve_steps_alarms_by_the_time_it_would_in_one_and_can_be_accepted(tick, kit):
+    def deliver(seed, step, **settings):
+        frame = kit.table(seed)
+        frame.assign(y=frame.y - step / 24 * frame.a * (frame.site == "north")).to_csv("t.csv", index=False)
+        return tick("t.csv", **settings)
+
+    audits = [deliver(step, step) for step in range(13)]
+    in_one = [cstg.compare(audits[0], one).drifted for one in audits[1:]]
+    in_steps = [one.summary["drift"]["drifted"] for one in audits[1:]]
+    assert in_one[-1] and all(step for step, one in zip(in_steps, in_one, strict=True) if one)
+    assert not any(cstg.compare(*pair).drifted for pair in pairwise(audits))
+
+    accepted = re.search('new_normal = "(.+)"', " ".join(audits[-1].summary["drift"]["notes"]))[1]
+    for seed in (20, 21):
+        drift = deliver(seed, 12, new_normal=accepted).summary["drift"]
+        assert not drift["drifted"] and drift["line_start"]["folder"] == str(audits[-1].folder)
+    with pytest.raises(cstg.InputError, match="no audit with that ID"):
+        deliver(22, 12, new_normal="0" * 12)
+
+
+def test_half_a_delivery_alarms_and_is_no_baseline(tick, kit):
+    whole = tick("table.csv")
+    kit.table()[:150].to_csv("table.csv", index=False)
+    assert alarms_of(tick("table.csv")) == {(None, "rows")}
+    kit.table().assign(a=0).to_csv("table.csv", index=False)
+    stuck = tick("table.csv")
+    assert ("a", "stuck") in alarms_of(stuck) and stuck.summary["drift"]["baseline"] == str(whole.folder)
+    kit.table(seed=1, rows=150).to_csv("table.csv", index=False)
+    assert not alarms_of(tick("table.csv"))
 
 
 def test_a_continuous_context_keeps_its_reference_points(tick, kit):

@@ -124,6 +124,16 @@ def test_an_audit_that_prefect_missed_is_announced_at_the_next_look(
     assert kit.until(lambda: api.events(here / "series/0001")) == ["cstg.audit.pass"]
 
 
+def test_a_delivery_that_is_stopped_alerts_once_as_a_failed_audit_does(flow_command, kit, api, here):
+    Path("audit.toml").write_text(f'data = "new.csv"\nsettle_seconds = 0\nout = "series"\n{kit.toml}')
+    kit.table().drop(columns="y").to_csv("new.csv", index=False)
+    for _ in range(2):
+        done = flow_command("serve", "audit.toml", "--once")
+        assert done.code == 2 and "The audit was stopped" in done.err
+    assert kit.until(lambda: api.events(here / "series")) == ["cstg.audit.fail"]
+    assert "was not audited" in Path("series/history.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

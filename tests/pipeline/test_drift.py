@@ -93,6 +93,17 @@ def test_a_sliding_window_drifts_only_if_its_new_rows_do():
     assert alarms(long_table(), audit(window)) == {("x1", "reversed")}
 
 
+def test_half_a_delivery_has_no_new_row_and_alarms_but_a_smaller_table_of_new_rows_does_not():
+    trace = np.r_[np.random.default_rng(0).choice(["normal", "raised"], 296), ["flat"] * 4]
+    frame = table(0).assign(trace=trace)
+    whole = audit(frame)
+    for half in (frame[:150], frame.sample(150, random_state=0)):
+        summary = cstg.compare(whole, audit(half)).summary
+        assert summary["new_rows"] == 0 and [one["kind"] for one in summary["alarms"]] == ["rows"]
+    summary = cstg.compare(whole, audit(table(1, rows=150).assign(trace=trace[:150]))).summary
+    assert summary["new_rows"] == 150 and not summary["drifted"]
+
+
 def test_a_column_shuffled_in_place_has_lost_its_effect():
     frame = table(0).assign(x1=lambda frame: np.sign(frame.x1))
     assert alarms(audit(frame), audit(broken(frame, "lost"))) == {("x1", "lost")}
@@ -130,6 +141,15 @@ def test_other_rows_and_a_shift_that_does_not_matter_are_notes():
     assert not comparison.drifted
     for note in ('not drift: "x1" shifted', 'not found to matter: "x8"', "mix of contexts changed"):
         assert note in repr(comparison)
+
+
+def test_another_mix_of_contexts_neither_alarms_nor_hides_a_change():
+    def skewed(seed, factor):
+        frame = table(seed, [[factor, *slopes[1:]] for slopes in USUAL], 3000)
+        return audit(frame[(frame.z == 0) | (np.arange(3000) % 10 < 1)])
+
+    assert alarms(long_table(), skewed(1, 1)) == set()
+    assert alarms(long_table(), skewed(2, 0.7)) == {("x1", "weaker")}
 
 
 def test_a_companion_of_a_broken_feature_is_not_blamed():
@@ -196,6 +216,14 @@ def test_a_small_table_says_what_could_have_been_seen():
     assert "too small to tell" in comparison.sentences()[0] and "times the effect of x1" in repr(comparison)
 
 
+def test_a_shuffled_main_feature_is_never_called_no_drift():
+    for rows in (20, 40, 80):
+        after = audit(broken(table(rows, rows=rows), "lost"))
+        answers = [cstg.compare(usual(seed), after).summary for seed in range(7)]
+        assert all(one["drifted"] or one["conclusion"].startswith("Cannot tell") for one in answers)
+    assert "would have been seen four times in five" in repr(cstg.compare(usual(0), usual(1)))
+
+
 def test_a_baseline_that_found_nothing_settles_nothing():
     before, after = (audit(table(seed, [[0], [0]]), model={"penalty": 0.2}) for seed in (0, 1))
     comparison = cstg.compare(before, after)
@@ -230,7 +258,7 @@ def test_a_baseline_and_two_folders_give_one_answer_from_files_that_do_not_grow_
     )
     short, long = usual(0).selection.evidence, long_table().selection.evidence
     growing = {name for name in long if long[name].shape != short[name].shape}
-    assert growing == {"sketch.fingerprints", "sketch.context_of"}
+    assert all(name.startswith("fingerprint.") and len(long[name]) <= 2**14 for name in growing)
 
 
 @pytest.mark.parametrize("kind", ["missing", "stuck", "units", "reversed"])

@@ -8,9 +8,11 @@ from cstg.results.comparison import Drift
 
 
 def test_a_comparison_names_what_came_and_went(audits, parse):
-    text = parse(render_comparison(compare_audits(audits("plain"), audits("drifted"))))[None]
+    page = parse(render_comparison(compare_audits(audits("plain"), audits("drifted"))))
+    text = page[None]
+    assert page["audits"].startswith("Earlier: ") and "Later: " in page["audits"] and "Went (" not in text
     assert "x5 site=a came 0% 100%" in text and "x1 site=a went 100% 0%" in text
-    assert "x1 effect lost site=a" in text and "Came (1) x5 new effect" in text
+    assert "x1 effect lost site=a" in text and "Only later (1) x5 new effect" in text
     assert "x1, before" in text and "x1, now" in text
     assert "site=a x0 x1 x5" in text  # in both, only before, only after
 

@@ -50,9 +50,9 @@ def test_a_change_in_all_contexts_is_seldom_confined_and_one_in_two_mostly_is():
 @given(st.lists(st.sampled_from([np.nan, 0.0, 1.0, -2.5, 7.0, 1e9]), min_size=1, max_size=60))
 def test_a_profile_counts_blanks_and_the_commonest_value(values):
     values = np.array(values)
-    profile, present = sums.profile(values[:, None]), values[~np.isnan(values)]
+    profile, present = sums.marginals(values[:, None]), values[~np.isnan(values)]
     assert np.isfinite(profile).all() and profile.missing == np.isnan(values).mean()
     if len(present):
         counts = np.unique(present, return_counts=True)[1]
         assert profile.top_share == counts.max() / len(present)
-        assert (profile.spread > 0) == (len(counts) > 1)
+        assert (profile.sd > 0) == (len(counts) > 1)

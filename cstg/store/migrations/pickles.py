@@ -5,6 +5,7 @@ load as plain values, and `cstg.AuditResult` then has `audit_from` read those as
 """
 
 import sys
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -61,9 +62,11 @@ def register() -> None:
 def audit_from(state: dict[str, Any]) -> "Audit":
     """The audit in the pickled state of an AuditResult of any format."""
     from cstg.config import AuditConfig
+    from cstg.data.audited_rows import AuditedRows
     from cstg.results.audit import Audit
     from cstg.results.summary import FORMAT_VERSION, Summary
     from cstg.signature.panel import FrozenPanel, PanelRecord
+    from cstg.store.migrations.evidence import migrate_evidence, migrate_panel
 
     parts = vars(state["_audit"]) if "_audit" in state else state
     if "_audit" in state and parts["summary"].format_version == FORMAT_VERSION:
@@ -72,12 +75,11 @@ def audit_from(state: dict[str, Any]) -> "Audit":
     summary = Summary.model_validate({"run": _UNKNOWN_RUN} | _plain(parts["summary"]))
     panel = parts.get("panel")
     if isinstance(panel, StoredRecord):
-        panel = FrozenPanel(
-            PanelRecord.model_validate(_plain(vars(panel)["record"])), vars(panel)["row_hashes"]
-        )
-    return Audit(
-        summary, config, parts["selection"], parts["model"], parts["folder"], panel, parts.get("url")
-    )
+        rows = AuditedRows({str(place): hashes for place, hashes in enumerate(vars(panel)["row_hashes"])})
+        panel = migrate_panel(FrozenPanel(PanelRecord.model_validate(_plain(vars(panel)["record"])), rows))
+    selection, model = parts["selection"], parts["model"]
+    selection = replace(selection, evidence=migrate_evidence(selection.evidence, summary, model))
+    return Audit(summary, config, selection, model, parts["folder"], panel, parts.get("url"))
 
 
 def _plain(value: Any) -> Any:

@@ -21,7 +21,7 @@ from cstg.store.write import HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, RUN_FILES, 
 _UNKNOWN = "RESOURCE_DOES_NOT_EXIST"
 _QUESTION = ("target", "event", "exposure", "context", "adjust", "positive")
 # No text of the user's goes into a filter. MLflow has no way to escape a quote in one.
-_PASSED = f"tags.`{server.AUDIT_ID}` != '' AND tags.verdict = 'pass' AND attributes.status = 'FINISHED'"
+_LOGGED_WHOLE = f"tags.`{server.AUDIT_ID}` != '' AND attributes.status = 'FINISHED'"
 
 
 def download_run(run_id: str, tracking_uri: str, into: Path) -> Path:
@@ -74,7 +74,8 @@ def latest_passing(config: AuditConfig, tracking_uri: str | None = None) -> str 
 
     The question is the target, its task and positive class, the event, the exposure, the contexts and the
     covariates. The table and the settings of the fits may differ. An audit that drifted has not passed. The
-    newest is the one that started last, whenever it was logged.
+    newest is the one that started last, whenever it was logged. The audit that `new_normal` names counts as a
+    pass, and only those that were made with that setting can follow it.
 
     Parameters
     ----------
@@ -89,19 +90,20 @@ def latest_passing(config: AuditConfig, tracking_uri: str | None = None) -> str 
 
     Raises
     ------
-    UnreachableError
-        If MLflow does not answer.
+    InputError
+        If `new_normal` names no audit of the question. An `UnreachableError` if MLflow does not answer.
     """
     uri = tracking_uri or server.tracking_uri(home())
-    if server.is_unused(uri):
-        return None
-    with _asking(uri, "the latest passing audit"):
-        client = server.connect(uri)
-        _, experiment = server.find_experiment(client, config.experiment)
-        for run in _passes(client, experiment.experiment_id) if experiment else ():
-            if has_passed(run) and _same_question(run.data.params, config):
-                return run.info.run_id
-    return None
+    found = None
+    if not server.is_unused(uri):
+        with _asking(uri, "the latest passing audit"):
+            found = next(_baselines(server.connect(uri), config), None)
+    if found is None and config.new_normal:
+        raise InputError(
+            f'new_normal is "{config.new_normal}", but the experiment "{config.experiment}" has no audit of this '
+            "question with that ID. Correct the setting, or log that audit first: cstg log FOLDER"
+        )
+    return found and found.info.run_id
 
 
 def has_passed(run: Run) -> bool:
@@ -161,14 +163,33 @@ def _logged_audit(run_id: str, uri: str) -> tuple[mlflow.MlflowClient, Run]:
     return client, run
 
 
-def _passes(client: mlflow.MlflowClient, experiment: str) -> Iterator[Run]:
-    """The audits whose verdict is a pass, newest first."""
-    token = None
+def _baselines(client: mlflow.MlflowClient, config: AuditConfig) -> Iterator[Run]:
+    """The audits of the same question that can serve as `latest`, best first."""
+    _, experiment = server.find_experiment(client, config.experiment)
+    if experiment is None:
+        return
+    for run in _audits(client, experiment.experiment_id, "tags.verdict = 'pass'", config):
+        if has_passed(run) and config.new_normal in (None, run.data.params.get("new_normal")):
+            yield run
+    if config.new_normal:  # It has only hexadecimal digits.
+        accepted = f"tags.`{server.AUDIT_ID}` LIKE '{config.new_normal}%'"
+        yield from _audits(client, experiment.experiment_id, accepted, config)
+
+
+def _audits(
+    client: mlflow.MlflowClient, experiment: str, condition: str, config: AuditConfig
+) -> Iterator[Run]:
+    """The audits of the same question that meet an MLflow filter, newest first."""
+    token, condition = None, f"{_LOGGED_WHOLE} AND {condition}"
     while True:
         page = client.search_runs(
-            [experiment], _PASSED, max_results=100, order_by=["attributes.start_time DESC"], page_token=token
+            [experiment],
+            condition,
+            max_results=100,
+            order_by=["attributes.start_time DESC"],
+            page_token=token,
         )
-        yield from page
+        yield from (run for run in page if _same_question(run.data.params, config))
         if not (token := page.token):
             return
 

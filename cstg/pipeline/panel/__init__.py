@@ -1,1 +1,0 @@
-"""Rows that two tables share."""
