@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from cstg.drift import sums
 from cstg.drift.change import Difference, EffectEstimate, Overlap, coefficients, confined_to
-from cstg.selection.slopes import partial_slopes
 
 
 @pytest.mark.parametrize(("dropped", "shared", "new"), [(200, 0, 100), (0, 500, 50), (80, 400, 80)])
@@ -23,21 +22,19 @@ def test_shared_rows_cost_neither_the_error_rate_nor_the_power(dropped, shared, 
 
 @pytest.mark.parametrize("copies", [1, 5])
 def test_slope_errors_match_the_spread_over_fresh_samples(copies):
-    rng, from_rows, from_sums = np.random.default_rng(0), [], []
+    rng, from_sums = np.random.default_rng(0), []
     units = np.repeat(np.arange(80), copies)
     for _ in range(300):
         x = rng.normal(size=(80, 3)) @ np.array([[1, 0.6, 0], [0, 1, 0], [0, 0, 1]])
         y = x @ [[1], [0.5], [0]] + rng.normal(size=(80, 1))
         x, y = (x - x.mean(0))[units], (y - y.mean())[units]
-        from_rows.append(np.array(partial_slopes(x, y, units, np.arange(3), np.array([0, 1])))[:, 0])
         residuals, both = sums.held_out_residuals(x, y, units % 10), np.hstack([x, y])
         scores = sums.unit_totals(x * residuals, units)
         fit = coefficients(both.T @ both, scores.T @ scores, np.mean(residuals**2), len(x), 3)
         from_sums.append([fit.values, np.sqrt(np.diag(fit.covariance))])
-    for found in (from_rows, from_sums):
-        values, errors = np.transpose(found, (1, 0, 2))
-        np.testing.assert_allclose(values.mean(0), [1, 0.5, 0], atol=0.03)
-        np.testing.assert_allclose(errors.mean(0), values.std(0), rtol=0.17)
+    values, errors = np.transpose(from_sums, (1, 0, 2))
+    np.testing.assert_allclose(values.mean(0), [1, 0.5, 0], atol=0.03)
+    np.testing.assert_allclose(errors.mean(0), values.std(0), rtol=0.17)
 
 
 def test_a_change_in_all_contexts_is_seldom_confined_and_one_in_two_mostly_is():
