@@ -4,9 +4,11 @@ from argparse import Namespace
 
 from cstg.cli import console, flags
 from cstg.cli.audit import configure_table
+from cstg.data import load_dataset
 from cstg.data.records import Column, File, TableSummary
+from cstg.data.stops import is_stop, with_way_out
 from cstg.messages.exit_codes import PASSED
-from cstg.pipeline.loading import load_inputs
+from cstg.pipeline.loading import Inputs, check_trainable
 from cstg.report import text
 
 _MOST_FEATURES = 60
@@ -15,10 +17,15 @@ _MOST_FEATURES = 60
 def check(options: Namespace) -> int:
     with console.working():
         config = configure_table(options.config, flags.settings(options))
-        inputs = load_inputs(config.model_copy(update={"baseline": None, "out": None}))
-    data, findings = inputs.table, inputs.dataset.findings
+        dataset = load_dataset(config, stop=False)
+        check_trainable(dataset, config)
+    data, findings = Inputs(config, dataset).table, dataset.findings
+    stops = [finding for finding in findings if is_stop(finding)]
     if options.json:
-        console.show_json({"data": data.as_dict(), "findings": [finding.as_dict() for finding in findings]})
+        described = [finding.as_dict() for finding in findings]
+        console.show_json(
+            {"data": data.as_dict(), "findings": described, "stops": [one.code for one in stops]}
+        )
         return PASSED
     console.show_pairs([*(("File", _file(file)) for file in data.files[:5]), *_overview(data)])
     _show_columns(data.columns)
@@ -30,7 +37,9 @@ def check(options: Namespace) -> int:
         ("warning", "Warnings", "bold yellow"),
         ("info", "Notes", "bold"),
     ):
-        console.show_list(title, [each.message for each in findings if each.severity == severity], style, 50)
+        own = [each for each in findings if each.severity == severity and each not in stops]
+        console.show_list(title, [f"{each.message} [{each.code}]" for each in own], style, 50)
+    console.show_list("An audit would stop here", list(map(with_way_out, stops)), "bold red", 50)
     return PASSED
 
 

@@ -13,7 +13,7 @@ from cstg.config.reading import FileSettings
 from cstg.config.table import COHORT_SETTINGS
 from cstg.errors import InputError
 
-_ROLES = ("target", "context", "event", "exposure", "adjust", "time", "group", "id", "drop")
+_ROLES = ("target", "context", "event", "entry", "exposure", "adjust", "time", "group", "id", "drop")
 _COLUMNS = (*_ROLES, "keep", "numeric", "categorical", "case_sensitive")
 _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "experiment": "NAME",

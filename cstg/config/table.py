@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from cstg.config.codes import finding_code
 from cstg.config.reading import FileSettings, Text, Texts
 
 
@@ -22,6 +23,9 @@ class TableSettings(FileSettings):
     event: Text | None = Field(
         None, description="For survival: the target is a time, and this column says if it ended in the event."
     )
+    entry: Text | None = Field(
+        None, description="For survival: the time at which a row comes under observation, or its start."
+    )
     exposure: Text | None = Field(None, description="For a count: the time or size over which it was made.")
     drop: Texts = Field([], description="Columns to leave out.")
     keep: Texts = Field([], description="Columns to use although they look like an index, ID, date or text.")
@@ -29,12 +33,15 @@ class TableSettings(FileSettings):
     categorical: Texts = Field([], description="Columns to read as categories, such as numbered codes.")
     case_sensitive: Texts = Field([], description='Columns in which "a" and "A" are different categories.')
     missing: Texts = Field([], description="Further codes for a missing value: -200, or COLUMN=0 for one.")
-    not_missing: Texts = Field([], description='Words that are real categories, such as "NA" or "null".')
+    not_missing: Texts = Field([], description='Values that are real, such as the category "NA" or 999.')
     task: Literal["regression", "binary", "multiclass", "count", "survival"] | None = Field(
         None, description="Kind of prediction. By default it follows from the target's values."
     )
     positive: Texts = Field(
         [], description='Values that form the positive class or mean the event, or a rule: ">0".'
+    )
+    normalize: Literal["cpm", "clr", "none"] | None = Field(
+        None, description="For counts of reads: counts per million, centred log-ratios, or the raw counts."
     )
     accept: Texts = Field(
         [],
@@ -66,6 +73,11 @@ class TableSettings(FileSettings):
                 raise ValueError(f'"{column}" is named twice. Give one level for it.')
         return given
 
+    @field_validator("accept")
+    @classmethod
+    def _known_codes(cls, codes: list[str]) -> list[str]:
+        return sorted({finding_code(code) for typed in codes for code in typed.split(",")})
+
     @field_validator("reference_contexts", mode="before")
     @classmethod
     def _plain_values(cls, contexts: Any) -> Any:
@@ -89,6 +101,8 @@ class TableSettings(FileSettings):
             raise ValueError(
                 'Survival needs "event": the column that says whether a time ended in the event.'
             )
+        if self.entry is not None and self.event is None:
+            raise ValueError('"entry" is for survival. Give "event" too, or leave it out.')
         if self.exposure is not None and self.task != "count":
             raise ValueError('"exposure" is for counts. Set "task" to "count", or leave it out.')
         return self
@@ -98,14 +112,14 @@ class TableSettings(FileSettings):
         return [
             self.target,
             *self.context,
-            *filter(None, (self.event, self.exposure, self.time)),
+            *filter(None, (self.event, self.entry, self.exposure, self.time)),
             *self.adjust,
         ]
 
     @property
     def amount_columns(self) -> list[str]:
         is_amount = self.task in ("regression", "count") or self.event is not None
-        return [*self.numeric, *[self.target] * is_amount, *filter(None, [self.exposure])]
+        return [*self.numeric, *[self.target] * is_amount, *filter(None, [self.entry, self.exposure])]
 
     @property
     def references(self) -> dict[str, str]:
@@ -121,7 +135,7 @@ class TableSettings(FileSettings):
 
 
 # What may differ in a second cohort. All else is as the audit had it.
-_COHORT_COLUMNS = ("target", "event", "exposure", "time", "group")
+_COHORT_COLUMNS = ("target", "event", "entry", "exposure", "time", "group")
 COHORT_SETTINGS = (*_COHORT_COLUMNS, "positive", "missing", "not_missing", *FileSettings.model_fields)
 
 

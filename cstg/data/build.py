@@ -1,5 +1,6 @@
 """From a table to a Dataset: choose the rows, type the columns, encode them and look for trouble."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,24 +9,31 @@ import pandas as pd
 import pyarrow as pa
 
 from cstg.config import TableSettings
+from cstg.data.association import plain_response
+from cstg.data.autocorrelation import serial_dependence
 from cstg.data.cells import Cells, Levels, Numbers, Rules, read_labels
-from cstg.data.checks import check
+from cstg.data.checks import Clues, check
 from cstg.data.contexts import ReferenceContexts, given_values, reference_contexts
 from cstg.data.dataset import Dataset, digest
-from cstg.data.encoders import MOST_CONTEXTS, context_encoder, feature_encoder, has_few_values
-from cstg.data.forms import merge_forms
-from cstg.data.groups import read_groups
+from cstg.data.duplicates import first_alike
+from cstg.data.encoders import MOST_CONTEXTS, context_encoder, has_few_values
+from cstg.data.features import Features, check_levels
+from cstg.data.forms import Forms, merge_forms
+from cstg.data.groups import FEWEST_GROUPS, read_groups
 from cstg.data.lab import find_pressures, split_pressures
-from cstg.data.nonfeatures import emptiness, guess_role, names_id, names_subject
+from cstg.data.nonfeatures import guess_role, names_subject
 from cstg.data.profile import Profile
 from cstg.data.references import with_references
 from cstg.data.roles import Roles
 from cstg.data.schema import CONTEXT_BOUND, Encoder, Schema, side_by_side
+from cstg.data.stops import reading, refuse_stops, settled
 from cstg.data.study import complete_study, read_outcome
+from cstg.data.subjects import repeating_ids, subjects_finding
 from cstg.data.times import order_rows, read_steps
 from cstg.errors import InputError
 from cstg.io import Table, from_frame, read_table
 from cstg.io.frames import is_sparse
+from cstg.io.long import refuse_long
 from cstg.io.numerals import readings
 from cstg.io.table import check_size
 from cstg.io.text import name_key
@@ -36,7 +44,7 @@ from cstg.messages.phrases import count, listing, quote
 MIN_ROWS = 10
 
 
-def load_dataset(settings: TableSettings, source: Any = None) -> Dataset:
+def load_dataset(settings: TableSettings, source: Any = None, *, stop: bool = True) -> Dataset:
     """Read a table and encode it for the model.
 
     Parameters
@@ -45,6 +53,8 @@ def load_dataset(settings: TableSettings, source: Any = None) -> Dataset:
         The files, how to read them and what their columns are for.
     source
         A DataFrame to use in place of the files.
+    stop
+        Refuse a table that would get a wrong answer. Otherwise its findings say why it would.
 
     Returns
     -------
@@ -55,10 +65,10 @@ def load_dataset(settings: TableSettings, source: Any = None) -> Dataset:
     InputError
         If the table cannot be read, or cannot be audited with these settings.
     """
-    if source is not None:
-        return build_dataset(source, settings)
-    dataset = _Builder(read_table(settings), settings, trusted=False).build()
+    dataset = _build(read_table(settings) if source is None else frame_table(source, settings), settings)
     pa.default_memory_pool().release_unused()
+    if stop:
+        refuse_stops(dataset.findings)
     return dataset
 
 
@@ -78,7 +88,9 @@ def build_dataset(frame: Any, settings: TableSettings, *, trusted: bool = False)
     -------
     The dataset.
     """
-    return _Builder(frame_table(frame, settings), settings, trusted).build()
+    if trusted:
+        return _Builder(frame_table(frame, settings), settings, trusted=True).build()
+    return load_dataset(settings, frame)
 
 
 def frame_table(frame: Any, settings: TableSettings) -> Table:
@@ -94,56 +106,123 @@ def frame_table(frame: Any, settings: TableSettings) -> Table:
     return table
 
 
-class _Builder:
-    """The steps from one table to its Dataset. `rows` are the n rows in use, or None for all."""
+def _build(table: Table, settings: TableSettings) -> Dataset:
+    """The dataset of a user's table, with its findings."""
+    if "long_table" not in settings.accept:
+        refuse_long(table, settings)
+    table, forms = merge_forms(table, settings)
+    as_it_is = {*map(name_key, settings.drop + settings.keep + settings.categorical + settings.text_columns)}
+    if pressures := [name for name in find_pressures(table) if name_key(name) not in as_it_is]:
+        table = split_pressures(table, pressures)
+        message = f"Cells such as 120/80 are split into two amounts: {listing(pressures)}."
+        table.findings.append(Finding("pressures_split", "info", message))
+    builder = _Builder(table, settings)
+    if (copies := builder.copies()) is not None:
+        problem = f"{count(len(copies), 'row')} of {builder.n:,} repeat another row exactly."
+        action = "They are dropped, because they would give held-out rows away."
+        table.findings.append(reading("duplicate_rows", problem, action, settings.accept))
+        if "duplicate_rows" not in settings.accept:
+            builder = _Builder(table, settings, copies=copies)
+    return builder.build(forms, tuple(pressures))
 
-    def __init__(self, table: Table, settings: TableSettings, trusted: bool) -> None:
-        self.forms, self.pressures = None, []
-        if not trusted:
-            table, self.forms = merge_forms(table, settings)
-            as_it_is = {
-                *map(name_key, settings.drop + settings.keep + settings.categorical + settings.text_columns)
-            }
-            self.pressures = [name for name in find_pressures(table) if name_key(name) not in as_it_is]
-        if self.pressures:
-            table = split_pressures(table, self.pressures)
-            message = f"Cells such as 120/80 are split into two amounts: {listing(self.pressures)}."
-            table.findings.append(Finding("pressures_split", "info", message))
+
+class _Builder:
+    """The steps from one table to its Dataset. `rows` are the n rows in use, or None for all.
+
+    `copies` are rows of the table that are not to be used.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        settings: TableSettings,
+        *,
+        trusted: bool = False,
+        copies: np.ndarray | None = None,
+    ) -> None:
         self.table, self.settings, self.trusted = table, settings, trusted
         self.roles = Roles(table, settings)
         self.profile = Profile(self.roles)
         self.findings: list[Finding] = []
-        self.dates: dict[str, Cells] = {}  # left out, and a clue to the order of the rows
         # A row is used only if it has all of these.
         self.required = {
-            index: self._read(index) for columns in self.roles.required.values() for index in columns
+            index: self.roles.read_as(index, trusted)
+            for columns in self.roles.required.values()
+            for index in columns
         }
-        self.rows = self._usable_rows()
+        self.rows = self._usable_rows(copies)
         self.n = table.rows if self.rows is None else len(self.rows)
+        self.in_use = {index: column.take(self.rows) for index, column in self.required.items()}
+        self.outcome = read_outcome(self.roles, self.in_use, settings, trusted=trusted)
+        self.context_encoders, self.z, self.contexts = self._contexts()
+        self.groups = self._groups()
+        self.features = Features(self.roles, self.profile, settings, self.rows, trusted)
+        if self._seems_independent:
+            self._group_subjects()
 
-    def build(self) -> Dataset:
-        """Encode the target, the contexts, the groups and the features, and check the whole."""
-        name, cells = self.table.names[self.roles.target], self.required[self.roles.target]
-        in_use = {index: column.take(self.rows) for index, column in self.required.items()}
-        outcome = read_outcome(self.roles, in_use, self.settings, trusted=self.trusted)
-        context_encoders, z, contexts = self._contexts()
-        groups, ordering = self._groups(), None
+    def copies(self) -> np.ndarray | None:
+        """The table's rows that repeat an earlier one in all that is used, if there are any to speak of."""
+        if not self._seems_independent:
+            return None
+        design = [
+            cells.values if isinstance(cells, Numbers) else cells.codes for cells in self.in_use.values()
+        ]
+        if (first := first_alike([*design, *self.features.columns])) is None:
+            return None
+        copies = np.flatnonzero(first != np.arange(self.n))
+        return copies if self.rows is None else self.rows[copies]
+
+    def build(self, forms: Forms | None = None, pressures: tuple[str, ...] = ()) -> Dataset:
+        """Put the dataset together and check the whole. The arguments say what was done to the raw columns."""
+        if self._seems_independent and self.roles.time is None:
+            self._group_replicates()
+        clues = Clues(self.features.labels, self.features.raw_counts, self._possible_entries())
+        # The raw columns are twice the size of x, so they go before x is laid out.
+        self.table.columns.clear()
+        pa.default_memory_pool().release_unused()
+        x = self.features.lay_out()
+        dataset = self._dataset(x, forms, pressures)
+        if self._seems_independent and self.roles.time is None:
+            self._order_in_time(dataset)
+            dataset = dataset if self.roles.time is None else self._dataset(x, forms, pressures)
+        self.profile.add_target(self.required[self.roles.target], bool(dataset.classes))
+        self.profile.add_design(self.required, dataset.schema.covariate_encoders)
+        dataset = replace(dataset, profile=self.profile.as_dict(), pooled=self.profile.pooled)
+        if self.trusted:
+            return dataset
+        findings = [*check(dataset, clues), *self.table.findings, *self.profile.findings()]
+        findings += [*map(_certain_event, self.outcome[0].findings), *self.findings]
+        return replace(dataset, findings=settled(findings, self.settings.accept))
+
+    def _dataset(self, x: np.ndarray, forms: Forms | None, pressures: tuple[str, ...]) -> Dataset:
+        """The dataset with the features x (n, p), as yet without its profile and findings."""
+        name, z, encoders = self.table.names[self.roles.target], self.z, self.features.encoders
+        groups, ordering = self.groups, None
         if self.roles.time is not None:
             time = self.table.names[self.roles.time]
-            ordering, groups = order_rows(time, read_steps(time, in_use[self.roles.time]), groups)
+            steps = read_steps(time, self.in_use[self.roles.time])
+            ordering, groups = order_rows(time, steps, None if self._is_ungrouped else groups)
         target, design, covariates, w = complete_study(
-            self.roles, in_use, outcome, (context_encoders, z), groups
+            self.roles, self.in_use, self.outcome, (self.context_encoders, z), groups
         )
-        self.profile.add_target(cells, bool(target.classes))
-        self.profile.add_design(self.required, covariates)
-        encoders, x = self._features()
         schema = Schema(
-            name, target.task, target.classes, encoders, context_encoders, self.roles.shared.decimal
+            name,
+            target.task,
+            target.classes,
+            tuple(encoders),
+            self.context_encoders,
+            self.roles.shared.decimal,
+            lab_values=True,
+            pressures=pressures,
+            forms=forms,
+            covariate_encoders=covariates,
+            design=design,
+            outcome_labels=tuple(self.table.labels.get(design.event or name, {}).items()),
+            normalization=self.features.normalization,
+            count_encoders=self.features.count_encoders,
         )
-        schema = replace(schema, lab_values=True, pressures=tuple(self.pressures), forms=self.forms)
-        schema = replace(schema, covariate_encoders=covariates, design=design)
         schema = with_references(schema, self.settings.references)
-        dataset = Dataset(
+        return Dataset(
             x=x,
             feature_of=np.repeat(np.arange(len(encoders), dtype=np.int32), [e.width for e in encoders]),
             features=schema.features,
@@ -153,29 +232,17 @@ class _Builder:
             task=target.task,
             classes=target.classes,
             groups=groups,
-            contexts=contexts,
+            contexts=self.contexts,
             schema=schema,
             digest=digest(schema, x, z, target.y, groups, w, ordering),
             w=w,
             ordering=ordering,
-            profile=self.profile.as_dict(),
-            pooled=self.profile.pooled,
         )
-        if self.trusted:
-            return dataset
-        findings = [*check(dataset, self.dates), *self.table.findings, *self.profile.findings()]
-        findings += [*target.findings, *self.findings]
-        findings.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
-        return replace(dataset, findings=tuple(findings))
 
-    def _read(self, index: int) -> Cells:
-        """Every row of one column. To an estimator, a blank is always missing."""
-        cells = self.roles.read(index)
-        return cells if self.trusted else self.roles.read_ticks(index, cells)
-
-    def _usable_rows(self) -> np.ndarray | None:
+    def _usable_rows(self, copies: np.ndarray | None) -> np.ndarray | None:
         """The rows that have a target, a context and the covariates, or None if all have."""
         usable = np.flatnonzero(~np.logical_or.reduce([cells.absent for cells in self.required.values()]))
+        usable = usable if copies is None else np.setdiff1d(usable, copies)
         fewest = 2 if self.trusted else MIN_ROWS
         if len(usable) < fewest:
             gaps = []
@@ -183,6 +250,7 @@ class _Builder:
                 if absent := int(cells.absent.sum()):
                     gaps.append(f"{quote(self.table.names[index])} is missing in {count(absent, 'row')}")
             fix = f"{' and '.join(gaps)}. Check those columns and --missing." if gaps else "Add more rows."
+            fix += "" if copies is None else f" Exact copies of other rows ({len(copies):,}) do not count."
             problem = f"{len(usable)} can be used, and an audit needs at least {fewest}"
             raise InputError(f"There are too few rows in {self.table.label}: {problem}. {fix}")
         dropped = np.zeros(self.table.rows, bool)
@@ -228,7 +296,7 @@ class _Builder:
     def _check_context(self, index: int, cells: Levels) -> None:
         """Refuse dates and IDs as a context."""
         name, levels = self.table.names[index], len(cells.keys)
-        self._check_levels(name, cells)
+        check_levels(name, cells, self.settings)
         if levels <= MOST_CONTEXTS or self.trusted or index in self.roles.keep:
             return
         dated = guess_role(name, cells) == "date"
@@ -243,23 +311,10 @@ class _Builder:
                 f"such as {quote(cells.names[0])}. {fix}, and use that as --context."
             )
 
-    def _check_levels(self, name: str, cells: Levels) -> None:
-        """Refuse a column with more levels than the limit."""
-        if len(cells.keys) > self.settings.max_levels:
-            raise InputError(
-                f"Column {quote(name)} has {len(cells.keys):,} levels, more than the limit of "
-                f"{self.settings.max_levels:,}. Merge its levels, leave it out with --drop, or raise --max-levels."
-            )
-
     def _groups(self) -> np.ndarray | None:
-        """(n,) each row's group. Without a group column, the IDs are searched for repeated subjects."""
+        """(n,) each row's group, if there is a group column."""
         table, roles = self.table, self.roles
         if roles.group is None:
-            for index in range(0 if self.trusted else len(table.names)):
-                if index == roles.id or (index in roles.drop and names_subject(table.names[index])):
-                    self.profile.check_subjects(
-                        index, read_labels(table.columns[index], Rules(case_sensitive=True))
-                    )
             return None
         name, column = table.names[roles.group], table.columns[roles.group]
         column = column if self.rows is None else column.take(self.rows)
@@ -267,46 +322,62 @@ class _Builder:
         self.findings += findings
         return groups
 
-    def _features(self) -> tuple[tuple[Encoder, ...], np.ndarray]:
-        """The features' encoders, and x (n, p)."""
-        roles = self.roles
-        min_rows = 1 if self.trusted else self.settings.min_level_rows
-        taken = {*self.required, roles.group, roles.id, *roles.drop}
-        encoders, blocks, width = [], [], 0
-        for index, name in enumerate(self.table.names):
-            if index in taken or (cells := self._feature_cells(index)) is None:
-                continue
-            if isinstance(cells, Levels):
-                self._check_levels(name, cells)
-                cells = cells if cells.keys else Numbers(np.full(self.n, np.nan))
-            encoder = feature_encoder(name, cells, min_rows, roles.rules(index).missing)
-            width += encoder.width
-            if self.n * width > self.settings.max_cells:
-                check_size(f"With a column for each level, {self.table.label}", self.n, width, self.settings)
-            encoders.append(encoder)
-            blocks.append(encoder.encode(cells))
-            self.profile.add_feature(index, cells, encoder)
-        if not encoders:
-            raise InputError(f"No feature is left in {self.table.label}. {self.profile.why_no_features()}")
-        # The raw columns are twice the size of x, so they go before x is laid out.
-        self.table.columns.clear()
-        pa.default_memory_pool().release_unused()
-        return tuple(encoders), side_by_side(blocks, self.n)
+    @property
+    def _is_ungrouped(self) -> bool:
+        return self.groups is None or self.groups.max() + 1 == self.n
 
-    def _feature_cells(self, index: int) -> Cells | None:
-        """The rows in use of one column, or None if it is no feature."""
-        name, every_row = self.table.names[index], self._read(index)
-        cells = every_row.take(self.rows)
-        if self.trusted:
-            return cells
-        reason = emptiness(cells)
-        if not reason and index not in self.roles.keep:
-            unnamed = name in self.table.unnamed and self.table.has_header
-            reason = guess_role(name, every_row, unnamed=unnamed, first=index == 0)
-            if not reason and isinstance(cells, Numbers) and cells.whole and names_id(name):
-                return cells.as_levels()
-        if reason == "date":
-            self.dates[name] = cells
-        if reason:
-            self.profile.add_left_out(index, cells, reason)
-        return None if reason else cells
+    @property
+    def _seems_independent(self) -> bool:
+        """Whether rows that depend on each other are still to be looked for."""
+        return self._is_ungrouped and not self.trusted
+
+    def _group_subjects(self) -> None:
+        """Take an ID with repeats as the group, even one that was dropped."""
+        table, roles, ids = self.table, self.roles, dict(self.features.ids)
+        for index, name in enumerate(table.names):
+            if index == roles.id or (index in roles.drop and names_subject(name)):
+                ids[name] = read_labels(table.columns[index], Rules(case_sensitive=True)).take(self.rows)
+        target, row_id = self.outcome[0], None if roles.id is None else table.names[roles.id]
+        if found := repeating_ids(ids, plain_response(target.y, bool(target.classes)), row_id):
+            self.findings.append(subjects_finding(found, self.settings.accept))
+        if len(found) == 1 and "repeated_subjects" not in self.settings.accept:
+            roles.group = table.find(found[0].name)
+            self.profile.add_taken(roles.group, "group")
+            self.groups = self._groups()
+
+    def _group_replicates(self) -> None:
+        """Keep rows with the same features together."""
+        if (first := first_alike(self.features.columns)) is None:
+            return
+        groups = np.unique(first, return_inverse=True)[1].astype(np.int64)
+        if groups.max() + 1 < FEWEST_GROUPS:
+            return
+        repeats = count(self.n - int(groups.max()) - 1, "row")
+        problem = f"{repeats} of {self.n:,} repeat the features of another row exactly."
+        action = "They are kept together, as one subject's rows are."
+        self.findings.append(reading("duplicate_rows", problem, action, self.settings.accept))
+        if "duplicate_rows" not in self.settings.accept:
+            self.groups = groups
+
+    def _order_in_time(self, dataset: Dataset) -> None:
+        """Take a date as the time, if the rows depend on each other along it."""
+        if dependence := serial_dependence(dataset, self.features.dates):
+            self.findings.append(dependence.finding(self.settings.accept))
+            if dependence.certain and dependence.column and "serial_dependence" not in self.settings.accept:
+                self.roles.time = self.table.find(dependence.column)
+                self.in_use[self.roles.time] = self.features.dates[dependence.column]
+                self.profile.add_taken(self.roles.time, "time")
+
+    def _possible_entries(self) -> dict[str, Cells]:
+        """A survival table's covariates and dropped columns, as far as they can be read."""
+        found = {self.table.names[index]: self.in_use[index] for index in self.roles.adjust}
+        for index in self.roles.drop if self.roles.event is not None else ():
+            with suppress(InputError):
+                found[self.table.names[index]] = self.roles.read(index).take(self.rows)
+        return found
+
+
+def _certain_event(finding: Finding) -> Finding:
+    """An event that may be the wrong way round would invert every hazard ratio, so a doubt about it stops."""
+    in_doubt = finding.code == "event_coding" and finding.severity == "warning"
+    return replace(finding, severity="error") if in_doubt else finding

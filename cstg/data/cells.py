@@ -49,6 +49,7 @@ class Numbers:
     """float64 `values`, NaN where missing. `strays` are the words that stood among them.
 
     `at_limit` and `flagged` count the rows of cells such as ">90" and "11.9 L". `limits` is as in Rules.
+    `labels` are a file's value labels by code, which show if the numbers are taken as levels.
     """
 
     values: np.ndarray
@@ -58,6 +59,7 @@ class Numbers:
     decimal_comma: bool = False
     at_limit: dict[str, int] = field(default_factory=dict)
     flagged: dict[str, int] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
     limits: tuple[float, ...] = ()
 
     @cached_property
@@ -76,6 +78,9 @@ class Numbers:
         """These rows, or all for None."""
         return self if rows is None else replace(self, values=self.values[rows])
 
+    def labelled(self, labels: Mapping[str, str]) -> "Numbers":
+        return replace(self, labels=labels) if labels else self
+
     def as_levels(self) -> "Levels":
         """A level for each distinct number."""
         distinct, inverse = np.unique(self.present, return_inverse=True)
@@ -83,12 +88,15 @@ class Numbers:
         position = {text: index for index, text in enumerate(dict.fromkeys(texts))}
         codes = np.full(len(self.values), -1, np.int32)
         codes[~self.absent] = np.array([position[text] for text in texts], np.int32)[inverse]
-        return Levels(codes, list(position), list(position), numbered=True)
+        return Levels(codes, list(position), list(position), numbered=True).labelled(self.labels)
 
 
 @dataclass
 class Levels:
-    """`codes` index `names`, as shown, and the sorted `keys`, as compared; -1 is missing."""
+    """`codes` index `names`, as shown, and the sorted `keys`, as compared; -1 is missing.
+
+    With a file's value `labels`, the keys are its codes and the names are their labels.
+    """
 
     codes: np.ndarray
     names: list[str]
@@ -98,6 +106,7 @@ class Levels:
     ticks: bool = False
     case_sensitive: bool = False
     merged: list[list[str]] = field(default_factory=list)
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def absent(self) -> np.ndarray:
@@ -121,6 +130,13 @@ class Levels:
         recode[used] = np.arange(len(used))
         names, keys = [self.names[i] for i in used], [self.keys[i] for i in used]
         return replace(self, codes=recode[codes], names=names, keys=keys)
+
+    def labelled(self, labels: Mapping[str, str]) -> "Levels":
+        """The same levels in the same order, each named by its label if it has one."""
+        if not labels:
+            return self
+        names = [labels.get(numerals.value_key(name), name) for name in self.names]
+        return replace(self, names=names, labels=labels)
 
     def as_levels(self) -> "Levels":
         return self

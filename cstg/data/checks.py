@@ -3,14 +3,19 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from cstg.data import misleading
+from cstg.data.association import unexplained
 from cstg.data.cells import Cells
 from cstg.data.dataset import Dataset
-from cstg.data.leaks import leak_findings, unexplained
+from cstg.data.depth import sequencing_depth
+from cstg.data.follow_up import late_entry, survival_pair
+from cstg.data.leaks import leak_findings
+from cstg.data.oversampling import interpolated_rows
 from cstg.data.points import sample_rows
+from cstg.data.subjects import hidden_subjects
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, first_few, listing, quote
 
@@ -20,15 +25,23 @@ _FEW_IN_CONTEXT = 20
 _FEW_GROUPS = 10
 
 
-def check(dataset: Dataset, dates: Mapping[str, Cells]) -> Iterator[Finding]:
-    """Look for leaks, duplicates, hidden subjects and too few rows.
+class Clues(NamedTuple):
+    """What the checks need of a table beyond its encoded form."""
+
+    labels: Mapping[str, Cells]  # features that may name subjects
+    raw_counts: list[str]  # features that may be counts of reads, and are not normalised
+    no_features: Mapping[str, Cells]  # other columns that may hold a time of entry
+
+
+def check(dataset: Dataset, clues: Clues) -> Iterator[Finding]:
+    """Look for leaks, designs that would mislead, and too few rows.
 
     Parameters
     ----------
     dataset
         The encoded table.
-    dates
-        Its date columns that were left out.
+    clues
+        What else is known of its columns.
 
     Yields
     ------
@@ -39,12 +52,12 @@ def check(dataset: Dataset, dates: Mapping[str, Cells]) -> Iterator[Finding]:
         yield from leak_findings(one)
     yield from _context_decides(plain[0])
     yield from _duplicate_columns(dataset)
-    yield from misleading.survival_pair(dataset)
-    yield from misleading.interpolated_rows(dataset)
-    if dataset.groups is None:
-        yield from misleading.serial_dependence(dataset, dates)
-        yield from _duplicate_rows(dataset)
-        yield from _hidden_subjects(dataset)
+    yield from survival_pair(dataset)
+    yield from late_entry(dataset, clues.no_features)
+    yield from sequencing_depth(dataset, clues.raw_counts)
+    yield from (made_up := list(interpolated_rows(dataset)))
+    if not made_up and (dataset.groups is None or dataset.groups.max() + 1 > len(dataset.y) / 1.5):
+        yield from hidden_subjects(dataset, clues.labels)
     yield from _too_few(dataset)
 
 
@@ -52,7 +65,9 @@ def _plain_targets(dataset: Dataset) -> list[Dataset]:
     """The dataset with each of its target's columns alone: a count or a time as an amount, an event as a class."""
     if dataset.y.ndim == 1:
         return [dataset]
-    plain = [replace(dataset, y=dataset.y[:, 0], task="regression")]
+    # With an entry, anything that ages with a subject follows the time. Only the time at risk can be given away.
+    amount = dataset.y[:, 0] - (dataset.y[:, 3] if dataset.schema.design.entry else 0)
+    plain = [replace(dataset, y=amount, task="regression")]
     if event := dataset.schema.design.event:
         y, schema = dataset.y[:, 1].astype(int), replace(dataset.schema, target=event)
         plain.append(replace(dataset, y=y, task="binary", classes=("censored", "event"), schema=schema))
@@ -97,58 +112,13 @@ def _duplicate_columns(dataset: Dataset) -> Iterator[Finding]:
     for feature in candidates:
         hashes = frozenset(hash(x[:, column].tobytes()) for column in range(*starts[feature : feature + 2]))
         same.setdefault(hashes, []).append(dataset.features[feature])
-    if sets := [first_few(names, 6, quote, " = ") for names in same.values() if len(names) > 1]:
+    if copies := [names for names in same.values() if len(names) > 1]:
+        sets = [first_few(names, 6, quote, " = ") for names in copies]
         message = (
             f"Some columns are identical: {first_few(sets, 10, between='; ')}. A selector takes any one of a "
             "set, which lowers stability. Keep one of each, and --drop the duplicates."
         )
-        yield Finding("duplicate_columns", "warning", message)
-
-
-def _duplicate_rows(dataset: Dataset) -> Iterator[Finding]:
-    """Rows that agree in every value, where there are too many possible rows for that to be chance."""
-    n = len(dataset.y)
-    starts = dataset.starts[:-1]
-    sample = np.nan_to_num(dataset.x[sample_rows(n, 1000)][:, starts[:: len(starts) // 200 + 1]], nan=np.inf)
-    # The chance that two rows agree, in each column.
-    agreement = [np.square(np.unique_counts(column).counts / len(column)).sum() for column in sample.T]
-    # Half of the independent columns' information is trusted, as real columns are correlated.
-    if np.log(agreement).sum() / 2 > np.log(0.01 / n):
-        return
-    mixer = np.random.default_rng(0).integers(1, 2**62, dataset.x.shape[1], dtype=np.uint64) | np.uint64(1)
-    hashes = np.einsum("ij,j->i", dataset.x.view(np.uint32), mixer, dtype=np.uint64)
-    repeats = int(np.count_nonzero(np.diff(np.sort(hashes)) == 0))
-    if repeats >= max(2, 0.02 * n):
-        message = (
-            f"{count(repeats, 'row')} of {n:,} repeat the features of another row exactly. Such duplicates "
-            "make stability and the held-out score look better than they are. Remove them, or give --group."
-        )
-        yield Finding("duplicate_rows", "warning", message)
-
-
-def _hidden_subjects(dataset: Dataset) -> Iterator[Finding]:
-    """A feature with many levels, within each of which the measurements hardly vary, names a subject."""
-    placed = list(zip(dataset.starts[:-1], dataset.schema.feature_encoders, strict=True))
-    numeric = [start for start, encoder in placed if encoder.kind == "numeric"][:30]
-    many = [(start, encoder) for start, encoder in placed if encoder.width >= 20][:10]
-    if len(numeric) < 2 or not many:
-        return
-    x = dataset.x[sample_rows(len(dataset.x), 5000)]
-    for start, encoder in many:
-        block = x[:, start : start + len(encoder.levels)]
-        known = block.sum(axis=1) == 1
-        codes, rows = block[known].argmax(axis=1), np.count_nonzero(known)
-        if rows < 1.5 * encoder.width:
-            continue
-        by_chance = 1 - encoder.width / rows
-        left = [unexplained(codes, column, False) for column in x[known][:, numeric].T.astype(np.float64)]
-        if np.median(left) < by_chance / 2:
-            message = (
-                f"Rows with the same {quote(encoder.name)} are much alike, so it may name a subject with "
-                "repeated rows. If so, give it as --group, or stability and the held-out score will look "
-                "better than they are."
-            )
-            yield Finding("repeated_subjects", "warning", message)
+        yield Finding("duplicate_columns", "warning", message, tuple(itertools.chain(*copies)))
 
 
 def _too_few(dataset: Dataset) -> Iterator[Finding]:

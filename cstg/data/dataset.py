@@ -24,14 +24,15 @@ class Dataset:
     Attributes
     ----------
     x
-        (n, p) float32, unscaled, NaN where missing. A categorical feature is adjacent 0/1 columns.
+        (n, p) float32, unscaled, NaN where missing: nothing is filled in. A category is adjacent 0/1 columns.
     feature_of
         (p,) int32, each column's index into `features`.
     z
         (n, q) float32, finite and of about unit scale.
     y
         (n,) float64 for regression, else int64 codes into `classes`; 1 is a binary task's positive class.
-        For a count it is (n, 2) with the exposure, and for survival (n, 3): time, event and stratum.
+        For a count it is (n, 2) with the exposure, and for survival (n, 3): time, event and stratum. With
+        `entry` that is a fourth column, and a row is at risk for entry < t <= time.
     w
         (n, r) float32, the covariates as z has the contexts.
     groups
@@ -86,8 +87,10 @@ class Dataset:
             "adjust": list(self.schema.adjust),
             "exposure": design.exposure,
             "event": design.event,
+            "entry": design.entry,
             "events": None if design.event is None else int(self.y[:, 1].sum()),
             "event_values": list(design.event_values) or None,
+            "normalize": self.schema.normalization and self.schema.normalization.method,
             "digest": self.digest,
             "classes": list(self.classes),
             "class_rows": np.bincount(self.y, minlength=len(self.classes)).tolist() if self.classes else [],

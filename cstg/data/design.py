@@ -1,4 +1,4 @@
-"""What a study has besides its target, features and contexts: events, exposure, covariates and strata."""
+"""What a study has besides its target, features and contexts: events, entry, exposure, covariates and strata."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -58,6 +58,8 @@ class Design:
     ----------
     event, event_values
         The column that says whether a survival time ended in the event, and its values that mean it did.
+    entry
+        The column of the times after which rows are at risk. Without one, all are from the start.
     exposure
         The column per unit of which a count is made.
     covariates
@@ -70,6 +72,7 @@ class Design:
 
     event: str | None = None
     event_values: tuple[str, ...] = ()
+    entry: str | None = None
     exposure: str | None = None
     covariates: tuple[Covariate, ...] = ()
     products: tuple[tuple[int, ...], ...] = ()
@@ -110,6 +113,7 @@ class Design:
         return cls(
             event=stored["event"],
             event_values=tuple(stored["event_values"]),
+            entry=stored.get("entry"),
             exposure=stored["exposure"],
             covariates=tuple(covariates),
             products=tuple(map(tuple, stored["products"])),

@@ -94,7 +94,9 @@ def _categorical(name: str, cells: Levels, missing: tuple[str, ...]) -> Encoder:
     return Encoder(
         name,
         "categorical",
-        numbered=cells.numbered,
+        numbered=cells.numbered and not cells.labels,
+        codes=tuple(cells.labels),
+        labels=tuple(cells.labels.values()),
         case_sensitive=cells.case_sensitive,
         missing=missing,
         ticks=cells.ticks,

@@ -12,7 +12,7 @@ from cstg.io.text import ALWAYS_MISSING, label_key
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, quote
 
-_FEWEST_GROUPS = 4
+FEWEST_GROUPS = 4
 _CUTS = (re.compile(r"(.+)[_./ -](.+)"), re.compile(r"(.+?)[_./ -](.+)"))
 
 
@@ -72,7 +72,7 @@ def read_groups(
         groups = np.unique(groups, return_inverse=True)[1].astype(np.int64)
         message = f"{quote(name)} is missing in {count(int(blank.sum()), 'row')}. Each is a group of its own."
         findings.append(Finding("group_missing", "warning", message))
-    if groups.max() + 1 < (2 if trusted else _FEWEST_GROUPS):
+    if groups.max() + 1 < (2 if trusted else FEWEST_GROUPS):
         raise InputError(
             f"The group column {quote(name)} has only {count(int(groups.max()) + 1, 'group')}, too few to "
             "resample. --group is for subjects with repeated rows. To compare kinds of row, use --context."

@@ -1,15 +1,16 @@
 """Features that give the target away, alone or in a simple sum or product.
 
-A leak is an error, which rules out a pass, only if it is exact and looks like bookkeeping: a copy, a recoding
-or a total of counts. Anything else may be a noise-free simulation or a very good feature, and is a warning.
+A leak is an error only if it is exact and looks like bookkeeping: a copy, a recoding or a total of counts.
+Anything else may be a very good feature, and is a warning. Neither stops an audit, because a simulation without
+noise looks just the same.
 """
 
 import math
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
+from cstg.data.association import forward_selection, unexplained, unit_columns
 from cstg.data.dataset import Dataset
 from cstg.data.points import sample_rows
 from cstg.data.spelling import words
@@ -20,9 +21,9 @@ _SAMPLE_CELLS = 2_000_000
 _MOST_TERMS = 5
 _EXACT = 1e-9
 _NEAR = 5e-3
+_NEAR_CLASSES = 0.05  # of a blind guess's errors
 _NEAR_SUM = 2e-4
-_SIMULATED_NAME = re.compile(r"([a-z]|feat|feature|var|col|column|signal|input)?[ _.]?\d*", re.IGNORECASE)
-_ADVICE = "If that is not known before the outcome, leave it out with --drop."
+_ADVICE = "If that is not known before the outcome, leave it out with --drop, and else give --accept {}."
 
 
 def leak_findings(dataset: Dataset) -> Iterator[Finding]:
@@ -44,11 +45,14 @@ def leak_findings(dataset: Dataset) -> Iterator[Finding]:
         return
     alone = _alone(dataset, x, y)
     for exact in (True, False):
-        if names := [dataset.features[f] for f, copy in alone.items() if copy == exact]:
+        if found := [feature for feature, copy in alone.items() if copy == exact]:
+            names = [dataset.features[feature] for feature in found]
             how = "a copy or a recoding of" if exact else "enough to all but determine"
             message = f"{listing(names)} {'is' if len(names) == 1 else 'are each'} {how} the target"
             yield _leak(f"{message} {quote(dataset.schema.target)}.", names, exact)
-    if not dataset.classes:
+    if dataset.classes:
+        yield from _blanks(dataset, x, y)
+    else:
         numeric = np.array([encoder.kind == "numeric" for encoder in dataset.schema.feature_encoders])
         usable = np.flatnonzero(numeric[dataset.feature_of] & ~np.isin(dataset.feature_of, list(alone)))
         names = [dataset.columns[column] for column in usable]
@@ -57,22 +61,26 @@ def leak_findings(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _leak(message: str, names: list[str], exact: bool) -> Finding:
-    """An error if the leak is exact and the names are not those of a simulation, and else a warning."""
-    certain = exact and not all(_SIMULATED_NAME.fullmatch(name) for name in names)
-    return Finding("target_leak", "error" if certain else "warning", f"{message} {_ADVICE}")
+    """The finding about the features `names`."""
+    message = f"{message} {_ADVICE.format('target_leak')}"
+    return Finding("target_leak", "error" if exact else "warning", message, tuple(names))
 
 
-def _normalised(x: np.ndarray) -> np.ndarray:
-    """Columns centred and of length one, with zero where a value is missing."""
-    present = np.isfinite(x)
-    x = np.where(present, x, 0)
-    x = x / np.maximum(np.abs(x).max(axis=0), 1e-300)
-    x = np.where(present, x - x.sum(axis=0) / np.maximum(present.sum(axis=0), 1), 0)
-    return x / np.maximum(np.linalg.norm(x, axis=0), 1e-300)
+def _blanks(dataset: Dataset, x: np.ndarray, y: np.ndarray) -> Iterator[Finding]:
+    """Features that are recorded for one class alone, as a cause of death is."""
+    blank = np.isnan(x[:, dataset.starts[:-1]]).astype(int)
+    names = [
+        dataset.features[feature]
+        for feature in np.flatnonzero(blank.any(axis=0))
+        if unexplained(blank[:, feature], y, True) < _NEAR_CLASSES
+    ]
+    if names and not _could_be_chance(y, x.shape[1]):
+        target = quote(dataset.schema.target)
+        yield _leak(f"The blanks in {listing(names)} all but determine the target {target}.", names, False)
 
 
 def _alone(dataset: Dataset, x: np.ndarray, y: np.ndarray) -> dict[int, bool]:
-    """The features that determine the target on their own, and whether each is an exact copy or recoding."""
+    """The features that determine the target on their own, each with whether it is an exact copy or recoding."""
     classes = bool(dataset.classes)
     starts = dataset.starts
     found = {}
@@ -93,12 +101,14 @@ def _alone(dataset: Dataset, x: np.ndarray, y: np.ndarray) -> dict[int, bool]:
             exact = exact and len(levels) <= 2 * len(dataset.classes)
             left = min(left, _unexplained_by_cuts(codes, known))
         elif encoder.kind == "numeric":
-            linear = 1 - float(_normalised(values) @ _normalised(known)) ** 2
+            linear = 1 - float(unit_columns(values) @ unit_columns(known)) ** 2
             ranked = (
-                1 - float(_normalised(codes) @ _normalised(np.unique(known, return_inverse=True)[1])) ** 2
+                1 - float(unit_columns(codes) @ unit_columns(np.unique(known, return_inverse=True)[1])) ** 2
             )
             exact, left = linear < _EXACT and ranked < _NEAR, min(left, ranked, linear if ranked < 0.1 else 1)
-        if left < (0.05 if classes else _NEAR) and not (classes and _could_be_chance(known, x.shape[1])):
+        if left < (_NEAR_CLASSES if classes else _NEAR) and not (
+            classes and _could_be_chance(known, x.shape[1])
+        ):
             found[feature] = bool(exact)
     return found
 
@@ -116,17 +126,6 @@ def _suspects(x: np.ndarray, y: np.ndarray, classes: bool) -> np.ndarray:
     by_chance = jumps(np.random.default_rng(0).permutation(level)).mean()
     # Ties leave rows in their own order, so a table sorted by the target passes, and is settled later.
     return np.asarray((jumps(level[order]) * present).sum(axis=0) <= 0.35 * by_chance * present.sum(axis=0))
-
-
-def unexplained(codes: np.ndarray, y: np.ndarray, classes: bool) -> float:
-    """The share of the target's variance, or of a blind guess's errors, that `codes` leave."""
-    if classes:
-        counts = np.bincount(codes * (y.max() + 1) + y, minlength=(codes.max() + 1) * (y.max() + 1))
-        table = counts.reshape(codes.max() + 1, -1)
-        return float((len(y) - table.max(axis=1).sum()) / max(len(y) - table.sum(axis=0).max(), 1))
-    y = _normalised(y)
-    means = np.bincount(codes, y) / np.maximum(np.bincount(codes), 1)
-    return float(np.square(y - means[codes]).sum())
 
 
 def _unexplained_by_cuts(ranks: np.ndarray, y: np.ndarray) -> float:
@@ -166,9 +165,8 @@ def _combined(target: str, names: list[str], x: np.ndarray, y: np.ndarray) -> It
             logs = np.where(x > 0, np.log(x), np.nan)
         if found := _short_sum(logs, np.log(y)):
             chosen = [names[term] for term in found[0]]
-            yield _leak(
-                f"The target {quote(target)} is a product or ratio of {listing(chosen)}.", chosen, False
-            )
+            message = f"The target {quote(target)} is a product or ratio of {listing(chosen)}."
+            yield _leak(message, chosen, False)
 
 
 def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, float] | None:
@@ -177,8 +175,8 @@ def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, flo
     most = min(_MOST_TERMS, len(usable), len(y) // 10)
     if most < 2:
         return None
-    unit, goal = _normalised(x[:, usable]), _normalised(y)
-    candidates = [_forward_selection(unit, goal, most)]
+    unit, goal = unit_columns(x[:, usable]), unit_columns(y)
+    candidates = [forward_selection(unit, goal, most)]
     if len(usable) <= min(500, len(y) / 2):
         # A greedy search misses the difference of two nearly equal columns, which the full fit shows at once.
         weights = np.linalg.solve(unit.T @ unit + 1e-10 * np.eye(len(usable)), unit.T @ goal)
@@ -194,20 +192,6 @@ def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, flo
         if len(terms) > 1:
             return terms, *_fit(x[:, terms], y)
     return None
-
-
-def _forward_selection(unit: np.ndarray, goal: np.ndarray, steps: int) -> list[int]:
-    """Up to `steps` columns of `unit`, each the one that explains most of what is left of `goal`."""
-    chosen = []
-    for _ in range(steps):
-        lengths = np.einsum("ij,ij->j", unit, unit)
-        gains = np.where(lengths > 1e-10, np.square(goal @ unit) / np.maximum(lengths, 1e-10), -1)
-        if gains.max() < 0:
-            break
-        chosen.append(int(gains.argmax()))
-        direction = unit[:, chosen[-1]] / math.sqrt(lengths[chosen[-1]])
-        unit = unit - np.outer(direction, direction @ unit)
-    return chosen
 
 
 def _fit(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
@@ -235,10 +219,10 @@ def _proxies(target: str, names: list[str], x: np.ndarray, y: np.ndarray) -> Ite
         values, known = x[present, column], y[present]
         if len(values) < 50 or len(np.unique(values)) > len(values) / 2:
             continue
-        correlation = float(_normalised(values) @ _normalised(known))
+        correlation = float(unit_columns(values) @ unit_columns(known))
         if correlation > 0.5 and 0.5 * abs(known.mean()) < abs(values.mean()) < 2 * abs(known.mean()):
             message = (
                 f"{quote(name)} looks like a group average of the target {quote(target)}: it has the "
-                f"same scale, its values repeat, and their correlation is {correlation:.2f}. {_ADVICE}"
+                f"same scale, its values repeat, and their correlation is {correlation:.2f}. "
             )
-            yield Finding("target_proxy", "warning", message)
+            yield Finding("target_proxy", "warning", message + _ADVICE.format("target_proxy"), (name,))

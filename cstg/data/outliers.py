@@ -5,16 +5,59 @@ import re
 
 import numpy as np
 
-_USUAL_CODES = {-9, -99, -200, -888, -999, -9999, -99999, -999.9, -99.9, 99, 888, 999, 9999, 99999, 999999}
+_USUAL_CODES = (-9999, -999, -99, 99, 999, 9999, 99999)
 # Surveys code a refusal or "don't know" with digits such as 7, 9, 77, 98, 997 and 999.9.
 _HIGH_CODE = re.compile(r"[789]|([5-9])\1+|9+[5-8]|9+\.9+")
+_LOW_CODE = re.compile(rf"-(?:{_HIGH_CODE.pattern}|[1-9]00+)")
 _MOST_CODES = 5
+_IMPOSSIBLE_GAP = 1.4  # interquartile ranges between 0 and the next value, as for cholesterol or body mass
+
+
+def certain_codes(values: np.ndarray) -> list[float]:
+    """Find values that can only stand for a missing one, such as -99 and 999.
+
+    They are written as codes are, and recur further from the other values than half of their range, or below 0
+    where no other value is. A single one must be long, and three times that range away.
+
+    Parameters
+    ----------
+    values
+        (n,) a column's numbers, without NaN.
+
+    Returns
+    -------
+    The codes in rising order, if there are any.
+    """
+    if not len(values) or not (_is_long_code(values.min()) or _is_long_code(values.max())):
+        return []
+    distinct, counts = np.unique_counts(values)
+    bottom = len(list(itertools.takewhile(_is_long_code, distinct[:_MOST_CODES].clip(max=0))))
+    top = len(distinct) - len(list(itertools.takewhile(_is_long_code, distinct[::-1][:_MOST_CODES].clip(0))))
+    rest = distinct[bottom:top]
+    if len(rest) < 2 or _like_prices(rest):
+        return []
+    low, high = rest[0], rest[-1]
+    distance = np.maximum(low - distinct, distinct - high) / (high - low)
+    wrong_sign = (distinct < 0) & (low >= 0)
+    recurs = (counts >= 2) & ((distance > 0.5) | wrong_sign)
+    alone = ((distinct <= -99) | (distinct >= 999)) & ((distance > 3) | wrong_sign)
+    return list(distinct[recurs | alone].tolist())
+
+
+def _is_long_code(value: float) -> bool:
+    """Whether a number is written as codes are, and is more than a digit."""
+    return _LOW_CODE.fullmatch(f"{value:.7g}") is not None or (value > 9 and _is_high_code(value))
+
+
+def _like_prices(distinct: np.ndarray) -> bool:
+    """Whether most values end in a nine, so that one more which does is nothing special."""
+    return 2 * sum(f"{value:.7g}".endswith("9") for value in distinct[-20:]) > len(distinct[-20:])
 
 
 def missing_codes(values: np.ndarray) -> list[float]:
-    """Find values that may stand for a missing one.
+    """Find values that may stand for a missing one, the certain ones among them.
 
-    They lie at one end of the column, look like codes, and are too many or too far out to be its tail.
+    They look like codes, and are too many or too far out to be the column's tail, or pile up within its range.
 
     Parameters
     ----------
@@ -29,14 +72,15 @@ def missing_codes(values: np.ndarray) -> list[float]:
         return []
     low, high = float(values.min()), float(values.max())
     may_be_low, may_be_high = low <= 0 and low.is_integer(), _is_high_code(high)
-    codes = [code for code in _USUAL_CODES.intersection((low, high)) if _is_far(values, code)]
+    codes = certain_codes(values)
+    codes += [float(code) for code in _USUAL_CODES if low <= code <= high and _piles_up(values, code)]
     if may_be_low or may_be_high:
         distinct, counts = np.unique_counts(values)
         tops = itertools.takewhile(_is_high_code, distinct[::-1][:_MOST_CODES])
         apart = [
             size for size, _ in enumerate(tops, start=1) if _stand_apart(-distinct[::-1], counts[::-1], size)
         ]
-        codes += distinct[-max(apart) :].tolist() if apart else []
+        codes += distinct[-max(apart) :].tolist() if apart and not _like_prices(distinct[:-1]) else []
         below = distinct < min((code for code in codes if code > 0), default=np.inf)
         codes += _low_codes(distinct[below], counts[below]) if may_be_low else []
     return sorted(set(codes))
@@ -47,13 +91,20 @@ def _is_high_code(value: float) -> bool:
     return _HIGH_CODE.fullmatch(f"{value:.7g}") is not None
 
 
-def _is_far(values: np.ndarray, code: float) -> bool:
-    """Whether `code` recurs beyond half the others' range, or a change of sign. -999 need not recur."""
-    others = values[values != code]
-    if not len(others) or len(values) - len(others) < (2 if abs(code) < 999 else 1):
+def _piles_up(values: np.ndarray, code: float) -> bool:
+    """Whether `code` is five times as common as any of the ten values on either side of it."""
+    if (rows := np.count_nonzero(values == code)) < 8:
         return False
-    low, high = others.min(), others.max()
-    return bool(max(low - code, code - high) > (high - low) / 2 or code < 0 <= low)
+    distinct, counts = np.unique_counts(values[values != code])
+    place = int(np.searchsorted(distinct, code))
+    near = slice(max(place - 10, 0), place + 10)
+    return len(distinct) > 20 and rows >= 5 * counts[near].max() and not _like_prices(distinct[near])
+
+
+def zero_may_be_real(values: np.ndarray) -> bool:
+    """Whether the least of the other `values` is near enough to 0 for that to be the foot of a skewed amount."""
+    first, third = np.quantile(values[values != 0], [0.25, 0.75])
+    return bool(values[values != 0].min() <= _IMPOSSIBLE_GAP * (third - first))
 
 
 def _low_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
@@ -66,7 +117,7 @@ def _low_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
         ranks = np.cumsum(counts[1:])
         first, third = distinct[1:][np.searchsorted(ranks, [ranks[-1] / 4, 3 * ranks[-1] / 4])]
         # The logarithms of counts have a gap above zero too, so a narrow one needs many zeros.
-        widths = 0.75 if _stand_apart(distinct, counts, 1) else 1.4
+        widths = 0.75 if _stand_apart(distinct, counts, 1) else _IMPOSSIBLE_GAP
         return [0.0] if distinct[1] > widths * (third - first) > 0 else []
     is_centred = np.array_equal(distinct, -distinct[::-1])
     if len(negative) > _MOST_CODES or (negative != np.rint(negative)).any() or is_centred:

@@ -13,6 +13,19 @@ def sample_rows(rows: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
+def continuous_points(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of up to 30,000 complete rows of x, and up to 30 of their columns with many values, standardised."""
+    rows = sample_rows(len(x), 30_000)
+    x = x[np.ix_(rows, sample_rows(x.shape[1], 120))]
+    sample = x[sample_rows(len(x), 1000)]
+    distinct = np.array([len(np.unique(column)) for column in sample.T])
+    continuous = (distinct >= max(20, 0.1 * len(sample))) & (np.isnan(sample).mean(0) < 0.02)
+    x = x[:, np.flatnonzero(continuous)[:30]]
+    complete = ~np.isnan(x).any(1)
+    centred = x[complete] - x[complete].mean(0, dtype=float)
+    return rows[complete], (centred / (centred.std(0) + 1e-300)).astype(np.float32)
+
+
 def nearest(
     points: np.ndarray, centres: np.ndarray, extra: np.ndarray | None = None, kind: np.ndarray | None = None
 ) -> np.ndarray:

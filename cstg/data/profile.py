@@ -7,23 +7,35 @@ from typing import Any
 import numpy as np
 
 from cstg.data.cells import Cells, Levels, Numbers
-from cstg.data.groups import prefixes
-from cstg.data.nonfeatures import names_subject
-from cstg.data.outliers import extreme_value, missing_codes
+from cstg.data.outliers import extreme_value, missing_codes, zero_may_be_real
 from cstg.data.roles import Roles
 from cstg.data.schema import Encoder
 from cstg.io.text import number_text
 from cstg.messages.findings import Finding, Severity
-from cstg.messages.phrases import count, first_few, listing, quote
+from cstg.messages.phrases import NORMALIZATIONS, count, first_few, listing, quote
 
 _MOST_NAMED = 12
-_REASONS = {"index": "a row number", "id": "an ID", "date": "a date or time", "text": "free text"}
-# The message of each finding lists the columns that it applies to.
+_REASONS = {
+    "index": "a row number",
+    "id": "an ID",
+    "date": "a date or time",
+    "text": "free text",
+    "technical": "about the run of the assay",
+}
+_MOST_AT_LIMIT = 0.1  # of a target's rows; its effects shrink by about that share
+# The message of each finding lists the columns that it applies to. The first word of a key is the finding's code.
+_STOPS = {
+    "possible_missing_code doubtful": "A value recurs apart from all others, as a code for a missing value does: "
+    "{}. As a number it would distort every effect. Give --missing COLUMN=VALUE, or --missing VALUE for all columns.",
+    "target_at_limit many": "Many of the target's values lie beyond a limit: {}. Counted as that limit, they would "
+    'make every effect look smaller than it is. Give a rule such as --positive ">=LIMIT" for two classes or, for '
+    "times, a column that says which were reached as --event.",
+}
 _WARNINGS = {
     "stray_words": "Words among numbers count as missing: {}. Give --missing to confirm, or --categorical "
     "for categories.",
-    "possible_missing_code": "A value far from all others recurs, and is used as a number: {}. If it means "
-    "missing, give --missing COLUMN=VALUE.",
+    "possible_missing_code zero": "Zeros stand a little apart from the other values, and are used as numbers: {}. "
+    "If they mean missing, give --missing COLUMN=0.",
     "target_at_limit": "The target has values beyond a limit, which count as that limit: {}. Effects on it will "
     "look smaller than they are.",
     "infinite_values": "Infinite values count as missing: {}.",
@@ -32,10 +44,10 @@ _WARNINGS = {
     "context_levels_pooled": 'The rarer context levels are reported together as "(other)": {}. To see one, '
     "name it in reference_contexts.",
     "constant_context": "A context has one value in every row, so it tells no one apart: {}.",
-    "repeated_subjects": "Rows seem to repeat a subject: {}. Such rows are not independent, so stability and "
-    "the held-out score will look better than they are. Give --group with the column that names the subject.",
 }
 _NOTES = {
+    "possible_missing_code read": "A code far from all other values is read as missing: {}. If it is a real "
+    "number, give --not-missing VALUE.",
     "columns_left_out": "Left out: {}. To use an index, ID, date or text column, give --keep.",
     "extreme_values": "Some values lie very far from the rest, so check them: {}.",
     "spellings_merged": "Spellings that differ only in case or a full stop are one level: {}. Give "
@@ -50,6 +62,7 @@ _NOTES = {
     "possible_codes": "A few whole numbers are read as amounts in {}. If they are codes without an order, "
     "give --categorical.",
 }
+_TEMPLATES: dict[Severity, dict[str, str]] = {"error": _STOPS, "warning": _WARNINGS, "info": _NOTES}
 
 
 class Profile:
@@ -61,7 +74,8 @@ class Profile:
     def __init__(self, roles: Roles) -> None:
         self._table, self._roles, self._rows = roles.table, roles, roles.table.rows
         self._entries: dict[int, dict[str, Any]] = {}
-        self._columns_of: dict[str, list[str]] = defaultdict(list)  # by finding code
+        self._remarks: dict[str, dict[int, str]] = defaultdict(dict)  # by kind, and then by column
+        self._findings: list[Finding] = []
         self.dropped_rows: dict[str, int] = {}  # by what they lack
         self.pooled: dict[str, Levels] = {}  # the features whose rarer levels share a code
         for index in roles.drop:
@@ -81,18 +95,18 @@ class Profile:
         for index, encoder in zip(roles.adjust, covariates, strict=True):
             levels = {"levels": list(encoder.levels)} if encoder.levels else {}
             self._add(index, "covariate", columns[index], type=encoder.kind, **levels)
-            self._inspect(index, columns[index])
+            self._inspect(index, columns[index], has_codes=encoder.kind == "numeric")
         if roles.time is not None and roles.time not in self._entries:
             self._add(roles.time, "time", columns[roles.time])
-        for role, column in (("event", roles.event), ("exposure", roles.exposure)):
+        for role, column in (("event", roles.event), ("entry", roles.entry), ("exposure", roles.exposure)):
             if column is not None:
                 self._add(column, role, columns[column])
-                self._inspect(column, columns[column])
+                self._inspect(column, columns[column], has_codes=role == "exposure")
 
     def add_context(self, index: int, every_row: Cells, cells: Cells, encoder: Encoder) -> None:
         """Record a context, with all its rows and those in use."""
         entry = self._add(index, "context", every_row, type=encoder.kind)
-        self._inspect(index, every_row)
+        self._inspect(index, every_row, has_codes=encoder.kind == "numeric")
         if isinstance(cells, Levels):
             entry["levels"] = list(encoder.levels)
             if len(cells.keys) == 1:
@@ -100,10 +114,10 @@ class Profile:
             if pooled := len(cells.keys) - len(encoder.levels):
                 self._note("context_levels_pooled", index, count(pooled, "level"))
 
-    def add_feature(self, index: int, cells: Cells, encoder: Encoder) -> None:
-        """Record a feature."""
+    def add_feature(self, index: int, cells: Cells, encoder: Encoder, is_count: bool) -> None:
+        """Record a feature. Among very many counts, some end in a value such as 7 or 99 by chance."""
         entry = self._add(index, "feature", cells)
-        self._inspect(index, cells)
+        self._inspect(index, cells, has_codes=not is_count)
         if entry["missing"] > len(cells.absent) / 2:
             self._note("mostly_missing", index, f"{cells.absent.mean():.0%}")
         if isinstance(cells, Levels):
@@ -112,7 +126,7 @@ class Profile:
                 entry["pooled"] = pooled
                 self.pooled[encoder.name] = cells
                 self._note("levels_pooled", index, count(pooled, "level"))
-        elif cells.whole and index not in self._roles.kinds and len(cells.present) >= 50:
+        elif cells.whole and not is_count and index not in self._roles.kinds and len(cells.present) >= 50:
             low, high = cells.present.min(), cells.present.max()
             if low >= 0 and high <= 9 and 3 <= len(np.unique(cells.present)) <= 7:
                 self._note("possible_codes", index)
@@ -122,23 +136,29 @@ class Profile:
         self._add(index, "left out", cells, reason=reason)
         if reason != "empty" or self._table.names[index] not in self._table.unnamed:
             self._note("columns_left_out", index, _REASONS.get(reason, reason))
-        if reason == "id" and self._roles.group is None:
-            self.check_subjects(index, cells)
 
-    def check_subjects(self, index: int, cells: Cells) -> None:
-        """Look in an ID column for subjects that have several rows."""
-        labels = cells.codes[~cells.absent] if isinstance(cells, Levels) else cells.present
-        distinct, rows = len(np.unique_counts(labels).values), len(labels)
-        is_subject = names_subject(self._table.names[index]) or index == self._roles.id
-        if distinct <= (0.95 if is_subject else 0.5) * rows:
-            self._note("repeated_subjects", index, f"{count(distinct, 'value')} in {count(rows, 'row')}")
-        elif isinstance(cells, Levels) and distinct == rows and (subjects := prefixes(cells.names)):
-            detail = f"{len(set(subjects)):,} prefixes such as {quote(subjects[0])} in {rows:,} rows"
-            self._note("repeated_subjects", index, detail)
+    def add_taken(self, index: int, role: str) -> None:
+        """Record that a column which had no role is taken as the group or the time."""
+        self._add(index, role, None)
+        self._remarks["columns_left_out"].pop(index, None)
+
+    def add_missing_codes(self, index: int, codes: list[float], cells: Numbers) -> None:
+        """Record that `codes` among a feature's `cells` are read as missing."""
+        self._note("possible_missing_code read", index, _tally(codes, cells))
+
+    def add_normalized(self, method: str, counts: int, others: list[int]) -> None:
+        """Record that so many `counts` were normalised, and the numeric features at `others` were not."""
+        names = [self._table.names[index] for index in others]
+        left = f" These numbers stay as they are: {listing(names)}." if names else ""
+        message = (
+            f"{count(counts, 'column')} are counts of reads, and become {NORMALIZATIONS[method]} in each row."
+            f"{left} Give --numeric with any other column that is no count."
+        )
+        self._findings.append(Finding("normalized", "info", message))
 
     def why_no_features(self) -> str:
         """What became of the columns, for a table without a feature."""
-        if left_out := self._columns_of["columns_left_out"]:
+        if left_out := list(self._remarks["columns_left_out"].values()):
             return _NOTES["columns_left_out"].format(first_few(left_out, _MOST_NAMED))
         return "Every column is the target, a context, a group, an ID or dropped. Leave some as features."
 
@@ -162,10 +182,14 @@ class Profile:
             severity: Severity = "warning" if sum(self.dropped_rows.values()) > 0.1 * self._rows else "info"
             message = f"Of {count(self._rows, 'row')}, {' and '.join(causes)} are dropped."
             yield Finding("rows_dropped", severity, message)
-        for code, template in (_WARNINGS | _NOTES).items():
-            if columns := self._columns_of[code]:
-                severity = "warning" if code in _WARNINGS else "info"
-                yield Finding(code, severity, template.format(first_few(columns, _MOST_NAMED)))
+        yield from self._findings
+        for severity, templates in _TEMPLATES.items():
+            for kind, template in templates.items():
+                if remarks := self._remarks[kind]:
+                    message = template.format(first_few(list(remarks.values()), _MOST_NAMED))
+                    about = [self._entries[index] for index in remarks]
+                    features = tuple(entry["name"] for entry in about if entry["role"] == "feature")
+                    yield Finding(kind.split()[0], severity, message, features)
 
     def _add(self, index: int, role: str, cells: Cells | None, **more: Any) -> dict[str, Any]:
         """Make and return the entry of a column."""
@@ -181,12 +205,12 @@ class Profile:
         self._entries[index] = entry | more
         return self._entries[index]
 
-    def _note(self, code: str, index: int, detail: str = "") -> None:
-        """Add a column to the finding `code`."""
-        self._columns_of[code].append(quote(self._table.names[index]) + (f" ({detail})" if detail else ""))
+    def _note(self, kind: str, index: int, detail: str = "") -> None:
+        """Add a column to the finding of this `kind`."""
+        self._remarks[kind][index] = quote(self._table.names[index]) + (f" ({detail})" if detail else "")
 
-    def _inspect(self, index: int, cells: Cells) -> None:
-        """Note what was done to a column's cells, and any values that look wrong."""
+    def _inspect(self, index: int, cells: Cells, has_codes: bool = True) -> None:
+        """Note what was done to a column's cells, and values that look wrong. Only an amount `has_codes` that harm."""
         if isinstance(cells, Levels):
             if cells.ticks:
                 self._note("ticks", index)
@@ -200,20 +224,30 @@ class Profile:
                 "stray_words", index, f"{listing(cells.strays, 3)} in {count(cells.stray_rows, 'row')}"
             )
         if cells.at_limit:
-            code = "target_at_limit" if index == self._roles.target else "values_at_limit"
-            self._note(
-                code, index, f"{listing(cells.at_limit, 3)} in {count(sum(cells.at_limit.values()), 'row')}"
-            )
+            rows, kind = sum(cells.at_limit.values()), "values_at_limit"
+            if index == self._roles.target:
+                distorts = self._entries[index]["type"] == "numeric" and rows > _MOST_AT_LIMIT * len(
+                    cells.present
+                )
+                kind = "target_at_limit many" if distorts else "target_at_limit"
+            self._note(kind, index, f"{listing(cells.at_limit, 3)} in {count(rows, 'row')}")
         if 0 < sum(cells.flagged.values()) < len(cells.present):  # On every row, "L" is a unit.
             self._note("flags_ignored", index, f"such as {quote(next(iter(cells.flagged)))}")
         if cells.infinite:
             self._note("infinite_values", index, count(cells.infinite, "row"))
         if cells.decimal_comma and self._roles.shared.decimal != ",":
             self._note("decimal_comma", index)
-        if codes := missing_codes(cells.present):
-            rows = count(int(np.isin(cells.present, codes).sum()), "row")
-            self._note("possible_missing_code", index, f"{' and '.join(map(number_text, codes))} in {rows}")
+        codes = self._roles.may_be_missing(missing_codes(cells.present)) if has_codes else []
+        if codes:
+            kind = "zero" if codes == [0] and zero_may_be_real(cells.present) else "doubtful"
+            self._note(f"possible_missing_code {kind}", index, _tally(codes, cells))
         elif (extreme := extreme_value(cells.present)) is not None:
             self._note(
                 "extreme_target" if index == self._roles.target else "extreme_values", index, f"{extreme:g}"
             )
+
+
+def _tally(codes: list[float], cells: Numbers) -> str:
+    """Such as "-99 in 30 rows"."""
+    rows = count(int(np.isin(cells.present, codes).sum()), "row")
+    return f"{' and '.join(map(number_text, codes))} in {rows}"

@@ -1,4 +1,4 @@
-"""Targets that take two columns: a time with its event, and a count with its exposure."""
+"""Targets that take several columns: a time with its event, and a count with its exposure."""
 
 from collections.abc import Sequence
 
@@ -45,6 +45,19 @@ def read_times(name: str, cells: Cells) -> np.ndarray:
             "event as the --target."
         )
     return times
+
+
+def read_entries(name: str, cells: Cells, time: str, times: np.ndarray) -> np.ndarray:
+    """(n,) the times after which rows are at risk, each before the row's own in `times`, the column `time`."""
+    entries = _values(cells)
+    fix = "Correct them or, if that is a code for a missing value, give it as --missing."
+    _refuse("entry", name, entries, entries < 0, "negative", fix)
+    fix = (
+        "A row is at risk from its entry to its time, so both must be on one scale, such as ages or days since "
+        "diagnosis. Correct or remove rows that were never at risk."
+    )
+    _refuse("entry", name, entries, entries >= times, f"not before the time {quote(time)}", fix)
+    return entries
 
 
 def read_counts(name: str, cells: Cells) -> np.ndarray:

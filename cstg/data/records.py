@@ -45,8 +45,10 @@ class TableSummary(Record):
     blocks: int | None = optional()  # of consecutive times, where those are what is resampled
     exposure: str | None = optional()
     event: str | None = optional()
+    entry: str | None = optional()
     events: int | None = optional()
     event_values: list[str] | None = optional()
+    normalize: Literal["cpm", "clr"] | None = optional()
     digest: str
     classes: list[str]
     class_rows: list[int]

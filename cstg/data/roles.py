@@ -6,18 +6,20 @@ import pyarrow as pa
 
 from cstg.config import TableSettings
 from cstg.data.cells import Cells, Kind, Numbers, Rules, read_cells
+from cstg.data.spelling import other_spellings
 from cstg.data.ticks import as_ticks
 from cstg.errors import InputError
 from cstg.io import Table
-from cstg.io.text import fold
+from cstg.io.text import fold, number_text
 from cstg.messages.phrases import listing, quote
 
 _OPTIONS = ("target", "context", "group", "id", "drop", "keep", "numeric", "categorical", "case_sensitive")
-_DESIGN = ("event", "exposure", "adjust")
+_DESIGN = ("event", "entry", "exposure", "adjust")
 _CLASHES = [("target", other) for other in ("context", "group", "id", "drop", *_DESIGN)]
 _CLASHES += [(one, other) for one in _DESIGN for other in ("context", "id", "drop")]
 _CLASHES += [("time", other) for other in ("target", "event", "group", "drop", "categorical")]
-_CLASHES += [("event", "adjust"), ("event", "group"), ("exposure", "categorical")]
+_CLASHES += [("event", "adjust"), ("event", "group"), ("event", "entry")]
+_CLASHES += [("exposure", "categorical"), ("entry", "categorical"), ("entry", "group")]
 _CLASHES += [("context", "drop"), ("context", "id"), ("keep", "drop"), ("numeric", "categorical")]
 
 
@@ -42,18 +44,23 @@ class Roles:
         self.group = next(iter(named["group"]), None)
         self.id = next(iter(named["id"]), None)
         self.event = next(iter(named["event"]), None)
+        self.entry = next(iter(named["entry"]), None)
         self.exposure = next(iter(named["exposure"]), None)
         self.time = next(iter(named["time"]), None)
         self.adjust = named["adjust"]
         self.drop = set(named["drop"])
         self.keep = {*named["keep"], *named["numeric"], *named["categorical"]}
+        self.numeric = set(named["numeric"])
         self.case_sensitive = set(named["case_sensitive"])
 
         declared = [index for index, name in enumerate(table.names) if name in table.categorical]
         self.kinds: dict[int, Kind] = dict.fromkeys(declared + named["categorical"], "categorical")
+        if self.time is not None and table.names[self.time] in table.labels:
+            self.kinds.pop(self.time, None)  # The codes of labelled visits give their order.
         self.kinds |= dict.fromkeys(named["numeric"], "numeric")
         self.kinds |= dict.fromkeys(_positions(table, settings.amount_columns), "numeric")
         self._numeric_by = {self.target: "--event" if settings.event else f"--task {settings.task}"}
+        self._numeric_by |= dict.fromkeys(named["entry"], "--entry")
         self._numeric_by |= dict.fromkeys(named["exposure"], "--exposure")
         self._numeric_by |= dict.fromkeys(named["numeric"], "--numeric")
 
@@ -63,6 +70,9 @@ class Roles:
             name, _, value = code.rpartition("=")
             index = table.find(name) if name.strip("<>= ") and value else None
             self._missing[index] = (*self._missing.get(index, ()), fold(code if index is None else value))
+        for name, labels in table.labels.items() if settings.missing else ():
+            own = self._missing.get(table.find(name), ())
+            self._missing[table.find(name)] = own + other_spellings(own + self._missing[None], labels)
         self.shared = Rules(
             missing=self._missing[None],
             not_missing=tuple(map(fold, settings.not_missing)),
@@ -74,7 +84,9 @@ class Roles:
     @property
     def required(self) -> dict[str, list[int]]:
         """The columns without which a row cannot be used, by what such a row is said to lack."""
-        outcome = [index for index in (self.target, self.event, self.exposure) if index is not None]
+        outcome = [
+            index for index in (self.target, self.event, self.entry, self.exposure) if index is not None
+        ]
         optional = {"covariate": self.adjust, "time": [] if self.time is None else [self.time]}
         return {"target": outcome, "context": self.context} | {k: v for k, v in optional.items() if v}
 
@@ -93,7 +105,7 @@ class Roles:
         name, column = self.table.names[index], self.table.columns[index]
         if pa.types.is_float32(column.type) and index in (self.target, *self.context):
             column = column.cast(pa.string()).cast(pa.float64())  # Results are to show 2.3, not 2.2999999523.
-        cells = read_cells(name, column, self.rules(index))
+        cells = read_cells(name, column, self.rules(index)).labelled(self.table.labels.get(name, {}))
         words = cells.strays if isinstance(cells, Numbers) else cells.names
         has_numbers = isinstance(cells, Numbers) and (len(cells.present) > 0 or not words)
         if self.kinds.get(index) == "numeric" and not has_numbers:
@@ -102,6 +114,20 @@ class Roles:
                 f"Column {quote(name)} holds no numbers, only {listing(words, 4)}. Leave out {option}."
             )
         return cells
+
+    def read_as(self, index: int, trusted: bool) -> Cells:
+        """`read`, with ticks recognised. To an estimator, which is `trusted`, a blank is always missing."""
+        cells = self.read(index)
+        return cells if trusted else self.read_ticks(index, cells)
+
+    def add_missing(self, index: int, codes: list[float]) -> None:
+        """From now on, read the numbers `codes` as missing in the column at `index`."""
+        texts = (number_text(code).replace(".", self.shared.decimal or ".") for code in codes)
+        self._missing[index] = (*self._missing.get(index, ()), *texts)
+
+    def may_be_missing(self, codes: list[float]) -> list[float]:
+        """Those of `codes` that the user has not declared to be real values."""
+        return [code for code in codes if number_text(code) not in self.shared.not_missing]
 
     def read_ticks(self, index: int, cells: Cells) -> Cells:
         """`cells` as ticked or not, if that is what the column at `index` holds, and otherwise as they are."""

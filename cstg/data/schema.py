@@ -1,7 +1,7 @@
 """How raw columns become model input, so that new rows are encoded as the training rows were."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,7 +10,8 @@ from cstg.data.cells import Cells, Kind, Levels, Numbers, Rules, read_cells, rea
 from cstg.data.design import Design
 from cstg.data.forms import Forms, copy_to_rows
 from cstg.data.lab import PRESSURE_PARTS, lab_value, split_pressures
-from cstg.data.spelling import level_key, plain_moment
+from cstg.data.reads import Normalization
+from cstg.data.spelling import code_of, level_key, plain_moment
 from cstg.data.ticks import new_ticks
 from cstg.errors import InputError
 from cstg.io import Table, from_frame
@@ -31,6 +32,7 @@ class Encoder:
     A numeric column becomes (value - centre) / scale. A categorical one gets a 0/1 column for each of
     `levels`, and with `other` one more for all the rest. `implied` levels are zero in every column.
     With `ticks`, a blank is a level. `limits` are the numbers for "<LOD" and ">ULOQ", if training had either.
+    If the file had value labels, the levels are `labels`, and each may also be spelt as its one of `codes`.
     """
 
     name: str
@@ -46,6 +48,8 @@ class Encoder:
     ticks: bool = False
     limits: tuple[float, ...] = ()
     reference: str = ""  # read it with `references.reference_level`
+    codes: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
 
     @property
     def width(self) -> int:
@@ -61,6 +65,8 @@ class Encoder:
 
     def key(self, level: Any) -> str:
         """The form in which `level` is compared with this column's levels."""
+        if self.labels:
+            return code_of(str(level), self.codes, self.labels)
         number = readings(str(level)).value(None) if self.numbered else None
         if number is not None:
             return number_text(number)
@@ -134,6 +140,8 @@ class Schema:
 
     The other fields say what was done to the raw columns, so that the same is done to new rows: whether cells
     such as ">90" are numbers, which columns were split into two `pressures`, and which lay on other `forms`.
+    `outcome_labels` pairs the codes of the event column, or else of the target, with their value labels.
+    `count_encoders` read all the columns over which a row's `normalization` is taken, be they features or not.
     """
 
     target: str
@@ -148,6 +156,9 @@ class Schema:
     covariate_encoders: tuple[Encoder, ...] = ()
     design: Design = Design()
     reference_class: str | None = None
+    outcome_labels: tuple[tuple[str, str], ...] = ()
+    normalization: Normalization | None = None
+    count_encoders: tuple[Encoder, ...] = ()
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -166,10 +177,41 @@ class Schema:
         return {encoder.name: encoder.kind for encoder in self.context_encoders}
 
     @property
+    def inputs(self) -> list[str]:
+        """The columns that make x, z and w. One normalised count needs all the counts of its row."""
+        counts = [encoder.name for encoder in self._counts_needed]
+        return [*self.features, *counts, *self.context, *self.adjust]
+
+    @property
     def sources(self) -> list[str]:
         """The raw columns that a prediction needs."""
-        names = [*self.features, *self.context, *self.adjust, *filter(None, [self.design.exposure])]
+        names = [*self.inputs, *filter(None, [self.design.exposure])]
         return list(dict.fromkeys(map(self.source_of, names)))
+
+    @property
+    def _counts_needed(self) -> tuple[Encoder, ...]:
+        used = not set(self.features).isdisjoint(encoder.name for encoder in self.count_encoders)
+        return self.count_encoders if used else ()
+
+    def narrowed(self, names: Collection[str]) -> Self:
+        """The schema of only the features `names`. It gives each of them the values that this one does."""
+        return replace(
+            self, feature_encoders=tuple(one for one in self.feature_encoders if one.name in names)
+        )
+
+    def with_missing(self, codes: Callable[[str], tuple[str, ...]]) -> Self:
+        """The schema for a table that has further missing codes: `codes(name)` in each column."""
+
+        def extended(encoders: tuple[Encoder, ...]) -> tuple[Encoder, ...]:
+            return tuple(replace(one, missing=one.missing + codes(one.name)) for one in encoders)
+
+        return replace(
+            self,
+            feature_encoders=extended(self.feature_encoders),
+            context_encoders=extended(self.context_encoders),
+            covariate_encoders=extended(self.covariate_encoders),
+            count_encoders=extended(self.count_encoders),
+        )
 
     def source_of(self, name: str) -> str:
         """The raw column that the feature or context `name` comes from. Only a pressure has another name."""
@@ -189,7 +231,7 @@ class Schema:
         x (n, p) and z (n, q), as in a Dataset. An unseen level counts as a pooled or a missing one.
         """
         table = self._table(frame, self.features + self.context)
-        blocks = self._blocks(table, self.feature_encoders, FEATURE_BOUND)
+        blocks = self._blocks(table, self.feature_encoders, FEATURE_BOUND, self._normalized(table))
         return side_by_side(blocks, table.rows), self._context(table)
 
     def encode_context(self, frame: Any) -> np.ndarray:
@@ -231,14 +273,37 @@ class Schema:
             block[np.isnan(block)] = 0 if encoder.kind == "numeric" else 1 / encoder.width
         return side_by_side(blocks, table.rows)
 
-    def _blocks(self, table: Table, encoders: Sequence[Encoder], bound: float) -> list[np.ndarray]:
-        """A (width, n) block for each encoder."""
+    def _blocks(
+        self, table: Table, encoders: Sequence[Encoder], bound: float, ready: Mapping[str, Cells] = {}
+    ) -> list[np.ndarray]:
+        """A (width, n) block for each encoder. The columns in `ready` are read already."""
+        self._require(table, encoders, "")
+        return [one.encode(ready.get(one.name) or self._read(table, one), bound) for one in encoders]
+
+    def _normalized(self, table: Table) -> dict[str, Cells]:
+        """The normalised counts by name, if any of them is a feature."""
+        encoders = self._counts_needed
+        if self.normalization is None or not encoders:
+            return {}
+        self._require(table, encoders, f", because each row is normalised over {len(encoders):,} counts")
+        columns = [self._read(table, one) for one in encoders]
+        counts = np.array([cells.values for cells in columns if isinstance(cells, Numbers)])
+        if negative := [one.name for one, values in zip(encoders, counts, strict=True) if (values < 0).any()]:
+            raise InputError(
+                f"Some new rows are negative in {listing(negative)}. Give the raw counts of reads."
+            )
+        normalized = self.normalization.apply(counts)
+        return {one.name: Numbers(values) for one, values in zip(encoders, normalized, strict=True)}
+
+    def _require(self, table: Table, encoders: Sequence[Encoder], why: str) -> None:
+        """Refuse new rows that lack a column of `encoders`."""
         if lacking := {self.source_of(one.name): None for one in encoders if table.match(one.name) is None}:
-            raise InputError(f"The new rows lack columns that the model needs: {listing(lacking)}. Add them.")
-        return [
-            one.encode(one.read(table.column(one.name), self.decimal, self.lab_values), bound)
-            for one in encoders
-        ]
+            raise InputError(
+                f"The new rows lack columns that the model needs{why}: {listing(lacking)}. Add them."
+            )
+
+    def _read(self, table: Table, encoder: Encoder) -> Cells:
+        return encoder.read(table.column(encoder.name), self.decimal, self.lab_values)
 
     def to_dict(self) -> dict[str, Any]:
         """The schema as JSON values."""
@@ -255,6 +320,9 @@ class Schema:
             "covariates": [encoder.to_dict() for encoder in self.covariate_encoders],
             "design": self.design.to_dict(),
             **({"reference_class": self.reference_class} if self.reference_class else {}),
+            "outcome_labels": dict(self.outcome_labels),
+            "normalization": self.normalization and asdict(self.normalization),
+            "counts": [encoder.to_dict() for encoder in self.count_encoders],
         }
 
     @classmethod
@@ -262,7 +330,7 @@ class Schema:
         """The schema that `to_dict` described."""
         features = tuple(map(Encoder.from_dict, stored["features"]))
         context = tuple(map(Encoder.from_dict, stored["context"]))
-        forms = stored.get("forms")
+        forms, normalization = stored.get("forms"), stored.get("normalization")
         return cls(
             stored["target"],
             stored["task"],
@@ -271,11 +339,14 @@ class Schema:
             context,
             stored["decimal"],
             lab_values=stored.get("lab_values", False),
+            outcome_labels=tuple(stored.get("outcome_labels", {}).items()),
             pressures=tuple(stored.get("pressures", ())),
             forms=Forms(forms["subject"], tuple(forms["columns"])) if forms else None,
             covariate_encoders=tuple(map(Encoder.from_dict, stored.get("covariates", ()))),
             design=Design.from_dict(stored["design"]) if "design" in stored else Design(),
             reference_class=stored.get("reference_class"),
+            normalization=Normalization(**normalization) if normalization else None,
+            count_encoders=tuple(map(Encoder.from_dict, stored.get("counts", ()))),
         )
 
 

@@ -1,4 +1,4 @@
-"""Reading the target together with the columns that the study's design names: event, exposure and covariates."""
+"""Reading the target together with the columns that the study's design names, such as the event and the covariates."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -31,7 +31,7 @@ class Study(NamedTuple):
 def read_outcome(
     roles: Roles, cells: Mapping[int, Cells], settings: TableSettings, *, trusted: bool = False
 ) -> tuple[Target, Design]:
-    """Read the target, with its event or its exposure.
+    """Read the target, with its event and entry or its exposure.
 
     Parameters
     ----------
@@ -54,7 +54,11 @@ def read_outcome(
             *rates.check_events(int(events.seen.sum()), trusted=trusted),
         )
         y = np.column_stack([times, events.seen, np.zeros(len(times))])
-        return Target(y, "survival", (), findings), Design(names[roles.event], events.values)
+        design = Design(names[roles.event], events.values)
+        if roles.entry is not None:
+            design = replace(design, entry=names[roles.entry])
+            y = np.column_stack([y, rates.read_entries(names[roles.entry], cells[roles.entry], name, times)])
+        return Target(y, "survival", (), findings), design
     if settings.task != "count":
         return read_target(name, own, settings, trusted=trusted), Design()
     counts = rates.read_counts(name, own)
@@ -89,7 +93,7 @@ def complete_study(
     (target, design), (context_encoders, z) = outcome, context
     if design.event is not None:
         design = replace(design, strata=rates.choose_strata(context_encoders, z, target.y[:, 1]))
-        target = replace(target, y=np.column_stack([target.y[:, :2], design.stratum_of(z)]))
+        target = replace(target, y=np.column_stack([target.y[:, :2], design.stratum_of(z), target.y[:, 3:]]))
     encoders, blocks = [], []
     for index in roles.adjust:
         name, missing = roles.table.names[index], roles.rules(index).missing

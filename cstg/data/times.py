@@ -12,7 +12,7 @@ from cstg.stats.serial import Ordering
 
 _ENOUGH_SERIES = 20  # to resample them whole
 _FEWEST_BLOCKS = 10
-_FEWEST_STEPS = 4
+FEWEST_STEPS = 4
 
 
 def read_steps(name: str, cells: Cells) -> np.ndarray:
@@ -81,7 +81,7 @@ def order_rows(name: str, steps: np.ndarray, groups: np.ndarray | None) -> tuple
     if groups is not None and groups.max() + 1 >= _ENOUGH_SERIES:
         return Ordering(steps, groups, blocked=False), groups
     times = int(steps.max()) + 1
-    if times < _FEWEST_STEPS:
+    if times < FEWEST_STEPS:
         raise InputError(
             f"The time column {quote(name)} has only {count(times, 'value')}, too few to resample in blocks. "
             "Give it as --context or --adjust, and each subject as --group."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 _JOINERS = "\u200c\u200d"  # Persian words and emoji need them.
+NORMALIZATIONS = {"cpm": "counts per million", "clr": "centred log-ratios"}
 
 
 def printable(text: str) -> str:

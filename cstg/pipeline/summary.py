@@ -63,7 +63,7 @@ def judge(
             *dataset.findings,
             *discoveries.findings,
             *fit_findings(problem, config, tuning, fits),
-            *selection_findings(stability, config),
+            *selection_findings(stability, config, dataset.groups is not None),
         ],
         discoveries=_with_frequencies(discoveries.found, run.inputs.table, selection, config.threshold),
         inference=Inference(**{name: getattr(discoveries, name) for name in Inference.model_fields}),
@@ -102,7 +102,7 @@ def rethreshold(audit: Audit, threshold: float) -> Audit:
         audit.selection, config, summary.data, summary.encoded_columns, groups, differing
     ).analyse()
     findings = [finding for finding in summary.findings if finding.code not in SELECTION_CODES]
-    findings += selection_findings(stability, config)
+    findings += selection_findings(stability, config, bool(summary.data.groups or summary.data.blocks))
     if summary.discoveries:
         listed = _with_frequencies(summary.discoveries, summary.data, audit.selection, threshold)
         summary = summary.replace(discoveries=listed)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cstg.config import AuditConfig
-from cstg.messages.phrases import count, level
+from cstg.messages.phrases import NORMALIZATIONS, count, level
 from cstg.report.discovery_methods import discovery_sentences
 from cstg.report.references import REFERENCES
 from cstg.report.text import rival, score, short, span
@@ -38,6 +38,10 @@ def _table(summary: Summary) -> Iterator[str]:
             f"There were {count(data.events or 0, 'event')}, and the other times were right-censored. Models assumed "
             f"proportional hazards{', with a baseline hazard for each large categorical context' * bool(data.context)}."
         )
+    if data.entry:
+        yield f"Each row entered the risk sets after {short(data.entry, 80)} (left truncation)."
+    if data.normalize:
+        yield f"Counts of reads were converted to {NORMALIZATIONS[data.normalize]} within each row."
     if data.exposure:
         yield f"Counts were modelled per unit of {short(data.exposure, 80)}, allowing for overdispersion."
     if data.adjust:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from cstg.messages.phrases import first_few, short
+from cstg.messages.phrases import NORMALIZATIONS, first_few, short
 
 if TYPE_CHECKING:
     from cstg.data.records import TableSummary
@@ -70,13 +70,17 @@ def context_names(summary: "Summary") -> list[str]:
 
 
 def design_pairs(data: "TableSummary") -> list[tuple[str, str]]:
-    """A heading and a line for each of the event, the exposure and the covariates that the study has."""
+    """A heading and a line for each part of the study's design, such as the event and the covariates."""
     pairs = []
     if data.event:
         values = " or ".join(map(short, data.event_values or []))
         pairs.append(
             ("Events", f"{data.events:,}, where {short(data.event)} is {values}; other rows are censored")
         )
+    if data.entry:
+        pairs.append(("Entry", f"a row is at risk after {short(data.entry)}"))
+    if data.normalize:
+        pairs.append(("Reads", f"{NORMALIZATIONS[data.normalize]} in each row"))
     if data.exposure:
         pairs.append(("Exposure", short(data.exposure)))
     if data.adjust:

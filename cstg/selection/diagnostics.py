@@ -94,13 +94,13 @@ def _gate_findings(fits: Sequence[Fit]) -> Iterator[Finding]:
         )
 
 
-def selection_findings(analysis: StabilityAnalysis, config: AuditConfig) -> Iterator[Finding]:
+def selection_findings(analysis: StabilityAnalysis, config: AuditConfig, grouped: bool) -> Iterator[Finding]:
     if small := [context.label for context in analysis.contexts if not context.reliable]:
         yield Finding(
             "few_rows_for_claims",
             "warning",
             f"No feature is called stable in {listing(small)}: a context needs at least {FEWEST_ROWS} rows"
-            + (f" from {FEWEST_GROUPS} groups" if config.group else "")
+            + (f" from {FEWEST_GROUPS} groups" if grouped else "")
             + ". Merge small contexts, or collect more rows.",
         )
     if names := [one.feature for one in analysis.features.context_dependent]:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ class Rows:
         encoders = self.schema.feature_encoders
         kept = [encoder.name in names for encoder in encoders]
         columns = np.repeat(np.array(kept, bool), [encoder.width for encoder in encoders])
-        schema = replace(self.schema, feature_encoders=tuple(compress(encoders, kept)))
+        schema = self.schema.narrowed(names)
         return replace(self, schema=schema, x=self.x[:, columns])
 
     def block(self, name: str) -> tuple[Encoder, np.ndarray]:

@@ -28,7 +28,7 @@ from cstg.validation.checks import changed_columns, shared_with_audit, unseen_le
 from cstg.validation.target import read_known_target
 
 _FEWEST_ROWS = 4
-_INHERITED = ("target", "event", "exposure", "time", "group", "id", "not_missing")
+_OUTCOME_ROLES = ("target", "event", "entry", "exposure")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +55,13 @@ def cohort_settings(audit: Audit, given: Mapping[str, Any], base: Path | None = 
         )
     task = audit.panel.schema.task
     applies = {"positive": task in ("binary", "survival"), "event": task == "survival"}
+    applies["entry"] = applies["event"]
     applies["exposure"] = audit.config.exposure is not None
     if needless := [name for name in applies if given.get(name) and not applies[name]]:
         raise InputError(f"--{needless[0]} has no part in this audit, whose task is {task}. Leave it out.")
-    settings = {name: getattr(audit.config, name) for name in _INHERITED}
+    settings = {name: getattr(audit.config, name) for name in (*_OUTCOME_ROLES, "id", "not_missing")}
+    # The audit may have taken these without being told.
+    settings |= {"time": audit.summary.data.time, "group": audit.summary.data.group}
     settings["task"] = "count" if task == "count" else None
     return configure(None, settings | dict(given), base)
 
@@ -124,8 +127,7 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
 def _require_columns(table: Table, panel: FrozenPanel, settings: AuditConfig) -> None:
     """Name all that is lacking at once."""
     schema = panel.schema
-    names = (*schema.features, *schema.context, *schema.adjust)
-    lacking = [schema.source_of(name) for name in names if table.match(name) is None]
+    lacking = [schema.source_of(name) for name in schema.inputs if table.match(name) is None]
     lacking = [name for name in dict.fromkeys(lacking) if table.match(name) is None]
     if lacking:
         raise InputError(
@@ -133,7 +135,7 @@ def _require_columns(table: Table, panel: FrozenPanel, settings: AuditConfig) ->
             f"{listing(lacking, 20)}. Add or rename them; a frozen panel cannot do without any. "
             f"Its columns are {listing(table.names, 8)}."
         )
-    for role in ("target", "event", "exposure"):
+    for role in _OUTCOME_ROLES:
         name = getattr(settings, role)
         if name and table.match(name) is None:
             raise InputError(
@@ -146,9 +148,10 @@ def _for_table(table: Table, audit: Audit, settings: AuditConfig, findings: list
     """The settings, less whatever the audit's own say about columns that this table lacks."""
     update: dict[str, Any] = {"context": [], "adjust": [], "id": None}
     renamed = {}
-    for role in ("target", "event", "exposure"):
+    for role in _OUTCOME_ROLES:
         if name := getattr(settings, role):
-            update[role] = renamed[fold(getattr(audit.config, role))] = table.names[table.match(name) or 0]
+            update[role] = table.names[table.match(name) or 0]
+            renamed[fold(getattr(audit.config, role) or name)] = update[role]
     # The codes of one feature, context or covariate are in its encoder.
     inherited = []
     for code in audit.config.missing:
@@ -160,7 +163,7 @@ def _for_table(table: Table, audit: Audit, settings: AuditConfig, findings: list
     update["missing"] = [*inherited, *settings.missing]
     for role, verb in (("group", "grouped"), ("time", "ordered")):
         name = getattr(settings, role)
-        if not name or name != getattr(audit.config, role):
+        if not name or name != getattr(audit.summary.data, role):
             continue
         place = table.match(name)
         update[role] = None if place is None else table.names[place]
@@ -176,18 +179,11 @@ def _for_table(table: Table, audit: Audit, settings: AuditConfig, findings: list
 def _for_reading(schema: Schema, roles: Roles) -> Schema:
     """`schema`, with this table's decimal mark and missing codes."""
 
-    def adapted(encoder: Encoder) -> Encoder:
-        place = roles.table.match(encoder.name)
-        rules = roles.shared if place is None else roles.rules(place)
-        return replace(encoder, missing=encoder.missing + rules.missing)
+    def codes(name: str) -> tuple[str, ...]:
+        place = roles.table.match(name)
+        return (roles.shared if place is None else roles.rules(place)).missing
 
-    return replace(
-        schema,
-        feature_encoders=tuple(map(adapted, schema.feature_encoders)),
-        context_encoders=tuple(map(adapted, schema.context_encoders)),
-        covariate_encoders=tuple(map(adapted, schema.covariate_encoders)),
-        decimal=roles.shared.decimal or schema.decimal,
-    )
+    return replace(schema.with_missing(codes), decimal=roles.shared.decimal or schema.decimal)
 
 
 def _encoded(panel: FrozenPanel, schema: Schema, table: Table) -> Rows:

@@ -44,12 +44,12 @@ def noise():
 def load():
     """Load a frame or files. The target is `disease` by age and sex, unless one is given."""
 
-    def load(source, **options):
+    def load(source, *, stop=True, **options):
         if "target" not in options:
             options = {"target": "disease", "context": ["age", "sex"], **options}
         if isinstance(source, pd.DataFrame):
-            return load_dataset(TableSettings.parse(options), source)
-        return load_dataset(TableSettings.parse({"data": source, **options}))
+            return load_dataset(TableSettings.parse(options), source, stop=stop)
+        return load_dataset(TableSettings.parse({"data": source, **options}), stop=stop)
 
     return load
 

@@ -89,7 +89,7 @@ def test_values_beyond_a_limit_count_as_the_limit(low, high, noise, save, load, 
     assert '"egfr"' in found(dataset)["values_at_limit"].message and not alarms(dataset)
     for rows in (slice(0, 1), slice(95, 97), slice(50, 120)):
         np.testing.assert_array_equal(stored(dataset).encode(frame[rows])[0], dataset.x[rows])
-    assert alarms(load(frame, target="egfr")) == {"target_at_limit"}
+    assert alarms(load(frame, target="egfr", stop=False)) == {"target_at_limit"}
     assert np.isnan(column(load(frame, target="y", missing=f"egfr={high}"), "egfr")[values > 90]).all()
 
 
@@ -154,7 +154,7 @@ def test_a_blood_pressure_is_two_amounts(noise, load, found):
     np.testing.assert_array_equal(load(frame, target="bp (systolic)").y, high[2:])
 
 
-def test_missing_codes_are_flagged_and_kept(noise, load, found):
+def test_a_certain_missing_code_is_read_and_a_doubtful_one_stops(noise, load, refusal):
     rng = np.random.default_rng(0)
     coded = {
         "rating": (rng.integers(1, 6, 400), [98]),
@@ -171,12 +171,21 @@ def test_missing_codes_are_flagged_and_kept(noise, load, found):
     )
     for name, (values, codes) in coded.items():
         frame[name] = np.where(ROWS < 60, np.resize(codes, 400), values)
-    dataset = load(frame, target="y")
-    listed = ", ".join(
-        f'"{name}" ({" and ".join(map(str, codes))} in 60 rows)' for name, (_, codes) in coded.items()
-    )
-    assert f": {listed}. " in found(dataset)["possible_missing_code"].message
-    np.testing.assert_array_equal(column(dataset, "hours"), frame.hours)
+    dataset = load(frame, target="y", stop=False)
+    about = {one.severity: one.columns for one in dataset.findings if one.code == "possible_missing_code"}
+    assert about == {"info": ("rating", "visits", "hours"), "error": ("answer", "siblings", "cholesterol")}
+    np.testing.assert_array_equal(column(dataset, "hours"), frame.hours.mask(ROWS < 60))
+    np.testing.assert_array_equal(stored(dataset).encode(frame[:2])[0], dataset.x[:2])
+    message = refusal(frame, target="y")
+    assert '"answer" (7 and 9 in 60 rows), "siblings" (-1 in 60 rows)' in message and "--missing" in message
+
+    told = load(frame, target="y", missing=["answer=7", "answer=9", "siblings=-1", "cholesterol=0"])
+    assert np.isnan(told.x[:60, -6:]).all() and not np.isnan(told.x[60:]).any()
+    as_numbers = load(frame, target="y", accept="possible_missing_code")
+    np.testing.assert_array_equal(as_numbers.x[:, -6:], frame[list(coded)])
+    assert not alarms(as_numbers)
+    real = load(frame[["salt", "rating", "y"]], target="y", not_missing=98)
+    np.testing.assert_array_equal(column(real, "rating"), frame.rating)
 
 
 def test_a_common_code_does_not_make_a_real_zero_look_odd():

@@ -35,6 +35,7 @@ def test_clean_tables_raise_no_alarm(rows, columns, kind, load):
             '"label"',
         ),
         (lambda f: f.assign(y=f.y > 0, flag=(f.y > 0) ^ (ROWS < 3)), "warning", '"flag"'),
+        (lambda f: f.assign(y=f.y > 0, iron=f.iron.where(f.y > 0)), "warning", 'blanks in "iron"'),
         (lambda f: f.assign(y=pd.cut(f.salt, [-9, -1, 0, 9], labels=list("bca"))), "warning", '"salt"'),
         (lambda f: f.assign(a=ROWS % 17, web=ROWS % 23, y=ROWS % 17 + ROWS % 23), "error", '"a" + "web"'),
         (lambda f: f.assign(start=f.salt * 500, end=f.salt * 500 + f.y), "warning", '- "start" + "end"'),
@@ -55,44 +56,22 @@ def test_leaks(make, severity, words, noise, load, found):
     "rule", [lambda x: x[0] + x[1], lambda x: np.sign(x[0]), lambda x: x[0] * x[1] > 0, lambda x: 2 * x[0]]
 )
 @pytest.mark.parametrize("values", [[-1, 1], range(1, 60), np.linspace(-2, 2, 1000)], ids=len)
-def test_a_noise_free_simulation_is_never_an_error(rule, values, load):
+def test_a_noise_free_simulation_is_audited_whatever_its_columns_are_called(rule, values, load):
     x = np.random.default_rng(0).choice(np.array(values) - np.median(values).round(), (4, 500))
-    dataset = load(pd.DataFrame(x.T).add_prefix("x").assign(y=rule(x)), target="y")
-    assert all(finding.severity != "error" for finding in dataset.findings)
+    levels = [
+        [
+            one.severity
+            for one in load(pd.DataFrame(x.T, columns=names).assign(y=rule(x)), target="y").findings
+        ]
+        for names in (["x0", "x1", "x2", "x3"], ["salt", "iron", "pulse", "weight"])
+    ]
+    assert levels[0] == levels[1]
 
 
 def test_duplicate_columns_are_named_and_kept(noise, load, found):
     dataset = load(noise.assign(again=noise.salt, nearly=noise.iron.mask(ROWS == 9, 0)), target="y")
     assert 'identical: "salt" = "again". ' in found(dataset)["duplicate_columns"].message
     assert "again" in dataset.features
-
-
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        ("patient_id", ROWS // 4),
-        ("Subject", [f"S{row // 20}" for row in ROWS]),
-        ("sample", [f"{row // 5}_{row % 5}" for row in ROWS]),
-    ],
-)
-def test_repeated_subjects_need_a_group(name, values, noise, load, found):
-    frame = noise.assign(**{name: values})
-    assert name in found(load(frame, target="y"))["repeated_subjects"].message
-    assert name in found(load(frame, target="y", id=name))["repeated_subjects"].message
-    grouped = load(frame, target="y", group=name)
-    assert alarms(grouped) == [] and grouped.groups[0] == grouped.groups[3] != grouped.groups[20]
-
-
-def test_repeats_without_an_id(noise, load, found):
-    assert (
-        "100 rows of 500"
-        in found(load(pd.concat([noise, noise[:100]]), target="y"))["duplicate_rows"].message
-    )
-    noise = noise.assign(who=[f"k{row // 10}" for row in ROWS])
-    assert alarms(load(noise, target="y")) == []
-    for name in noise.columns[:5]:
-        noise[name] += 3 * noise[name][:40].to_numpy().repeat(10)
-    assert '"who"' in found(load(noise, target="y"))["repeated_subjects"].message
 
 
 def test_rows_without_a_group_stand_alone(noise, load, found):

@@ -107,7 +107,8 @@ def test_labels_make_categories_only_if_every_value_has_one(noise, tmp_path, loa
         "answer=refused",
     )
     assert load(path, target="y", missing="answer=9").columns[-1] == "answer=c"
-    np.testing.assert_array_equal(load(path, target="y", numeric="answer").x[:, -1], frame.answer)
+    as_numbers = load(path, target="y", numeric="answer", not_missing=9)
+    np.testing.assert_array_equal(as_numbers.x[:, -1], frame.answer)
 
 
 def test_statas_own_missing_codes(noise, tmp_path, load):

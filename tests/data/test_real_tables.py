@@ -8,27 +8,27 @@ CASES = [
     ("heart/processed.cleveland.data", {"target": "14", "positive": ">0"}, (303, 13), set()),
     ("omics/alon_colon.csv", {"target": "tissue"}, (62, 2000), {"duplicate_columns"}),
     ("omics/labour", {"target": "DOS", "id": "ID", "group": "Id"}, (150, 1317), set()),
-    ("omics/labour/*.csv", {"target": "DOS", "id": "ID"}, (150, 1317), {"repeated_subjects"}),
+    ("omics/labour/*.csv", {"target": "DOS", "id": "ID"}, (150, 1317), set()),
     ("tables/student-por.csv", {"target": "G3", "context": ["school", "sex"]}, (649, 30), set()),
-    ("tables/bank-additional.csv", {"target": "y", "context": "age"}, (4119, 19), {"possible_missing_code"}),
+    ("tables/bank-additional.csv", {"target": "y", "context": "age"}, (4119, 19), {"mostly_missing"}),
     (
         "tables/hour.csv",
         {"target": "cnt", "context": "hr"},
         (17379, 13),
-        {"target_leak", "serial_dependence"},
+        {"target_leak"},
     ),
     (
         "tables/Data_Cortex_Nuclear.csv",
         {"target": "Genotype", "context": "Treatment"},
         (1080, 79),
-        {"target_leak", "duplicate_columns", "repeated_subjects"},
+        {"target_leak", "duplicate_columns"},
     ),
-    ("tables/penguins-raw.csv", {"target": "Sex", "context": "Species"}, (333, 9), {"repeated_subjects"}),
+    ("tables/penguins-raw.csv", {"target": "Sex", "context": "Species"}, (333, 9), set()),
     (
         "tables/AirQualityUCI.xlsx",
         {"target": "CO(GT)", "context": "RH", "missing": -200},
         (7344, 11),
-        {"rows_dropped", "mostly_missing", "serial_dependence"},
+        {"rows_dropped", "mostly_missing"},
     ),
 ]
 
@@ -40,12 +40,26 @@ def test_real_tables(name, options, shape, alarms, shared_data, load):
     assert {finding.code for finding in dataset.findings if finding.severity != "info"} == alarms
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "group", "time"),
+    [
+        ("omics/labour", {"target": "DOS", "id": "ID"}, "Id", None),
+        ("tables/Data_Cortex_Nuclear.csv", {"target": "Genotype"}, "MouseID", None),
+        ("tables/AirQualityUCI.xlsx", {"target": "CO(GT)", "missing": -200}, None, "Date"),
+        ("tables/student-por.csv", {"target": "G3"}, None, None),
+    ],
+)
+def test_subjects_and_dates_are_taken_as_such(name, options, group, time, shared_data, load):
+    described = load(shared_data / name, **options).describe()
+    assert (described["group"], described["time"]) == (group, time)
+
+
 def test_house_prices(shared_data, load, found):
     houses = pd.read_csv(shared_data / "housing" / "beijing_lianjia_small.csv")
     houses["price"] = houses.totalPrice * 10_000 / houses.square
     dataset = load(houses, target="price", context=["Lng", "Lat"])
     findings = found(dataset)
-    assert dataset.describe()["left_out"] == {"column_1": "index", "Cid": "id", "tradeTime": "date"}
+    assert dataset.describe()["left_out"] == {"column_1": "index", "tradeTime": "date"}
     assert '"totalPrice", "square"' in findings["target_leak"].message
     assert "communityAverage" in findings["target_proxy"].message
     assert "ladderRatio" in findings["extreme_values"].message

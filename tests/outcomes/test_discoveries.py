@@ -41,7 +41,7 @@ def test_a_shared_frailty_is_not_credited_to_the_features_of_a_group(studies):
         table = table.loc[np.repeat(table.index, 15)].reset_index(names="ward")
         table = table.assign(y=rng.exponential(np.exp(rng.normal(size=40))[table.ward]), died=1)
         claims["ward"] += len(studies.discover(table, event="died", group="ward").found)
-        claims[None] += len(studies.discover(table, event="died", drop="ward").found)
+        claims[None] += len(studies.discover(table, event="died", drop="ward", accept="duplicate_rows").found)
     assert claims["ward"] <= 1 and claims[None] >= 4
 
 

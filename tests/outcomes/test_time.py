@@ -1,4 +1,4 @@
-"""Rows in time, and the warnings for tables that would mislead."""
+"""Rows in time, and the stops for tables that would mislead."""
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,8 @@ def read(table, **settings):
 
 
 def codes(table, **settings):
-    return {finding.code: finding.message for finding in read(table, **settings)[0].findings}
+    dataset = load_dataset(AuditConfig.parse({"target": "y"} | settings), table, stop=False)
+    return {finding.code: finding.message for finding in dataset.findings}
 
 
 def found(table, **settings):
@@ -36,16 +37,17 @@ def found(table, **settings):
 
 def test_random_walks_have_no_skill_and_no_discovery_in_time_order():
     table = series(0, features=20).sample(frac=1, random_state=0)
-    assert '--time "date"' in codes(table)["serial_dependence"]
-    summary = cstg.audit(table, target="y", time="date", permutations=2, **QUICK).summary
+    assert read(table)[0].digest == read(table, time="date")[0].digest
+    assert "serial_dependence" not in codes(table, time="date")
+    summary = cstg.audit(table, target="y", permutations=2, **QUICK).summary
     assert summary["verdict"] == "fail" and summary["checks"]["skill"] == "fail"
     assert summary["discoveries"] == [] and summary["data"]["blocks"] == 17
-    assert "serial_dependence" not in [finding["code"] for finding in summary["findings"]]
+    assert summary["data"]["time"] == "date"
 
 
 def test_a_real_effect_in_time_is_found_and_has_skill():
     table = series(1, 0.9).assign(y=lambda rows: rows.y + rows.x3)
-    result = cstg.audit(table, target="y", time="date", **QUICK)
+    result = cstg.audit(table, target="y", **QUICK)
     assert [one["features"] for one in result.summary["discoveries"]] == [["x3"]]
     assert result.summary["checks"]["skill"] == "pass"
     [effect] = result.effects_frame().query("context == 'overall'").itertuples()
@@ -119,6 +121,8 @@ def test_sorting_a_table_is_no_serial_dependence():
         ("time", "status", True),
         ("age_years", "died", False),
         ("time", "smoking_status", False),
+        ("y", "life_event", False),
+        ("days", "event_type", False),
     ],
 )
 def test_a_survival_pair_is_named_whichever_is_the_target(time, event, warned):

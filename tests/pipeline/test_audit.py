@@ -156,8 +156,10 @@ def test_groups_stop_subjects_from_being_memorised():
     table = subjects.loc[subjects.index.repeat(10)].reset_index(names="subject")
     table[table.columns[1:]] += rng.normal(0, 0.05, (300, 13))
     model = {"penalty": 0.002}
-    assert audit(table, model, context=[], drop=["subject"]).summary["prediction"]["skill_interval"][0] > 0
-    assert audit(table, model, context=[], group="subject").verdict == "fail"
+    as_rows = audit(table, model, context=[], accept=["repeated_subjects"]).summary
+    assert as_rows["prediction"]["skill_interval"][0] > 0
+    grouped = audit(table, model, context=[]).summary
+    assert (grouped["verdict"], grouped["data"]["group"], grouped["discoveries"]) == ("fail", "subject", [])
 
 
 def test_halves_permutations_and_repeated_seeds():
