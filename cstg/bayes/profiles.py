@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from cstg.glm.splines import quantile_splines
+from cstg.stats.blurring import blurred_quantiles
 
 _COVERED = 0.25  # of a profile's full height
 _LEAST_SHARE = 0.15
@@ -126,7 +127,7 @@ def _level_sets(block: tuple[int, ...]) -> list[list[Ramp]]:
 
 def _ramp(block: tuple[int, ...], values: np.ndarray, quantiles: list[float], heights: list[int]) -> Ramp:
     """A ramp with its knots at quantiles of `values`. Tied knots are moved just apart."""
-    knots = np.quantile(values, np.clip(quantiles, 0.01, 0.99)) + 1e-4 * np.arange(len(quantiles))
+    knots = blurred_quantiles(values, np.clip(quantiles, 0.01, 0.99)) + 1e-4 * np.arange(len(quantiles))
     return Ramp(block, tuple(knots.tolist()), tuple(map(float, heights)))
 
 

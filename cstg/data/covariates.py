@@ -15,6 +15,7 @@ from cstg.data.spelling import words
 from cstg.errors import InputError
 from cstg.io.text import vocabulary
 from cstg.messages.phrases import count, quote
+from cstg.stats.blurring import blurred_quantiles
 
 _MOST_LEVELS = 1000
 _MOST_FREE_VALUES = 24
@@ -106,7 +107,7 @@ def _curve(block: tuple[int, ...], values: np.ndarray, freedom: int, free_values
     distinct = np.unique(values)
     if len(distinct) <= max(freedom + 1, free_values):
         return Covariate(block, tuple(distinct.tolist()))
-    knots = np.unique(np.quantile(values, np.linspace(0, 1, freedom - 1)))
+    knots = np.unique(blurred_quantiles(values, np.linspace(0, 1, freedom - 1)))
     return Covariate(block, tuple(knots.tolist()), smooth=True)
 
 

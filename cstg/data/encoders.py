@@ -10,6 +10,7 @@ import numpy as np
 from cstg.data.cells import Cells, Levels, Numbers
 from cstg.data.references import default_level
 from cstg.data.schema import Encoder
+from cstg.stats.blurring import FEWEST_ROWS, blurred
 
 MOST_FEATURE_LEVELS = 100
 MOST_CONTEXTS = 24
@@ -77,6 +78,8 @@ def context_encoder(name: str, cells: Cells, wanted: Sequence[Any], missing: tup
     """Past MOST_CONTEXTS levels the rarer ones are pooled, but never those that the user `wanted`."""
     if isinstance(cells, Numbers):
         low, centre, high = np.quantile(cells.present, [0.025, 0.5, 0.975])
+        if 0 < np.count_nonzero(cells.present == centre) < FEWEST_ROWS:  # It is stored, and is no row's own.
+            centre = blurred(np.array([centre]), cells.present)[0]
         scale = (high - low) / 3.92 or np.abs(cells.present - centre).max() / 3 or 1.0
         return Encoder(name, "numeric", float(centre), float(scale), missing=missing, limits=cells.limits)
     encoder = _categorical(name, cells, missing)

@@ -7,6 +7,7 @@ import numpy as np
 from cstg.bayes.study import SearchSpace
 from cstg.discovery.wording import encoder_of, in_file_units, level_of
 from cstg.glm.splines import spline_basis
+from cstg.stats.blurring import blurred_quantiles
 
 _FEWEST_ROWS_AT_A_LEVEL = 3
 _MOST_PARTNERS = 2
@@ -74,7 +75,7 @@ def _low_and_high(study: SearchSpace, column: int) -> list[tuple[float, str]]:
     """The column's quartiles, or else its ends, standardised and as a reader is told them."""
     columns = study.dictionary.columns
     line = columns.lines[column, ~columns.missing[column]]
-    values = np.quantile(line, [0.25, 0.75], method="inverted_cdf")
+    values = blurred_quantiles(line, [0.25, 0.75])
     if values[0] == values[1]:
         values = np.array([line.min(), line.max()])
     if encoder_of(study, column).kind != "numeric":
@@ -123,12 +124,12 @@ def spline(
     count = max(3, min(int(rows ** (1 / 3)), most_knots, _MOST_KNOTS))
     inner = np.quantile(seen, np.linspace(0, 1, count)[1:-1] * 1.1 - 0.05, method="inverted_cdf")
     knots = np.unique([seen.min(), *inner, seen.max()])
-    points = np.unique(np.quantile(seen, _POINTS, method="inverted_cdf"))
+    points = np.unique(blurred_quantiles(seen, _POINTS))
     if len(points) < 3:
         points = np.unique(np.quantile(np.unique(seen), _POINTS, method="inverted_cdf"))
     if len(knots) < 3:
         knots = np.unique([*knots, points[len(points) // 2]])
-    reference = np.quantile(seen, [0.5], method="inverted_cdf")
+    reference = blurred_quantiles(seen, [0.5])
     # The tents sum to 1, as the baseline does, so one of them goes.
     kept = np.arange(len(knots)) != np.abs(knots - reference).argmin()
     weights = (spline_basis(points, knots) - spline_basis(reference, knots))[kept].T

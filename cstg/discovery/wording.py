@@ -10,6 +10,7 @@ from cstg.discovery.claims import Claim
 from cstg.discovery.confirmation import shared
 from cstg.discovery.records import Discovery, Factor, Shape, Term
 from cstg.discovery.terms import level_names
+from cstg.stats.blurring import blurred
 
 _BENT = 0.1  # a line that leaves this share of an effect's variance would mislead
 
@@ -112,8 +113,10 @@ def _factor(study: SearchSpace, column: int, shape: int) -> Factor:
         return Factor(
             name=encoder.name, levels=(level_of(study, column),), knots=(0, 1), values=values.tolist()
         )
+    stored = np.unique(blurred(knots, study.dictionary.columns.lines[column]))
+    values = stored if shape == LINE else np.interp(stored, knots, values)
     return Factor(
-        name=encoder.name, knots=in_file_units(study, column, knots).tolist(), values=values.tolist()
+        name=encoder.name, knots=in_file_units(study, column, stored).tolist(), values=values.tolist()
     )
 
 

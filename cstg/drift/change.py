@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from cstg.drift.sums import inverse_gram
-
 _MOST_NOISIER = 4.0  # the variance of a new row, over that of an old one
 _UNSHARED = 0.05**2  # of an estimate's variance: two runs never treat the same rows in quite the same way
 _RARE = 0.01  # how often a change in all contexts may be put down to some of them
@@ -175,29 +173,6 @@ class Difference:
     @property
     def after_error(self) -> float:
         return float(np.sqrt(max(self.error**2 - self.before_error**2, 1e-24)))
-
-
-def coefficients(gram: np.ndarray, meat: np.ndarray, noise: float, rows: float, first: int) -> EffectEstimate:
-    """The `first` coefficients of a regression, with the larger of their sandwich and plain covariances.
-
-    Parameters
-    ----------
-    gram : ndarray of shape (m + 1, m + 1)
-        Cross-products of centred terms, with the target last.
-    meat : ndarray of shape (m, m)
-        The middle of the sandwich, from residuals whose mean square was `noise`.
-    rows : float
-        How many rows were summed.
-    """
-    inverse = inverse_gram(gram[:-1, :-1], rows)
-    slopes = inverse @ gram[:-1, -1]
-    variance = max(gram[-1, -1] - slopes @ gram[:-1, -1], 1e-6 * rows) / max(rows - len(slopes) - 1, 1)
-    robust = inverse[:first] @ meat @ inverse[:first].T * max(variance / (noise + 1e-12), 1)
-    root = np.linalg.cholesky(variance * inverse[:first, :first])
-    relative = np.linalg.solve(root, np.linalg.solve(root, robust).T)
-    ratios, directions = np.linalg.eigh(relative)
-    root = root @ directions
-    return EffectEstimate(slopes[:first], (root * ratios.clip(1)) @ root.T)
 
 
 def confined_to(changes: np.ndarray, errors: np.ndarray, least: float) -> np.ndarray | None:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cstg.drift.change import Difference, EffectEstimate, Overlap, coefficients
+from cstg.drift.change import Difference, EffectEstimate, Overlap
 from cstg.drift.mix import Margins
 from cstg.drift.pair import Pair
 from cstg.drift.sketch import BLANK, Sketch
+from cstg.glm.sums import robust_estimate
 
 _ROWS_PER_TERM, _UNITS_PER_TERM = 6, 4
 _FEWEST_AT_A_LEVEL = 5
@@ -203,7 +204,8 @@ class Contrasts:
             places = [place for terms in model for place in (terms.earlier, terms.later)[side]]
             both = [*places, len(sketch.column) + outputs[side]]
             own_meat, noise = meat[outputs[side]][np.ix_(places, places)], sketch.noise[slab, outputs[side]]
-            estimates.append(coefficients(gram[np.ix_(both, both)], own_meat, noise, sketch.rows[slab], size))
+            fit = robust_estimate(gram[np.ix_(both, both)], own_meat, noise, sketch.rows[slab], size)
+            estimates.append(EffectEstimate(*fit))
         first = self.pair.sketches[0]
         if context:
             varying = self._varying(own, *context)

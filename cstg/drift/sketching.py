@@ -1,6 +1,7 @@
 """Sketch a table, so that its run can be compared with any other when both tables are gone."""
 
 from functools import partial
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,17 @@ import numpy as np
 from cstg.data import Dataset
 from cstg.data.fingerprints import fingerprint, subjects_of
 from cstg.data.row_hashes import hash_rows, mixed
-from cstg.drift import sums
+from cstg.drift.marginals import Marginals, marginals_of
 from cstg.drift.sketch import BLANK, Sketch
-from cstg.drift.small_cells import FEWEST_ROWS, merge_rare_values, most_terms, rare_pairs, terms_by_context
+from cstg.drift.small_cells import merge_rare_values, most_terms, rare_pairs, terms_by_context
+from cstg.glm.dependence import clusters_of
+from cstg.glm.families import Gaussian
+from cstg.glm.penalties import Ridge
+from cstg.glm.solver import Response
+from cstg.glm.sums import marginal_slopes, product_slopes
 from cstg.results.summary import Summary
 from cstg.selection.problem import Problem, problem_of
+from cstg.stats.blurring import FEWEST_ROWS
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 50_000, 5_000_000, 2000
 _MOST_SUMS = 400_000  # in the matrices of all contexts together
@@ -21,6 +28,7 @@ _MOST_PAIRED = 64
 _SMALLEST_CONTEXT = 20  # rows, for sums of its own
 _UNKNOWN_ERROR = 1e3  # in SDs of the target
 _FOLDS = 10
+_DEGREES = {1: 5, 2: 3, 3: 2, 4: 2}  # of the polynomial in so many continuous contexts
 _BLOCK = 2**20  # cells that are worked on at a time
 
 
@@ -120,7 +128,7 @@ def _sample(
     encoders = dataset.schema.context_encoders
     continuous = np.repeat([one.kind == "numeric" for one in encoders], [one.width for one in encoders])
     z, continuous = dataset.z[rows], continuous.astype(bool)
-    basis = sums.context_basis(z[:, continuous], np.hstack([z[:, ~continuous], dataset.covariates[rows]]))
+    basis = _context_basis(z[:, continuous], np.hstack([z[:, ~continuous], dataset.covariates[rows]]))
     target, mean = _target(problem, rows)
     y = _less_context(target, basis)
     sd = np.sqrt(np.square(y).sum(0) / max(len(y) - basis.shape[1], 1))
@@ -139,27 +147,41 @@ def _target(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return target, target.mean(0) + problem.y_offset
 
 
+def _context_basis(amounts: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """An orthonormal basis (n, b) of a polynomial in `amounts` (n, a), and of the columns `others`.
+
+    Its span does not depend on how either is centred or scaled, so it is the same for every table.
+    """
+    columns = list(others.T)
+    for degree in range(1, _DEGREES.get(amounts.shape[1], 1) + 1):
+        for factors in combinations_with_replacement(amounts.T.astype(float), degree):
+            columns.append(np.prod(factors, axis=0))
+    held = np.array(columns, float).reshape(-1, len(amounts))
+    held /= np.sqrt(np.square(held).mean(1, keepdims=True)) + 1e-300
+    return Response.of(Gaussian(np.zeros((1, len(amounts)))), held=held).start().basis.T
+
+
 def _less_context(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return values - basis @ (basis.T @ values)
 
 
-def _standardised(x: np.ndarray, marginals: sums.Marginals) -> np.ndarray:
+def _standardised(x: np.ndarray, marginals: Marginals) -> np.ndarray:
     """x (n, p) winsorised and standardised. What is missing stays NaN."""
     return (x.clip(marginals.low, marginals.high) - marginals.mean) / np.where(
         marginals.sd > 0, marginals.sd, 1
     )
 
 
-def _each_column(sample: _Sample, columns: np.ndarray) -> tuple[sums.Marginals, np.ndarray]:
+def _each_column(sample: _Sample, columns: np.ndarray) -> tuple[Marginals, np.ndarray]:
     """Describe `columns` (n, p), and give (2, C, p) the target's slopes in each alone with their errors."""
-    marginals, slopes = [], []
+    marginals, slopes, dependence = [], [], clusters_of(sample.units)
     step = max(1, _BLOCK // len(columns))
     for start in range(0, columns.shape[1], step):
         x = columns[:, start : start + step]
-        marginals.append(sums.marginals(x))
+        marginals.append(marginals_of(x))
         x = _less_context(np.nan_to_num(_standardised(x, marginals[-1])), sample.basis)
-        slopes.append(sums.marginal_slopes(x, sample.y, sample.units))
-    return sums.Marginals(*np.concatenate(marginals, axis=1)), np.concatenate(slopes, axis=2)
+        slopes.append(marginal_slopes(x, sample.y, dependence))
+    return Marginals(*np.concatenate(marginals, axis=1)), np.concatenate(slopes, axis=2)
 
 
 def _contexts(assignment: np.ndarray, contexts: int) -> list[np.ndarray]:
@@ -173,7 +195,7 @@ def _contexts(assignment: np.ndarray, contexts: int) -> list[np.ndarray]:
 
 
 def _terms(
-    dataset: Dataset, summary: Summary, marginals: sums.Marginals, evidence: np.ndarray, most: int
+    dataset: Dataset, summary: Summary, marginals: Marginals, evidence: np.ndarray, most: int
 ) -> _Terms:
     """The found features' terms, and then lines and curves of those with the most `evidence` (p,)."""
     place = {name: j for j, name in enumerate(dataset.features)}
@@ -200,7 +222,7 @@ def _terms(
 
 
 def _merge_rare_values(
-    dataset: Dataset, x: np.ndarray, marginals: sums.Marginals, terms: _Terms, cells: list[np.ndarray]
+    dataset: Dataset, x: np.ndarray, marginals: Marginals, terms: _Terms, cells: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Recode the sample's x (n, p) in place. Gives the terms' columns for the contexts, and those that changed."""
     starts, in_contexts, recoded = dataset.starts, x[:, terms.column], []
@@ -219,10 +241,10 @@ def _merge_rare_values(
 
 
 def _term_values(
-    columns: tuple[np.ndarray, np.ndarray], marginals: sums.Marginals, terms: _Terms, cells: list[np.ndarray]
+    columns: tuple[np.ndarray, np.ndarray], marginals: Marginals, terms: _Terms, cells: list[np.ndarray]
 ) -> np.ndarray:
     """(2, n, m) centred terms for the whole and for the contexts. A missing value counts as the term's mean."""
-    values = _standardised(np.array(columns), sums.Marginals(*(array[terms.column] for array in marginals)))
+    values = _standardised(np.array(columns), Marginals(*(array[terms.column] for array in marginals)))
     absent = np.isnan(values)
     values = np.where(absent, 0, values) ** terms.power
     for place in np.flatnonzero(terms.power == BLANK):
@@ -236,7 +258,12 @@ def _term_values(
 def _residuals(sample: _Sample, found: np.ndarray, part: np.ndarray) -> np.ndarray:
     """Held-out residuals on the terms `found` (n, k), as far as the rows `part` can bear them."""
     most = min(len(part) // 8, len(np.unique(sample.units[part])) // 4)
-    return sums.held_out_residuals(found[part, :most], sample.y[part], sample.folds[part])
+    x, residuals = np.column_stack([np.ones(len(part)), found[part, :most]]), sample.y[part]
+    for fold in np.unique(sample.folds[part]):
+        own = sample.folds[part] == fold
+        # A ridge of one row keeps a term that only the held-out rows have from being fitted to rounding error.
+        residuals[own] -= x[own] @ Ridge(1.0)(x[~own].T, sample.y[part[~own]], None)
+    return residuals
 
 
 def _sums(sample: _Sample, terms: _Terms, values: np.ndarray, parts: list[np.ndarray]) -> list[_Sums]:
@@ -252,12 +279,12 @@ def _sums(sample: _Sample, terms: _Terms, values: np.ndarray, parts: list[np.nda
         both = np.hstack([beyond_context[part], sample.y[part]])
         both -= both.mean(0)
         gram, means, rare = both.T @ both, values[part].mean(0), rare_pairs(values[part])
-        units, residuals = sample.units[part], _residuals(sample, found, part)
+        dependence, residuals = clusters_of(sample.units[part]), _residuals(sample, found, part)
         noise, paired = np.square(residuals).mean(0), (values[part] - means)[:, terms.paired]
         for output, residual in enumerate(residuals.T):
-            scores = sums.unit_totals(both[:, :m] * residual[:, None], units)
-            meat[output] = np.where(rare, gram[:m, :m] * noise[output], scores.T @ scores)
-            products[:, output] = sums.product_slopes(paired, residual, units)
+            scores = dependence.totals(both[:, :m].T * residual)
+            meat[output] = np.where(rare, gram[:m, :m] * noise[output], scores @ scores.T)
+            products[:, output] = product_slopes(paired, residual, dependence)
         hidden = rare[np.ix_(terms.paired, terms.paired)]
         products[0][:, hidden], products[1][:, hidden] = 0, _UNKNOWN_ERROR
         each.append(_Sums(means, gram, meat, noise, *products))
@@ -279,6 +306,6 @@ def _loss_covariance(sample: _Sample, residuals: np.ndarray) -> np.ndarray:
     covariances = []
     for residual, target in zip(residuals.T, sample.y.T, strict=True):
         losses = np.square(np.column_stack([residual, target]))
-        totals = sums.unit_totals(losses - losses.mean(0), sample.units) / len(losses)
-        covariances.append(totals.T @ totals)
+        totals = clusters_of(sample.units).totals((losses - losses.mean(0)).T) / len(losses)
+        covariances.append(totals @ totals.T)
     return np.array(covariances)

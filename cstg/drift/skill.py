@@ -7,7 +7,7 @@ from scipy import linalg, special
 
 from cstg.drift.contrasts import Contrasts
 from cstg.drift.pair import Pair
-from cstg.drift.sums import inverse_gram
+from cstg.glm.sums import least_squares
 from cstg.results.comparison import Alarm
 
 _LEVEL = 0.1  # the share of alpha
@@ -70,12 +70,11 @@ def _earlier_model(contrasts: Contrasts, found: set[str]) -> _Skills | None:
         gram.astype(float) / one.rows[0]
         for (gram, _), one in zip(contrasts.whole, pair.sketches, strict=True)
     ]
-    inverse = inverse_gram(grams[0][np.ix_(earlier, earlier)], 1)
 
     before, after, noise = np.zeros(2), np.zeros(2), np.zeros((2, 2))  # the loss, and the variance
     for new, old in pair.names.outputs.items():
         old_place, new_place = len(first.column) + old, len(second.column) + new
-        slopes = inverse @ grams[0][earlier, old_place]
+        slopes = least_squares(grams[0][np.ix_([*earlier, old_place], [*earlier, old_place])], 1)[0]
         unit, weight = (
             contrasts.target_unit(new),
             first.target_sd[old] ** 2 / np.square(first.target_sd).sum(),

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-FEWEST_ROWS = 5
+from cstg.stats.blurring import FEWEST_ROWS
+
 _FEW_VALUES = 5  # a cubic and a flag for blanks can pick out any one of so many
 
 

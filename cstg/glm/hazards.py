@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from cstg.stats.blurring import FEWEST_ROWS
+
 TIME, EVENT, STRATUM, ENTRY = range(4)
 _WIDEST_SPAN = 200.0  # of the log hazards, past which their exponentials would vanish
 _LEVELLING_ROUNDS, _CLOSE_LEVELS = 6, 0.03
@@ -147,7 +149,7 @@ def stratum_levels(y: np.ndarray, predictor: np.ndarray, strata: int) -> np.ndar
 class BaselineHazard:
     """The cumulative hazard of a row whose predictor is 0, as steps (Breslow 1972). All arrays are (steps,).
 
-    Each stratum's last step is at the end of its follow-up.
+    Each stratum's last step is at the end of its follow-up, which is the mean of its longest few times.
     """
 
     strata: np.ndarray
@@ -155,14 +157,26 @@ class BaselineHazard:
     cumulative: np.ndarray
 
     @classmethod
-    def fit(cls, y: np.ndarray, predictor: np.ndarray, most_steps: int = 5000) -> "BaselineHazard":
-        """Estimate it from the rows that gave `predictor`, with up to `most_steps` in each stratum."""
+    def fit(
+        cls, y: np.ndarray, predictor: np.ndarray, most_steps: int = 5000, fewest_events: int = FEWEST_ROWS
+    ) -> "BaselineHazard":
+        """Estimate it from the rows that gave `predictor`, with up to `most_steps` in each stratum.
+
+        A step pools at least `fewest_events`, at their mean time, so that no row's own time is stored.
+        """
         parts = []
         for stratum in strata_of(y, predictor):
-            steps = np.union1d(np.flatnonzero(stratum.events), len(stratum.times) - 1)
-            steps = np.unique(steps[np.linspace(0, len(steps) - 1, most_steps).round().astype(int)])
-            cumulative = stratum.increments.cumsum() * np.exp(-stratum.top)
-            parts.append([np.full(len(steps), stratum.code), stratum.times[steps], cumulative[steps]])
+            size = max(fewest_events, -(-stratum.events.sum() // most_steps))
+            starts = _pools(stratum.events, size)
+            events, times, increments = (
+                np.add.reduceat(values, starts)
+                for values in (stratum.events, stratum.events * stratum.times, stratum.increments)
+            )
+            end = np.sort(y[stratum.rows, TIME])[-fewest_events:].mean()
+            times = np.where(events >= size, times / events.clip(1), end / 2)
+            cumulative = increments.cumsum() * np.exp(-stratum.top)
+            times, cumulative = np.append(times, end), np.append(cumulative, cumulative[-1])
+            parts.append([np.full(len(times), stratum.code), times, cumulative])
         return cls(*np.hstack(parts))
 
     def survival(self, predictor: np.ndarray, strata: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -193,6 +207,16 @@ class BaselineHazard:
             expected[rows] = baseline * np.exp(predictor[rows].clip(max=_WIDEST_SPAN))
             observed[rows] = event * (time <= steps[-1])
         return expected, observed
+
+
+def _pools(events: np.ndarray, size: int) -> list[int]:
+    """The starts of runs of times that have at least `size` of the `events` (T,), if there are so many."""
+    before, starts = np.append(0, events.cumsum()), [0]
+    while True:
+        start = int(np.searchsorted(before, before[starts[-1]] + size))
+        if start >= len(events) or before[-1] - before[start] < size:
+            return starts
+        starts.append(start)
 
 
 class KaplanMeier(NamedTuple):

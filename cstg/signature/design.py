@@ -10,6 +10,7 @@ from cstg.discovery.records import Discovery, Factor, Term
 from cstg.discovery.terms import level_names
 from cstg.messages.phrases import first_few
 from cstg.signature.panel import Rows
+from cstg.stats.blurring import blurred_quantiles
 
 Column = tuple[Term, ...]
 
@@ -121,7 +122,7 @@ def _basis(name: str, rows: Rows) -> list[Factor]:
         return [Factor(name=name, levels=(level,), knots=(0, 1), values=(0, 1)) for level in levels]
     sharing = len(rows.schema.context) + 2 * len(rows.schema.adjust)
     count = int(np.clip(2 + len(rows) // _ROWS_PER_KNOT // sharing, 2, _MOST_KNOTS))
-    knots = np.unique(np.quantile(rows.numbers(name), np.linspace(0, 1, count))).tolist()
+    knots = np.unique(blurred_quantiles(rows.numbers(name), np.linspace(0, 1, count))).tolist()
     return [Factor(name=name, knots=ends, values=(0, 1)) for ends in zip(knots, knots[1:], strict=False)]
 
 

@@ -27,6 +27,7 @@ from cstg.signature.panel import (
     Rows,
 )
 from cstg.signature.replication import without_winners_curse
+from cstg.stats.blurring import blurred_quantiles
 from cstg.workers.threads import serial_libraries
 
 _FOLDS = 3
@@ -89,7 +90,7 @@ def spreads_of(sample: LabelledRows) -> tuple[Distribution, ...]:
 
 def _spread(name: str, values: np.ndarray, numeric: bool) -> Distribution:
     seen = values[~np.isnan(values)]
-    quartiles = np.quantile(seen, np.linspace(0, 1, 5)).tolist() if numeric and len(seen) else []
+    quartiles = blurred_quantiles(seen, np.linspace(0, 1, 5)).tolist() if numeric and len(seen) else []
     return Distribution(name=name, missing=1 - len(seen) / len(values), quartiles=tuple(quartiles))
 
 

@@ -54,9 +54,11 @@ def test_survival_probabilities_of_a_fixed_model():
     y[:, 0] += np.linspace(0, 0.5, len(y))
     model = CoxPHSurvivalAnalysis().fit(x, Surv.from_arrays(y[:, 1] > 0, y[:, 0]))
     times = np.array([2.0, 5.0, 11.0])
-    hazard = hazards.BaselineHazard.fit(y, model.predict(x))
+    hazard = hazards.BaselineHazard.fit(y, model.predict(x), fewest_events=1)
     expected = [curve(times) for curve in model.predict_survival_function(x)]
     assert hazard.survival(model.predict(x), y[:, 2], times) == pytest.approx(np.array(expected))
+    pooled = hazards.BaselineHazard.fit(y, model.predict(x))
+    assert pooled.survival(model.predict(x), y[:, 2], times) == pytest.approx(np.array(expected), abs=0.03)
 
 
 def test_the_pair_loss_is_least_at_the_true_hazards(studies):

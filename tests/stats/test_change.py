@@ -3,8 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cstg.drift import sums
-from cstg.drift.change import Difference, EffectEstimate, Overlap, coefficients, confined_to
+from cstg.drift.change import Difference, EffectEstimate, Overlap, confined_to
+from cstg.drift.marginals import marginals_of
+from cstg.glm.dependence import clusters_of
+from cstg.glm.families import Gaussian
+from cstg.glm.inference import infer
+from cstg.glm.solver import Response
+from cstg.glm.sums import marginal_slopes, robust_estimate
 
 
 @pytest.mark.parametrize(("dropped", "shared", "new"), [(200, 0, 100), (0, 500, 50), (80, 400, 80)])
@@ -21,20 +26,24 @@ def test_shared_rows_cost_neither_the_error_rate_nor_the_power(dropped, shared, 
 
 
 @pytest.mark.parametrize("copies", [1, 5])
-def test_slope_errors_match_the_spread_over_fresh_samples(copies):
-    rng, from_sums = np.random.default_rng(0), []
-    units = np.repeat(np.arange(80), copies)
-    for _ in range(300):
-        x = rng.normal(size=(80, 3)) @ np.array([[1, 0.6, 0], [0, 1, 0], [0, 0, 1]])
-        y = x @ [[1], [0.5], [0]] + rng.normal(size=(80, 1))
-        x, y = (x - x.mean(0))[units], (y - y.mean())[units]
-        residuals, both = sums.held_out_residuals(x, y, units % 10), np.hstack([x, y])
-        scores = sums.unit_totals(x * residuals, units)
-        fit = coefficients(both.T @ both, scores.T @ scores, np.mean(residuals**2), len(x), 3)
-        from_sums.append([fit.values, np.sqrt(np.diag(fit.covariance))])
-    values, errors = np.transpose(from_sums, (1, 0, 2))
-    np.testing.assert_allclose(values.mean(0), [1, 0.5, 0], atol=0.03)
-    np.testing.assert_allclose(errors.mean(0), values.std(0), rtol=0.17)
+def test_regressions_from_sums_agree_with_those_from_rows(copies):
+    rng, units = np.random.default_rng(0), np.repeat(np.arange(400), copies)
+    x = rng.normal(size=(400, 3)) @ np.array([[1, 0.6, 0], [0, 1, 0], [0, 0, 1]])
+    y = x @ [1, 0.5, 0] + rng.normal(size=400) * np.abs(x[:, 0])
+    x, y, dependence = (x - x.mean(0))[units], (y - y.mean())[units], clusters_of(units)
+
+    def from_rows(columns):
+        fit = infer(Response.of(Gaussian(y[None]), dependence), columns.T, np.zeros(columns.shape[1], int))
+        return fit.contrasts(np.eye(columns.shape[1]))[:2]
+
+    both, (values, errors) = np.column_stack([x, y]), from_rows(x)
+    residuals = y - x @ values
+    scores = dependence.totals(x.T * residuals)
+    slopes, covariance = robust_estimate(both.T @ both, scores @ scores.T, np.mean(residuals**2), len(x), 3)
+    np.testing.assert_allclose(slopes, values, atol=1e-5)
+    np.testing.assert_allclose(np.sqrt(covariance.diagonal()), errors, rtol=0.08)
+    alone = np.hstack([from_rows(x[:, [j]]) for j in range(3)])
+    np.testing.assert_allclose(marginal_slopes(x, y[:, None], dependence)[:, 0], alone, rtol=0.03)
 
 
 def test_a_change_in_all_contexts_is_seldom_confined_and_one_in_two_mostly_is():
@@ -47,7 +56,7 @@ def test_a_change_in_all_contexts_is_seldom_confined_and_one_in_two_mostly_is():
 @given(st.lists(st.sampled_from([np.nan, 0.0, 1.0, -2.5, 7.0, 1e9]), min_size=1, max_size=60))
 def test_a_profile_counts_blanks_and_the_commonest_value(values):
     values = np.array(values)
-    profile, present = sums.marginals(values[:, None]), values[~np.isnan(values)]
+    profile, present = marginals_of(values[:, None]), values[~np.isnan(values)]
     assert np.isfinite(profile).all() and profile.missing == np.isnan(values).mean()
     if len(present):
         counts = np.unique(present, return_counts=True)[1]
