@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := build/lowest
 
-.PHONY: setup demo lint test
+.PHONY: setup demo lint test test-lowest
 
 setup: .venv/installed
 
@@ -22,3 +23,16 @@ lint: setup
 test: lint
 	$(BIN)/python -m compileall -q cstg flows tasks  # the tests start many processes
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -rfEs
+
+# The oldest release of each dependency that pyproject.toml allows, and the tests that use those libraries most.
+$(LOWEST)/installed: pyproject.toml | setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --output-file $(LOWEST)/versions.txt \
+		--extra=adat --extra=anndata --extra=dask --extra=postgres --extra=r --extra=readstat --extra=s3 pyproject.toml
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --requirement $(LOWEST)/versions.txt --editable . \
+		hypothesis 'moto[s3]' pytest xlwt
+	touch $@
+
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/pytest -rfEs tests/data tests/model/test_trainer.py tests/report/test_plots.py \
+		$(addprefix tests/ops/test_,$(addsuffix .py,api dask downloads flow logged_model))
