@@ -43,7 +43,9 @@ class FileSettings(Settings):
     data: Texts = Field([], description="Files, globs, folders or URLs that hold the table.")
     query: str | None = Field(None, description="The SELECT that reads the table from a database URL.")
     id: Text | None = Field(None, description="Column that identifies a row. Several files are joined on it.")
-    sheet: Text | None = Field(None, description="Worksheet, by name or by number from 1.")
+    sheet: Text | None = Field(
+        None, description="Worksheet, or object in an R file, by name or by number from 1."
+    )
     separator: str | None = Field(None, description='Character between cells, or "tab" or "space".')
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark.")
     thousands: Literal[",", ".", " ", "'"] | None = Field(None, description="Mark between thousands.")

@@ -103,5 +103,13 @@ def _categorical(name: str, cells: Levels, missing: tuple[str, ...]) -> Encoder:
         case_sensitive=cells.case_sensitive,
         missing=missing,
         ticks=cells.ticks,
-        reference=default_level(cells.names, cells.counts.tolist()) if len(cells.names) > 2 else "",
+        reference=_reference(cells),
     )
+
+
+def _reference(cells: Levels) -> str:
+    """The default reference level, where the names alone do not give it. Of value labels, the codes decide."""
+    if len(cells.names) <= 2 and not (cells.labels and cells.names):
+        return ""
+    spelt = cells.keys if cells.labels else cells.names
+    return cells.names[spelt.index(default_level(spelt, cells.counts.tolist()))]

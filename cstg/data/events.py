@@ -6,7 +6,7 @@ import numpy as np
 
 from cstg.config import TableSettings
 from cstg.data.cells import Cells, Levels
-from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, words
+from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, level_key, words
 from cstg.data.target import CODED, polarity, read_target
 from cstg.errors import InputError
 from cstg.io.text import vocabulary
@@ -70,7 +70,9 @@ def read_events(name: str, cells: Cells, settings: TableSettings) -> Events:
 def _by_convention(name: str, levels: Levels, positive: list[str]) -> np.ndarray:
     """(levels,) which of at most two levels is the event."""
     if positive:
-        return np.array([levels.names[0].casefold() in map(str.casefold, positive)])
+        return np.array(
+            [not {levels.names[0].casefold(), levels.keys[0]}.isdisjoint(map(str.casefold, positive))]
+        )
     if len(levels.keys) > 2:
         raise _ask(name, levels, "has more than two states, and any of them could be the event")
     if _named(name, levels, _REVERSED_NAMES):
@@ -80,6 +82,12 @@ def _by_convention(name: str, levels: Levels, positive: list[str]) -> np.ndarray
     coded = [CODED.fullmatch(key) for key in levels.keys]
     codes = [match[1] if match else key for match, key in zip(coded, levels.keys, strict=True)]
     meanings = [polarity(match[2] if match else key) for match, key in zip(coded, levels.keys, strict=True)]
+    if levels.labels and any(said := [polarity(level_key(label)) for label in levels.names]):
+        if codes in _USUAL_CODES and said[0] > said[1]:
+            raise _ask(
+                name, levels, f"has labels by which the event is {codes[0]}, and not {codes[1]} as is usual"
+            )
+        meanings = said
     if len(codes) == 1 and (meanings[0] or codes[0] in ("0", "1")):
         return np.array([meanings[0] > 0 if meanings[0] else codes[0] == "1"])
     if meanings[0] != meanings[-1]:

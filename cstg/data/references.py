@@ -72,6 +72,8 @@ def _size(key: str) -> tuple[float, int]:
 
 def with_references(schema: Schema, given: Mapping[str, str]) -> Schema:
     """The schema with the levels that the user has `given` for some columns."""
+    if schema.task == "multiclass" and schema.outcome_labels:
+        schema = replace(schema, reference_class=schema.classes[0])  # that of the lowest code
     for name, level in given.items():
         if name_key(name) == name_key(schema.target):
             schema = replace(schema, reference_class=_target_class(schema, level))
@@ -111,4 +113,6 @@ def _target_class(schema: Schema, level: str) -> str:
             f"--reference names the target {quote(schema.target)}, which takes one only if it has several "
             "unordered classes. For two classes, give the other one as --positive."
         )
-    return _with(Encoder(schema.target, "categorical", levels=schema.classes), level).reference
+    labels = dict(schema.outcome_labels)
+    target = Encoder(schema.target, "categorical", codes=tuple(labels), labels=tuple(labels.values()))
+    return _with(replace(target, levels=schema.classes), level).reference

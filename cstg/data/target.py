@@ -3,16 +3,16 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cstg.config import TableSettings
 from cstg.data.cells import Cells, Levels, Numbers
 from cstg.data.schema import Encoder, Task
-from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS
+from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, level_key
 from cstg.errors import InputError
-from cstg.io.numerals import readings
+from cstg.io.numerals import readings, value_key
 from cstg.io.text import number_text, vocabulary
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, listing, quote
@@ -62,10 +62,12 @@ def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bo
     -------
     The coded target.
     """
+    rule = _RULE.fullmatch(settings.positive[0]) if len(settings.positive) == 1 else None
+    if isinstance(cells, Levels) and cells.numbered and rule and not _is_label(cells, rule[0]):
+        cells = Numbers(cells.map({key: float(key) for key in cells.keys}))
     if isinstance(cells, Numbers):
         if not trusted and cells.values.min() == cells.values.max():
             raise _constant(name, number_text(cells.values[0]))
-        rule = _RULE.fullmatch(settings.positive[0]) if len(settings.positive) == 1 else None
         if rule:
             return _split_by_rule(name, cells, rule[1], rule[2])
         wants_classes = settings.task is not None or bool(settings.positive)
@@ -77,7 +79,7 @@ def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bo
     if settings.positive:
         return _split_by_names(name, levels, settings.positive)
     if len(levels.names) == 2 and settings.task != "multiclass":
-        return _binary(levels, np.arange(2) == _positive(levels))
+        return _two_classes(name, levels)
     if settings.task == "binary":
         raise InputError(
             f"The target {quote(name)} has {len(levels.names):,} values ({listing(levels.names)}), so "
@@ -109,6 +111,29 @@ def read_rule(positive: Sequence[str]) -> Callable[[np.ndarray], np.ndarray] | N
     return None if rule is None or bound is None else lambda values: _COMPARE[rule[1]](values, bound)
 
 
+def find_levels(name: str, levels: Levels, typed: Sequence[str], option: str) -> list[int]:
+    """The position among the target's `levels` of each value of `option`, which may be a code or its label."""
+    key = Encoder(
+        name,
+        "categorical",
+        numbered=levels.numbered,
+        case_sensitive=levels.case_sensitive,
+        codes=tuple(levels.labels),
+        labels=tuple(levels.labels.values()),
+    ).key
+    position = {key(level): index for index, level in enumerate(levels.names)}
+    for value in typed:
+        if key(value) not in position:
+            known = [
+                f"{code} = {level}" if levels.labels and code != level else level
+                for code, level in zip(levels.keys, levels.names, strict=True)
+            ]
+            raise InputError(
+                f"{option} is {quote(value)}, but the target {quote(name)} has only {listing(known, 10)}."
+            )
+    return [position[key(value)] for value in typed]
+
+
 def meaning(key: str) -> int:
     """1 for a level's key that means yes, as "1" and "1:deceased" do, -1 for one that means no, and else 0."""
     coded = CODED.fullmatch(key)
@@ -131,6 +156,25 @@ def _looks_like_classes(cells: Numbers) -> bool:
     run = cells.whole and values[-1] - values[0] < _MOST_NUMBERED_CLASSES
     trails_off = len(values) > 5 and counts.min() < 0.01 * counts.sum()
     return bool(run and not trails_off and counts.sum() >= 5 * len(values))
+
+
+def _is_label(levels: Levels, text: str) -> bool:
+    """Whether `text` is a value label, as ">65" may be."""
+    return value_key(text) in map(value_key, levels.labels.values())
+
+
+def _two_classes(name: str, levels: Levels) -> Target:
+    """A binary target. Value labels have no say in which class is positive, so it is said if they would differ."""
+    positive = _positive(levels)
+    target = _binary(levels, np.arange(2) == positive)
+    no, yes = (polarity(level_key(label)) for label in target.classes)
+    if not levels.labels or yes >= no:
+        return target
+    message = (
+        f"The positive class of {quote(name)} goes by its codes, and is {quote(target.classes[1])} "
+        f"({levels.keys[positive]}). For the other, give --positive {quote(target.classes[0])}."
+    )
+    return replace(target, findings=(Finding("positive_by_code", "info", message),))
 
 
 def _positive(levels: Levels) -> int:
@@ -176,12 +220,7 @@ def _binary(levels: Levels, positive: np.ndarray) -> Target:
 
 def _split_by_names(name: str, levels: Levels, chosen: list[str]) -> Target:
     """The `chosen` levels against the others."""
-    key = Encoder(name, "categorical", numbered=levels.numbered, case_sensitive=levels.case_sensitive).key
-    for value in chosen:
-        if key(value) not in levels.keys:
-            known = listing(levels.names, 10)
-            raise InputError(f"--positive is {quote(value)}, but the target {quote(name)} has only {known}.")
-    positive = np.isin(levels.keys, [key(value) for value in chosen])
+    positive = np.isin(np.arange(len(levels.keys)), find_levels(name, levels, chosen, "--positive"))
     if positive.all():
         raise InputError(f"--positive names every value of {quote(name)}. Leave out the other class.")
     return _binary(levels, positive)

@@ -15,11 +15,10 @@ import pyarrow as pa
 
 from cstg.config.reading import FileSettings
 from cstg.errors import InputError
-from cstg.io.archives import check_unpacked, damaged
+from cstg.io.archives import check_unpacked
 from cstg.io.decoding import as_utf8
-from cstg.io.frames import cell_text, from_arrow, from_frame
+from cstg.io.frames import from_arrow, from_frame
 from cstg.io.table import Table, check_size
-from cstg.io.text import name_key
 from cstg.messages.phrases import quote
 
 # The library has no type for dates, and they are recognised in text.
@@ -51,46 +50,6 @@ def read_feather(path: Path, label: str, settings: FileSettings) -> Table:
             fragment = pyarrow.dataset.IpcFileFormat().make_fragment(stream)
             check_size(label, fragment.count_rows(), len(fragment.physical_schema), settings)
         return from_arrow(label, pyarrow.feather.read_table(stream)).read_as(format="feather")
-
-
-def read_statistical(path: Path, label: str, settings: FileSettings, kind: str) -> Table:
-    """Read a file of SPSS, Stata or SAS. `kind` is pyreadstat's name for its format, such as "sav".
-
-    Declared missing codes become missing, and a column in which every value has a label becomes those labels.
-    """
-    pyreadstat = import_extra("pyreadstat", "readstat", label)
-    read = getattr(pyreadstat, f"read_{kind}")
-    try:
-        _, metadata = read(str(path), metadataonly=True)
-        check_size(label, metadata.number_rows or 0, metadata.number_columns, settings)
-        frame, metadata = read(str(path))
-        value_labels = metadata.variable_value_labels
-        # SAS keeps its labels in a catalog beside the data.
-        for catalog in (path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat")):
-            if kind == "sas7bdat" and catalog.is_file():
-                formats = pyreadstat.read_sas7bcat(str(catalog))[1].value_labels
-                value_labels = {
-                    name: formats.get(one, {}) for name, one in metadata.variable_to_label.items()
-                }
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
-        raise damaged(label) from None
-    # Stata's floats have seven digits, and 5.1 is not to be reported as 5.0999999.
-    frame = frame.astype(
-        {name: "float32" for name, one in metadata.readstat_variable_types.items() if one == "float"}
-    )
-    for name, labels in value_labels.items():
-        if name in frame and name_key(name) not in map(name_key, settings.amount_columns):
-            frame[name] = _labelled(frame[name], labels, settings.missing_codes(name))
-    return from_frame(frame, label=label).read_as(format=kind)
-
-
-def _labelled(codes: pd.Series, labels: dict[Any, str], missing: list[str]) -> pd.Series:
-    """The labels of `codes`. An age with a label for 99 alone, or a scale with two for its ends, stays numbers."""
-    present = set(codes.dropna()) - {""}
-    unwanted = {code for code in present if cell_text(code) in missing}
-    if not present - unwanted <= labels.keys():
-        return codes
-    return codes.map({code: labels[code] for code in present - unwanted}).astype("category")
 
 
 def read_arff(path: Path, label: str, settings: FileSettings) -> Table:

@@ -82,6 +82,18 @@ def from_cells(cells: Iterable[Any]) -> Any:
     return pa.array([None if cell is None else cell_text(cell) for cell in cells], pa.large_string())
 
 
+def dates_from(counts: np.ndarray, origin: str, unit_seconds: float) -> Any:
+    """A pandas array of the dates that lie so many units after `origin`. One outside the years 1 to 9999 is missing."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        milliseconds = np.rint(counts * (1000.0 * unit_seconds)) + np.datetime64(origin, "ms").astype(float)
+    first, last = np.array(["0001-01-01", "9999-12-31T23:59:59"], "datetime64[ms]").astype(float)
+    valid = (milliseconds >= first) & (milliseconds <= last)
+    whole = np.where(valid, milliseconds, 0).astype(np.int64)
+    dates = pa.array(whole, pa.timestamp("ms"), mask=~valid)
+    is_daily = unit_seconds >= 86_400 or not (whole % 86_400_000).any()
+    return pd.arrays.ArrowExtensionArray(dates.cast(pa.date32()) if is_daily else dates)
+
+
 def cell_text(cell: Any) -> str:
     """A Python value as text that reads back as that value."""
     if isinstance(cell, bool | np.bool_):

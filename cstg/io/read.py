@@ -10,12 +10,15 @@ import pyarrow as pa
 
 from cstg.config.reading import FileSettings
 from cstg.errors import InputError
+from cstg.io.adat import read_adat
 from cstg.io.archives import DAMAGED, damaged, read_blocks, unpack
 from cstg.io.combine import combine
 from cstg.io.database import read_query, refuse_sqlite_file
 from cstg.io.delimited import read_delimited
-from cstg.io.formats import read_anndata, read_arff, read_feather, read_parquet, read_statistical
+from cstg.io.formats import read_anndata, read_arff, read_feather, read_parquet
+from cstg.io.rfiles import read_r
 from cstg.io.sources import Source, find_sources
+from cstg.io.statistical import read_statistical
 from cstg.io.table import Table, check_size
 from cstg.io.transpose import orient
 from cstg.io.workbook import read_workbook
@@ -31,6 +34,8 @@ _READERS: dict[bytes, Callable[[Path, str, FileSettings], Table]] = {
     rb"\0{12}\xc2\xea\x81\x60": partial(read_statistical, kind="sas7bdat"),
     rb"HEADER RECORD\*{7}LIB": partial(read_statistical, kind="xport"),
     rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s": read_arff,
+    rb"(RD[XAB][23]\r?\n)?(X\n\0{3}[\x02\x03]|B\n[\x02\x03]\0{3}|A\s+[23]\s+\d{6}\s+(131840|197888)\s)": read_r,
+    rb"(\xef\xbb\xbf)?(!Checksum[^\r\n]*\s+)?\^HEADER\s": read_adat,
     rb"\x89HDF\r\n": read_anndata,
     rb"SQLite format 3\0": refuse_sqlite_file,
 }

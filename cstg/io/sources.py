@@ -99,8 +99,8 @@ def filesystem_errors(label: str) -> Iterator[None]:
         errno = getattr(error, "errno", None)
         cause = os.strerror(errno) if errno and errno > 0 else type(error).__name__
         cause = "its server fell silent" if "Timeout" in type(error).__name__ else cause
-        kind = UnreachableError if label.lower().startswith("http") else TransientError
-        raise kind(f"{label} could not be read ({cause}). Check that it can be reached.") from None
+        failure = UnreachableError if label.lower().startswith("http") else TransientError
+        raise failure(f"{label} could not be read ({cause}). Check that it can be reached.") from None
 
 
 def _expand(location: str, label: str) -> list[Source]:

@@ -10,14 +10,14 @@ import numpy as np
 from cstg.config import AuditConfig
 from cstg.config.file import configure
 from cstg.config.table import COHORT_SETTINGS
-from cstg.data.build import frame_table
+from cstg.data.cohort import cohort_table
 from cstg.data.groups import read_groups
 from cstg.data.roles import Roles
 from cstg.data.schema import Encoder, Schema
 from cstg.data.times import order_rows, read_steps
 from cstg.errors import InputError
 from cstg.glm.hazards import STRATUM
-from cstg.io import Table, read_table
+from cstg.io import Table
 from cstg.io.text import fold
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, listing, quote
@@ -89,7 +89,7 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
         raise InputError("No cohort was given. Name its file after the run folder.")
     hints = {"context": list(panel.schema.context), "adjust": list(panel.schema.adjust)}
     settings = settings.model_copy(update=hints)
-    table = read_table(settings) if frame is None else frame_table(frame, settings)
+    table = cohort_table(frame, settings, audit.config, panel.schema)
     _require_columns(table, panel, settings)
     findings = [finding for finding in table.findings if finding.severity != "info"]
     roles = Roles(table, _for_table(table, audit, settings, findings))

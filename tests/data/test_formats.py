@@ -18,9 +18,8 @@ def coded(frame):
     """The frame with numbers for its words, and their labels."""
     frame, labels = frame.copy(), {}
     for name in frame.select_dtypes(exclude="number"):
-        codes, levels = pd.factorize(frame[name], sort=True)
-        frame[name] = np.where(codes < 0, np.nan, codes + 1)
-        labels[name] = dict(enumerate(levels, start=1))
+        labels[name] = dict(enumerate(sorted(frame[name].dropna().unique(), key=str.lower), start=1))
+        frame[name] = frame[name].map({word: code for code, word in labels[name].items()}).astype(float)
     return frame, labels
 
 
@@ -36,7 +35,7 @@ def write_spss(frame, path, **options):
 
 
 def write_stata(frame, path, version):
-    types = dict.fromkeys(frame.select_dtypes(exclude="number"), "category")
+    types = {name: pd.CategoricalDtype(list(own.values())) for name, own in coded(frame)[1].items()}
     types |= {name: "float32" for name in ("peak", "oldpeak") if name in frame}
     frame.astype(types).to_stata(path, write_index=False, version=version)
 
@@ -75,12 +74,29 @@ FORMATS = {
 }
 
 
+@pytest.fixture
+def load_as_csv(save, load):
+    """A frame by way of a CSV file. In place of value labels, that holds their codes."""
+
+    def load_as_csv(frame, kind):
+        if not kind.endswith(("sav", "dta")):
+            return load(save(frame))
+        codes, labels = coded(frame)
+        codes[list(labels)] -= kind.endswith("dta")  # pandas counts from 0
+        return load(save(codes), categorical=list(labels))
+
+    return load_as_csv
+
+
 @pytest.mark.parametrize("kind", FORMATS)
-def test_each_format_gives_the_dataset_of_the_csv(kind, patients, tmp_path, save, load, refusal, assert_same):
+def test_each_format_gives_the_dataset_of_the_csv(
+    kind, patients, tmp_path, save, load, load_as_csv, refusal, assert_same
+):
     path = tmp_path / "saved"
     FORMATS[kind](patients, path)
     dataset = load(path)
-    assert_same(dataset, load(save(patients)))
+    assert_same(dataset, load_as_csv(patients, kind))
+    assert dataset.columns == load(patients).columns or kind == "por"
     assert [finding for finding in dataset.findings if finding.severity != "info"] == []
     assert load(save(gzip.compress(path.read_bytes()))).digest == dataset.digest
     assert "--max-rows" in refusal(path, max_rows=100)
@@ -89,10 +105,10 @@ def test_each_format_gives_the_dataset_of_the_csv(kind, patients, tmp_path, save
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_heart_keeps_its_digest_in_each_format(kind, shared_data, tmp_path, load):
-    path = shared_data / "heart" / "heart.csv"
-    FORMATS[kind](pd.read_csv(path), tmp_path / "heart")
-    assert load(tmp_path / "heart").digest == load(path).digest
+def test_heart_keeps_its_digest_in_each_format(kind, shared_data, tmp_path, load, load_as_csv):
+    heart = pd.read_csv(shared_data / "heart" / "heart.csv")
+    FORMATS[kind](heart, tmp_path / "heart")
+    assert load(tmp_path / "heart").digest == load_as_csv(heart, kind).digest
 
 
 def test_labels_make_categories_only_if_every_value_has_one(noise, tmp_path, load):
