@@ -14,6 +14,10 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/cstg demo
 
+.PHONY: gpu-check
+gpu-check: setup
+	@$(BIN)/python benchmarks/gpu.py
+
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -5,7 +5,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -39,9 +39,26 @@ def using(device: torch.device) -> Iterator[None]:
         with _turn if device.type == "cuda" else nullcontext():
             yield
     except RuntimeError as error:
-        if isinstance(error, torch.OutOfMemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        if is_out_of_memory(error):
             raise MemoryError(str(error)) from error
         raise
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def fault_of(device: str) -> str | None:
+    """Why torch cannot add two numbers on `device`, or None if it can. A lack of memory is no fault.
+
+    After an illegal address it never can again in this process, nor on a GPU that its build does not support.
+    """
+    try:
+        with suppress(MemoryError), using(torch.device(device)):
+            (torch.ones(1, device=device) + 1).item()
+    except RuntimeError as error:
+        return str(error)
+    return None
 
 
 def on_device(method: F) -> F:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from cstg import native
-from cstg.errors import InputError
+from cstg.errors import CstgError, InputError
 from cstg.messages import progress
 from cstg.model.engine import Engine
 from cstg.model.fused import FusedEngine
@@ -18,6 +18,7 @@ from cstg.model.schedule import Schedule
 _FUSED_STACK = 4  # small enough to stay in cache, and to answer Ctrl-C at once
 # Parameters. One block cannot keep pace with a larger network, whose products fill the device by themselves.
 _LARGEST_IN_A_BLOCK = 2**16
+_CUDA_13 = "A build for CUDA 13 needs driver 580 or later, and a newer GPU than the V100."
 _choosing = threading.Lock()
 
 
@@ -36,7 +37,7 @@ class Choice(NamedTuple):
 
 def resolve_device(name: str) -> str:
     """The torch device for the setting `device`. InputError says if there is no such GPU."""
-    if name == "cpu" or (name == "auto" and not _has_cuda_driver()):
+    if name == "cpu" or (name == "auto" and not has_cuda_driver()):
         return "cpu"
     import torch
 
@@ -46,12 +47,12 @@ def resolve_device(name: str) -> str:
     if int(name.partition(":")[2] or 0) >= count:
         raise InputError(
             f'The device is "{name}", but torch {torch.__version__} finds {count} CUDA devices here. '
-            "Use --device cpu, or a host with a GPU and a CUDA build of torch."
+            f"Use --device cpu, or a host with a GPU and a CUDA build of torch. {_CUDA_13}"
         )
     return name
 
 
-def _has_cuda_driver() -> bool:
+def has_cuda_driver() -> bool:
     """Asking torch would cost the seconds that it takes to import."""
     try:
         ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
@@ -84,15 +85,25 @@ def _cpu_choice() -> Choice:
 
 def _cuda_choice(device: str) -> Choice:
     from cstg.model import trial
-    from cstg.model.devices import torch_device
+    from cstg.model.devices import fault_of, torch_device
     from cstg.model.fused_cuda import FusedCudaEngine, kernels_on
     from cstg.model.stacked import StackedEngine
 
+    if unusable := fault_of(device):
+        raise CstgError(
+            f"torch cannot compute on {device} ({native.first_line(unusable)}). If it could before, restart this "
+            f"process. If not, install a build of torch for this GPU and driver. {_CUDA_13}"
+        )
     try:
         difference = trial.disagreement(FusedCudaEngine, StackedEngine, device)
     except ImportError:
         cause, fix = "needs cuda-bindings", 'Install the "cuda" extra: cstg[cuda].'
     except (RuntimeError, OSError) as error:
+        if fault_of(device):
+            raise CstgError(
+                f"The CUDA kernel failed ({native.first_line(str(error))}), and this process cannot use the GPU "
+                "any more. Please report this, and restart it with CSTG_FUSED=0, which does without the kernel."
+            ) from error
         cause = f"did not compile or launch ({native.first_line(str(error))})"
         fix = "Update the driver and the CUDA build of torch, or set CSTG_FUSED=0 to do without the kernel."
     else:

@@ -1,12 +1,15 @@
 """The torch engine: all members step at once, and on CUDA the step is replayed as a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cstg.model.devices import DeviceState, on_device, put, shared
+from cstg import native
+from cstg.messages import progress
+from cstg.model.devices import DeviceState, is_out_of_memory, on_device, put, shared
 from cstg.model.engine import BETA1, BETA2, Stage, draws, noise_ring
 from cstg.model.launch import VALIDATION_BLOCK
 from cstg.model.layout import Architecture
@@ -15,6 +18,7 @@ from cstg.model.records import Member, TrainingData
 
 _DRAWN_STEPS = 100  # steps whose draws are made at once
 _LONG_BLOCK = 256  # validation rows that are scored together, where they make no risk sets
+_capturing = {"cuda"}  # the kinds of device on which no capture has failed in this process
 
 
 class StackedEngine(DeviceState):
@@ -151,18 +155,32 @@ class _Stack:
         self.counter += 1
 
     def _capture(self, hard: bool) -> torch.cuda.CUDAGraph:
-        with torch.cuda.device(self.device):
-            side = torch.cuda.Stream()
-            side.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(side):  # libraries must make their workspaces before a capture
-                for _ in range(3):
-                    self.counter.zero_()
-                    self._step(hard)
-            torch.cuda.current_stream().wait_stream(side)
-            graph = torch.cuda.CUDAGraph()
+        side, graph = torch.cuda.Stream(self.device), torch.cuda.CUDAGraph()
+        side.wait_stream(torch.cuda.current_stream(self.device))
+        # A capture that fails does not switch back to the usual stream, so this block does.
+        with torch.cuda.device(self.device), torch.cuda.stream(side):
+            for _ in range(3):  # libraries must make their workspaces before a capture
+                self.counter.zero_()
+                self._step(hard)
+            side.synchronize()
             with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
                 self._step(hard)
         return graph
+
+    def _stepper(self, hard: bool) -> Callable[[], None]:
+        """What takes one step: a graph's replay, or else the step itself."""
+        if self.device.type in _capturing and hard not in self.graphs:
+            try:
+                self.graphs[hard] = self._capture(hard)
+            except RuntimeError as error:
+                if is_out_of_memory(error):
+                    raise
+                _capturing.discard(self.device.type)
+                progress.warn(
+                    f"The training step could not be captured as a CUDA graph ({native.first_line(str(error))}), "
+                    "so it runs without one, which is slower."
+                )
+        return self.graphs[hard].replay if hard in self.graphs else partial(self._step, hard)
 
     def run(self, state: Sequence[Tensor], stage: Stage) -> list[Tensor]:
         steps, drawn = len(stage.plan), draws(self.keys, stage)
@@ -181,17 +199,13 @@ class _Stack:
             (self.decays, decays),
         ):
             buffer.copy_(torch.from_numpy(values))
-        if self.device.type == "cuda" and stage.hard not in self.graphs:
-            self.graphs[stage.hard] = self._capture(stage.hard)
+        step = self._stepper(stage.hard)
         # The state goes in after the capture, whose trial steps would have changed it.
         for buffer, part in zip(self.state, state, strict=True):
             buffer.copy_(part)
         self.counter.zero_()
         for _ in range(steps):
-            if self.graphs:
-                self.graphs[stage.hard].replay()
-            else:
-                self._step(stage.hard)
+            step()
         return self.state
 
     def objective(self, params: Tensor, hard: bool) -> np.ndarray:

@@ -45,10 +45,14 @@ def made_up(
 
 
 def disagreement(engine: type[Engine], reference: type[Engine], device: str) -> str | None:
-    """What `engine` computes otherwise than the `reference` on `device`, or None if they agree."""
+    """What `engine` on `device` computes otherwise than the `reference`, or None if they agree.
+
+    The reference runs on the CPU, because on a GPU torch may be set to round its products to TF32.
+    """
     for shape, contexts in _CHECKED:
         problem = made_up(shape, 2, contexts, 100)
-        found, expected = (_results(one, shape, *problem, device) for one in (engine, reference))
+        found = _results(engine, shape, *problem, device)
+        expected = _results(reference, shape, *problem, "cpu")
         for name, values in expected.items():
             if not np.allclose(found[name], values, rtol=2e-3, atol=1e-4):
                 return f"the {name} differ by up to {np.abs(found[name] - values).max():.2g}"

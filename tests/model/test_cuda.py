@@ -10,7 +10,8 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from cstg.model import devices, engines, fused_cuda, nvidia, trial
+from cstg import CstgError
+from cstg.model import devices, engines, fused_cuda, nvidia, stacked, trial
 from cstg.model.fused_cuda import FusedCudaEngine
 from cstg.model.layout import Architecture
 from cstg.model.schedule import Schedule
@@ -95,6 +96,56 @@ def test_a_kernel_that_does_not_launch_is_not_used(emulated, monkeypatch):
 def test_without_the_bindings_the_warning_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
     falls_back(nvidia.Kernels, monkeypatch, r"cstg\[cuda\]")
+
+
+def test_the_check_s_reference_stays_off_the_gpu_where_products_may_be_rounded():
+    places = []
+
+    class Noting(StackedEngine):
+        def __init__(self, shape, table, members, device):
+            places.append(device)
+            super().__init__(shape, table, members, "cpu")
+
+    assert trial.disagreement(Noting, Noting, "cuda") is None
+    assert places == ["cuda", "cpu"] * len(trial._CHECKED)
+
+
+def test_nothing_falls_back_to_a_device_that_the_kernel_has_left_dead(monkeypatch):
+    def illegal(*_, **__):
+        monkeypatch.setattr(torch, "ones", illegal)
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    monkeypatch.setattr(fused_cuda, "kernels_on", illegal)
+    with pytest.raises(CstgError, match="illegal memory access.* restart it with CSTG_FUSED=0"):
+        engines._cuda_choice("cpu")
+    with pytest.raises(CstgError, match="cannot compute on cpu .*illegal memory access.* driver 580"):
+        engines._cuda_choice("cpu")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_a_step_that_cannot_be_captured_runs_without_a_graph(monkeypatch, device):
+    """On a GPU the capture really fails, since the step now reads a number from the device."""
+    table, members, _ = trial.made_up(trial.USUAL, 2, 4, 100)
+    problem, step = (
+        (trial.USUAL, table, members, Schedule(6, refit=0.5), device, StackedEngine),
+        stacked._Stack._step,
+    )
+    expected = [one.params for one in train(*problem)]
+
+    def refused(stack, hard):
+        stack._step(hard)
+        raise RuntimeError("CUDA error: operation not permitted when stream is capturing")
+
+    monkeypatch.setattr(stacked, "_capturing", {device})
+    monkeypatch.setattr(
+        stacked._Stack, "_step", lambda stack, hard: step(stack, hard) or stack.counter.item()
+    )
+    if device == "cpu":
+        monkeypatch.setattr(stacked._Stack, "_capture", refused)
+    with pytest.warns(UserWarning, match="could not be captured") as warnings:
+        found = [one.params for one in train(*problem)]
+    assert len(warnings) == 1
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_members_with_their_own_rows_penalties_and_targets_share_every_launch(emulated):
