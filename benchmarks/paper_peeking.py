@@ -21,7 +21,8 @@ LENGTHS, SEEDS = 100, 2
 def peeked_accuracy(split):
     config = AuditConfig(target="y", context=split.context, threads=1)
     table = pd.concat([split.train, split.test])
-    problem, learner = problem_of(build_dataset(table, config, trusted=True)), learner_for(config)
+    problem = problem_of(build_dataset(table, config, trusted=True))
+    learner = learner_for(config, problem)
     is_training = np.arange(len(table)) < len(split.train)
     candidate = choose(problem, learner, config.model.folds, "whole", (split.seed,), is_training).candidate
     lengths = np.linspace(0, candidate.steps, LENGTHS + 1, dtype=int)[1:].tolist()

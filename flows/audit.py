@@ -37,6 +37,7 @@ def audit_and_store(run: Run) -> Audit:
     """Resample the table, train c-STG on each resample, assemble Z, measure its stability, and judge it."""
     if run.finished:
         return tasks.store(run, run.finished)
+    treatment = tasks.estimate_treatment(run.inputs)
     tuning = tasks.tune(run)
     plan = tasks.bootstrap(run)
     fits = tasks.train(run, tuning, plan)
@@ -44,5 +45,5 @@ def audit_and_store(run: Run) -> Audit:
     discoveries = tasks.discover(run.inputs, selection)
     stability = tasks.measure_stability(run.inputs, selection, discoveries)
     panel = tasks.freeze_panel(run.inputs, discoveries)
-    result = tasks.judge(run, tuning, fits, selection, stability, discoveries, panel)
+    result = tasks.judge(run, tuning, fits, selection, stability, discoveries, panel, treatment)
     return tasks.store(run, result)

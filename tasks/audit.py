@@ -27,6 +27,8 @@ from cstg.signature import steps as panel
 from cstg.signature.panel import FrozenPanel
 from cstg.tasks.base import optional, say, task
 from cstg.tasks.tracking.log import Logged, log_audit
+from cstg.treatment import steps as treatment
+from cstg.treatment.records import Treatment
 
 
 @task("load", retries=2)
@@ -44,6 +46,14 @@ def load_if_changed(series: Series, config: AuditConfig, home: Path) -> Inputs |
     except NothingNew as reason:
         say(str(reason))
         return redact(str(reason))
+
+
+@task("treatment")
+def estimate_treatment(inputs: Inputs) -> Treatment | None:
+    """Estimate the effect of the treatment that was named beforehand. The resampled fits have no say in it."""
+    estimated = treatment.estimate_treatment(inputs.dataset, inputs.config)
+    say(f"Estimated {count(len(estimated.effects), 'effect')}." if estimated else "No treatment is named.")
+    return estimated
 
 
 @task("tune", retries=2)
@@ -128,12 +138,12 @@ def judge(
     analysis: StabilityAnalysis,
     discoveries: Discoveries,
     frozen: FrozenPanel,
+    estimated: Treatment | None,
 ) -> Audit:
     """Give the verdict, and compare with the baseline."""
     page = f"{link(get_current_settings().ui_url or '').rstrip('/')}/runs/flow-run/{runtime.flow_run.id}"
-    audit = summary.judge(
-        run, tuning, fits, selected, analysis, discoveries, frozen, FlowRun(id=runtime.flow_run.id, url=page)
-    )
+    flow_run = FlowRun(id=runtime.flow_run.id, url=page)
+    audit = summary.judge(run, tuning, fits, selected, analysis, discoveries, frozen, estimated, flow_run)
     say(" ".join([f"Verdict: {audit.summary.qualified_verdict}.", *audit.summary.reasons]))
     return audit
 

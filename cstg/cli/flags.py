@@ -13,7 +13,8 @@ from cstg.config.reading import FileSettings
 from cstg.config.table import COHORT_SETTINGS
 from cstg.errors import InputError
 
-_ROLES = ("target", "context", "event", "entry", "exposure", "adjust", "time", "group", "id", "drop")
+_DESIGN = ("treatment", "event", "entry", "exposure", "adjust")
+_ROLES = ("target", "context", *_DESIGN, "time", "group", "id", "drop")
 _COLUMNS = (*_ROLES, "keep", "numeric", "categorical", "case_sensitive")
 _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "experiment": "NAME",
@@ -25,6 +26,7 @@ _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "dask": "ADDRESS",
     "query": "SQL",
     "reference": "COL=LEVEL",
+    "order": "LEVEL",
 }
 _WITHOUT_FLAG = ("data", "model", "reference_contexts", "extend_contexts")
 _PREFIX = "setting:"

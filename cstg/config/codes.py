@@ -21,6 +21,10 @@ CODES = {
         "survival_pair": ("stop", "The target and a feature are a follow-up time and its event"),
         "late_entry": ("stop", "Rows are not at risk from time 0"),
         "sequencing_depth": ("stop", "The depth of sequencing goes with the target"),
+        "treatment_overlap": (
+            "warning",
+            "A feature can hardly be told from the treatment, and is not adjusted for",
+        ),
         "duplicate_columns": ("warning", "Some features are identical. All are kept"),
         "few_rows": ("warning", "Under 50 rows"),
         "few_groups": ("warning", "Under 10 groups"),
@@ -64,6 +68,7 @@ CODES = {
         "decimal_comma": ("info", "Commas are decimal marks"),
         "na_is_a_level": ("info", "`NA` is a country or region"),
         "task_guessed": ("info", "The task follows from the target's values"),
+        "order_ignored": ("warning", "Grades or points on a scale are read as unordered classes"),
         "positive_by_code": ("info", "The codes chose the positive class, against what their labels suggest"),
     },
     "Files": {

@@ -15,6 +15,10 @@ class TableSettings(FileSettings):
     context: Texts = Field([], description="Columns that say for whom a feature matters.")
     group: Text | None = Field(None, description="Column that names the subject, if subjects have many rows.")
     time: Text | None = Field(None, description="Column that orders rows which depend on those before them.")
+    treatment: Text | None = Field(
+        None,
+        description="An arm or an exposure, named beforehand. It is in every model, and always estimated.",
+    )
     adjust: Texts = Field(
         [],
         exclude_if=lambda names: not names,
@@ -34,8 +38,11 @@ class TableSettings(FileSettings):
     case_sensitive: Texts = Field([], description='Columns in which "a" and "A" are different categories.')
     missing: Texts = Field([], description="Further codes for a missing value: -200, or COLUMN=0 for one.")
     not_missing: Texts = Field([], description='Values that are real, such as the category "NA" or 999.')
-    task: Literal["regression", "binary", "multiclass", "count", "survival"] | None = Field(
+    task: Literal["regression", "binary", "multiclass", "ordinal", "count", "survival"] | None = Field(
         None, description="Kind of prediction. By default it follows from the target's values."
+    )
+    order: Texts = Field(
+        [], exclude_if=lambda levels: not levels, description="An ordinal target's levels, from low to high."
     )
     positive: Texts = Field(
         [], description='Values that form the positive class or mean the event, or a rule: ">0".'
@@ -94,6 +101,12 @@ class TableSettings(FileSettings):
         return self
 
     @model_validator(mode="after")
+    def _order_is_ordinal(self) -> Self:
+        if self.order and self.task != "ordinal":
+            raise ValueError('"order" is for an ordered target. Set "task" to "ordinal", or leave it out.')
+        return self
+
+    @model_validator(mode="after")
     def _design_fits_task(self) -> Self:
         if self.event is not None and self.task not in (None, "survival"):
             raise ValueError(f'"event" makes the task survival, but "task" is "{self.task}". Leave one out.')
@@ -112,7 +125,7 @@ class TableSettings(FileSettings):
         return [
             self.target,
             *self.context,
-            *filter(None, (self.event, self.entry, self.exposure, self.time)),
+            *filter(None, (self.event, self.entry, self.exposure, self.time, self.treatment)),
             *self.adjust,
         ]
 

@@ -234,9 +234,10 @@ class _Builder:
             groups=groups,
             contexts=self.contexts,
             schema=schema,
-            digest=digest(schema, x, z, target.y, groups, w, ordering),
+            digest=digest(schema, x, z, target.y, groups, w, ordering, target.competing),
             w=w,
             ordering=ordering,
+            competing=target.competing,
         )
 
     def _usable_rows(self, copies: np.ndarray | None) -> np.ndarray | None:

@@ -48,6 +48,11 @@ def check(dataset: Dataset, clues: Clues) -> Iterator[Finding]:
     A finding for each kind of trouble that it has.
     """
     plain = _plain_targets(dataset)
+    if not dataset.features:
+        yield from itertools.chain(
+            _context_decides(plain[0]), late_entry(dataset, clues.no_features), _too_few(dataset)
+        )
+        return
     for one in plain:
         yield from leak_findings(one)
     yield from _context_decides(plain[0])

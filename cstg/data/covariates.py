@@ -8,7 +8,7 @@ import numpy as np
 
 from cstg.data.cells import Cells, Levels, Numbers
 from cstg.data.design import Covariate, Design
-from cstg.data.encoders import context_encoder
+from cstg.data.encoders import context_encoder, has_few_values
 from cstg.data.nonfeatures import guess_role
 from cstg.data.schema import Encoder
 from cstg.data.spelling import words
@@ -18,6 +18,7 @@ from cstg.messages.phrases import count, quote
 from cstg.stats.blurring import blurred_quantiles
 
 _MOST_LEVELS = 1000
+_MOST_ARMS = 20
 _MOST_FREE_VALUES = 24
 _ROWS_PER_COLUMN = 20
 _MOST_COLUMNS = 160  # for curves, and again for products
@@ -54,6 +55,26 @@ def covariate_encoder(
     if len(cells.keys) > min(max(rows / 2, 2), _MOST_LEVELS):
         raise InputError(_too_many_levels(name, cells))
     return replace(encoder, levels=tuple(cells.names), other=False), cells
+
+
+def treatment_encoder(
+    name: str, cells: Cells, missing: tuple[str, ...], *, declared: bool
+) -> tuple[Encoder, Cells]:
+    """As `covariate_encoder`. A few numbers are arms, as 0/1/2/3 mostly are, unless they were `declared` numeric."""
+    if isinstance(cells, Numbers) and not declared and has_few_values(cells):
+        cells = cells.as_levels()
+    values = len(np.unique(cells.values) if isinstance(cells, Numbers) else cells.keys)
+    if values < 2:
+        raise InputError(
+            f"The treatment {quote(name)} is {quote(cells.as_levels().names[0])} in every usable row, so there is "
+            "nothing to compare. If a blank means untreated, fill it in."
+        )
+    if isinstance(cells, Levels) and values > _MOST_ARMS:
+        raise InputError(
+            f"The treatment {quote(name)} has {values:,} levels, such as {quote(cells.names[0])}, and at most "
+            f"{_MOST_ARMS} can be compared. Merge them, or choose another --treatment."
+        )
+    return covariate_encoder(name, cells, missing, declared=True)
 
 
 def _too_many_levels(name: str, cells: Levels) -> str:

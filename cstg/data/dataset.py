@@ -39,6 +39,8 @@ class Dataset:
         (n,) int64 codes of the rows that are resampled together: subjects, or blocks of time. Or None.
     ordering
         The rows' order in time, if they have one.
+    competing
+        (n,) bool, the rows that ended in a competing event, if there are any. To the hazard they are censored.
     profile
         How the files and each column were read.
     pooled
@@ -59,6 +61,7 @@ class Dataset:
     digest: str
     w: np.ndarray
     ordering: Ordering | None = None
+    competing: np.ndarray | None = None
     findings: tuple[Finding, ...] = ()
     profile: dict[str, Any] = field(default_factory=dict, repr=False)
     pooled: dict[str, Levels] = field(default_factory=dict, repr=False)
@@ -84,12 +87,15 @@ class Dataset:
             "context": list(self.schema.context),
             "target": self.schema.target,
             "task": self.task,
-            "adjust": list(self.schema.adjust),
+            "adjust": [name for name in self.schema.adjust if name != design.treatment],
+            "treatment": design.treatment,
             "exposure": design.exposure,
             "event": design.event,
             "entry": design.entry,
             "events": None if design.event is None else int(self.y[:, 1].sum()),
             "event_values": list(design.event_values) or None,
+            "competing_events": None if self.competing is None else int(self.competing.sum()),
+            "competing_values": list(design.competing_values) or None,
             "normalize": self.schema.normalization and self.schema.normalization.method,
             "digest": self.digest,
             "classes": list(self.classes),
@@ -116,6 +122,7 @@ def digest(
     groups: np.ndarray | None,
     w: np.ndarray,
     ordering: Ordering | None,
+    competing: np.ndarray | None = None,
 ) -> str:
     """A hash of the values in use and their roles, to the precision at which the model sees them.
 
@@ -133,7 +140,7 @@ def digest(
         y = encoder.encode(Numbers(y))
     hashed = hashlib.sha256(json.dumps(outline).encode())
     in_time = (ordering.step, ordering.series) if ordering else ()
-    for array in (x, z, y, groups, w, *in_time):
+    for array in (x, z, y, groups, w, *in_time, competing):
         if array is not None and array.size:
             hashed.update(np.ascontiguousarray(array).data)
     return hashed.hexdigest()

@@ -58,10 +58,14 @@ class Design:
     ----------
     event, event_values
         The column that says whether a survival time ended in the event, and its values that mean it did.
+    competing_values
+        Its values that mean another event, which forestalls that one. The rest are censored.
     entry
         The column of the times after which rows are at risk. Without one, all are from the start.
     exposure
         The column per unit of which a count is made.
+    treatment
+        The column whose effect is always estimated. It is the last of the covariates.
     covariates
         How each encoded covariate is expanded.
     products
@@ -77,6 +81,8 @@ class Design:
     covariates: tuple[Covariate, ...] = ()
     products: tuple[tuple[int, ...], ...] = ()
     strata: tuple[tuple[int, ...], ...] = ()
+    competing_values: tuple[str, ...] = ()
+    treatment: str | None = None
 
     def basis(self, w: np.ndarray, z: np.ndarray) -> np.ndarray:
         """(n, c) float32 columns for the effect of the encoded covariates w (n, r) in the contexts z (n, q).
@@ -118,4 +124,6 @@ class Design:
             covariates=tuple(covariates),
             products=tuple(map(tuple, stored["products"])),
             strata=tuple(map(tuple, stored["strata"])),
+            competing_values=tuple(stored.get("competing_values", ())),
+            treatment=stored.get("treatment"),
         )

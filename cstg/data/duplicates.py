@@ -22,6 +22,8 @@ def first_alike(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     -------
     (n,) the number of the first row that is like each row, which is mostly its own. None if hardly any repeat.
     """
+    if not columns:
+        return None
     n = len(columns[0])
     fewest = max(2, _LEAST_SHARE * n)
     rows, kinds = np.arange(n), np.zeros(n, np.int64)

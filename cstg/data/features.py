@@ -61,7 +61,7 @@ class Features:
             normalized = self._normalize(dict(columns))
         for index, cells in columns:
             self._add(index, cells, normalized.get(index))
-        if not self.encoders:
+        if not self.encoders and roles.treatment is None:
             raise InputError(f"No feature is left in {roles.table.label}. {profile.why_no_features()}")
 
     @property

@@ -94,7 +94,8 @@ class Profile:
         roles = self._roles
         for index, encoder in zip(roles.adjust, covariates, strict=True):
             levels = {"levels": list(encoder.levels)} if encoder.levels else {}
-            self._add(index, "covariate", columns[index], type=encoder.kind, **levels)
+            role = "treatment" if index == roles.treatment else "covariate"
+            self._add(index, role, columns[index], type=encoder.kind, **levels)
             self._inspect(index, columns[index], has_codes=encoder.kind == "numeric")
         if roles.time is not None and roles.time not in self._entries:
             self._add(roles.time, "time", columns[roles.time])

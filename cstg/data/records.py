@@ -41,6 +41,7 @@ class TableSummary(Record):
     target: str
     task: str
     adjust: list[str] | None = optional()  # None in a run of the first release
+    treatment: str | None = optional()
     time: str | None = optional()
     blocks: int | None = optional()  # of consecutive times, where those are what is resampled
     exposure: str | None = optional()
@@ -48,6 +49,8 @@ class TableSummary(Record):
     entry: str | None = optional()
     events: int | None = optional()
     event_values: list[str] | None = optional()
+    competing_events: int | None = optional()
+    competing_values: list[str] | None = optional()
     normalize: Literal["cpm", "clr"] | None = optional()
     digest: str
     classes: list[str]
@@ -73,8 +76,9 @@ class TableSummary(Record):
     @property
     def baseline_name(self) -> str | None:
         """What predicts the target without the features, if anything does."""
-        parts = ["context"] * bool(self.context) + ["covariates"] * bool(self.adjust)
-        return f"the {' and '.join(parts)} alone" if parts else None
+        held = {"treatment": self.treatment, "context": self.context, "covariates": self.adjust}
+        parts = [name for name, columns in held.items() if columns]
+        return f"the {' and '.join(parts).replace(' and', ',', len(parts) // 3)} alone" if parts else None
 
     @property
     def continuous_context(self) -> list[str]:

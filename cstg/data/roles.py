@@ -14,12 +14,13 @@ from cstg.io.text import fold, number_text
 from cstg.messages.phrases import listing, quote
 
 _OPTIONS = ("target", "context", "group", "id", "drop", "keep", "numeric", "categorical", "case_sensitive")
-_DESIGN = ("event", "entry", "exposure", "adjust")
+_DESIGN = ("event", "entry", "exposure", "treatment", "adjust")
 _CLASHES = [("target", other) for other in ("context", "group", "id", "drop", *_DESIGN)]
 _CLASHES += [(one, other) for one in _DESIGN for other in ("context", "id", "drop")]
 _CLASHES += [("time", other) for other in ("target", "event", "group", "drop", "categorical")]
 _CLASHES += [("event", "adjust"), ("event", "group"), ("event", "entry")]
 _CLASHES += [("exposure", "categorical"), ("entry", "categorical"), ("entry", "group")]
+_CLASHES += [("treatment", other) for other in ("adjust", "event", "entry", "exposure", "time")]
 _CLASHES += [("context", "drop"), ("context", "id"), ("keep", "drop"), ("numeric", "categorical")]
 
 
@@ -47,7 +48,10 @@ class Roles:
         self.entry = next(iter(named["entry"]), None)
         self.exposure = next(iter(named["exposure"]), None)
         self.time = next(iter(named["time"]), None)
-        self.adjust = named["adjust"]
+        self.treatment = next(iter(named["treatment"]), None)
+        self.adjust = (
+            named["adjust"] + named["treatment"]
+        )  # To every model, the treatment is the last covariate.
         self.drop = set(named["drop"])
         self.keep = {*named["keep"], *named["numeric"], *named["categorical"]}
         self.numeric = set(named["numeric"])
@@ -87,7 +91,11 @@ class Roles:
         outcome = [
             index for index in (self.target, self.event, self.entry, self.exposure) if index is not None
         ]
-        optional = {"covariate": self.adjust, "time": [] if self.time is None else [self.time]}
+        optional = {
+            "treatment": [index for index in self.adjust if index == self.treatment],
+            "covariate": [index for index in self.adjust if index != self.treatment],
+            "time": [] if self.time is None else [self.time],
+        }
         return {"target": outcome, "context": self.context} | {k: v for k, v in optional.items() if v}
 
     def rules(self, index: int) -> Rules:

@@ -19,7 +19,7 @@ from cstg.io.numerals import readings
 from cstg.io.text import fold, number_text, tidy
 from cstg.messages.phrases import listing, quote
 
-Task = Literal["regression", "binary", "multiclass", "count", "survival"]
+Task = Literal["regression", "binary", "multiclass", "ordinal", "count", "survival"]
 OTHER = "(other)"
 FEATURE_BOUND = 1e18
 CONTEXT_BOUND = 5.0

@@ -9,7 +9,7 @@ import numpy as np
 from cstg.config import TableSettings
 from cstg.data import rates
 from cstg.data.cells import Cells
-from cstg.data.covariates import covariate_design, covariate_encoder
+from cstg.data.covariates import covariate_design, covariate_encoder, treatment_encoder
 from cstg.data.design import Design
 from cstg.data.events import read_events
 from cstg.data.roles import Roles
@@ -48,17 +48,17 @@ def read_outcome(
     name, own = names[roles.target], cells[roles.target]
     if roles.event is not None:
         times = rates.read_times(name, own)
-        events = read_events(names[roles.event], cells[roles.event], settings)
+        events = read_events(names[roles.event], cells[roles.event], times, settings)
         findings: tuple[Finding, ...] = (
             events.finding,
             *rates.check_events(int(events.seen.sum()), trusted=trusted),
         )
         y = np.column_stack([times, events.seen, np.zeros(len(times))])
-        design = Design(names[roles.event], events.values)
+        design = Design(names[roles.event], events.values, competing_values=events.competing_values)
         if roles.entry is not None:
             design = replace(design, entry=names[roles.entry])
             y = np.column_stack([y, rates.read_entries(names[roles.entry], cells[roles.entry], name, times)])
-        return Target(y, "survival", (), findings), design
+        return Target(y, "survival", (), findings, events.competing), design
     if settings.task != "count":
         return read_target(name, own, settings, trusted=trusted), Design()
     counts = rates.read_counts(name, own)
@@ -97,7 +97,8 @@ def complete_study(
     encoders, blocks = [], []
     for index in roles.adjust:
         name, missing = roles.table.names[index], roles.rules(index).missing
-        encoder, own = covariate_encoder(name, cells[index], missing, declared=index in roles.kinds)
+        choose = treatment_encoder if index == roles.treatment else covariate_encoder
+        encoder, own = choose(name, cells[index], missing, declared=index in roles.kinds)
         encoders.append(encoder)
         blocks.append(encoder.encode(own, FEATURE_BOUND))
     w = side_by_side(blocks, len(z))
@@ -106,4 +107,6 @@ def complete_study(
         worth = worth if groups is None else min(worth, 2 * (int(groups.max()) + 1))
         expansion = covariate_design(encoders, w, context_encoders, worth)
         design = replace(design, covariates=expansion.covariates, products=expansion.products)
+    if roles.treatment is not None:
+        design = replace(design, treatment=encoders[-1].name)
     return Study(target, design, tuple(encoders), w)

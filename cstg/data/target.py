@@ -9,6 +9,7 @@ import numpy as np
 
 from cstg.config import TableSettings
 from cstg.data.cells import Cells, Levels, Numbers
+from cstg.data.order import evident_order, in_order
 from cstg.data.schema import Encoder, Task
 from cstg.data.spelling import FALSE_WORDS, TRUE_WORDS, level_key
 from cstg.errors import InputError
@@ -38,12 +39,13 @@ _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operato
 
 @dataclass(frozen=True)
 class Target:
-    """`y` (n,) holds amounts, or codes into `classes`."""
+    """`y` (n,) holds amounts, or codes into `classes`. `competing` is as in a Dataset."""
 
     y: np.ndarray
     task: Task
     classes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
+    competing: np.ndarray | None = None
 
 
 def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bool = False) -> Target:
@@ -76,6 +78,9 @@ def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bo
     levels = cells.as_levels()
     if len(levels.names) < 2:
         raise _constant(name, levels.names[0])
+    if settings.task == "ordinal":
+        codes, ordered = in_order(name, levels, settings.order)
+        return Target(codes, "ordinal", ordered)
     if settings.positive:
         return _split_by_names(name, levels, settings.positive)
     if len(levels.names) == 2 and settings.task != "multiclass":
@@ -98,9 +103,17 @@ def read_target(name: str, cells: Cells, settings: TableSettings, *, trusted: bo
     if isinstance(cells, Numbers) and settings.task is None:
         message = (
             f"The target {quote(name)} has only the whole numbers {', '.join(levels.names)}, which are read as "
-            'classes. Give --task regression if they are amounts, or a rule such as --positive ">0" for two classes.'
+            "unordered classes. Give --task ordinal if they are grades or points on a scale, --task regression if "
+            'they are amounts, or a rule such as --positive ">0" for two classes.'
         )
         findings.append(Finding("task_guessed", "info", message))
+    elif settings.task is None and (order := evident_order(levels)):
+        message = (
+            f"The target {quote(name)} is read as unordered classes, but they seem to have an order: "
+            f"{listing(order, 10)}. Give --task ordinal for one odds ratio across them, or --task multiclass to keep "
+            "them apart."
+        )
+        findings.append(Finding("order_ignored", "warning", message))
     return Target(levels.codes.astype(np.int64), "multiclass", tuple(levels.names), tuple(findings))
 
 

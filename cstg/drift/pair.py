@@ -193,7 +193,8 @@ class Pair:
     def other_design(self) -> list[str]:
         """The settings that differ, and that change what an effect is."""
         roles = [
-            {"adjust": data.adjust or [], "event": [data.event or ""], "exposure": [data.exposure or ""]}
+            {role: [getattr(data, role) or ""] for role in ("treatment", "event", "exposure")}
+            | {"adjust": data.adjust or [], "order": [" < ".join(data.classes) * (data.task == "ordinal")]}
             for data in (self.a.summary.data, self.b.summary.data)
         ]
         return [role for role in roles[0] if set(map(fold, roles[0][role])) != set(map(fold, roles[1][role]))]

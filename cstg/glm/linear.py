@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from cstg.glm.families import Family, Logistic, Multinomial
+from cstg.glm.ordinal import ProportionalOdds
 from cstg.glm.penalties import Penalty, tuned_ridge
 from cstg.glm.rates import Cox
 from cstg.glm.solver import Response, Whitened, solve
@@ -16,7 +17,10 @@ _SETTLED = 0.02  # the root mean square change in the log odds over a cycle
 
 
 class LinearFit(NamedTuple):
-    """An `intercept` (outputs,) and `coefficients` (m, outputs)."""
+    """An `intercept` (outputs,) and `coefficients` (m, outputs).
+
+    Ordered levels have an intercept for each cut between them, and one column of coefficients for all.
+    """
 
     intercept: np.ndarray
     coefficients: np.ndarray
@@ -49,6 +53,9 @@ def regress(
     if offset is not None:
         response = replace(response, offset=(offset.T - family.centre) / family.unit)
     solution = solve(response.start(), values, np.zeros(len(values), int), penalty)
+    if isinstance(family, ProportionalOdds):
+        thresholds = family.thresholds((solution.part + response.offset)[0])
+        return LinearFit(-thresholds, solution.coefficients[:, None])
     # The partial likelihood leaves the intercept open, so an average row gets 0.
     intercept = -solution.part.mean() if isinstance(family, Cox) else solution.baseline.mean()
     centre = family.centre if offset is None else 0

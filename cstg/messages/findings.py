@@ -16,6 +16,7 @@ _NARROWING = {
     "failed_fits",
     "few_rows_for_claims",
     "no_final_model",
+    "order_ignored",
     "small_context",
 }
 # These put the resampled fits in doubt, and leave the discoveries standing.

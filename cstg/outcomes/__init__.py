@@ -6,12 +6,13 @@ from cstg.outcomes.base import Outcome
 from cstg.outcomes.binary import Binary
 from cstg.outcomes.count import Count
 from cstg.outcomes.multiclass import Multiclass
+from cstg.outcomes.ordinal import Ordinal
 from cstg.outcomes.regression import Regression
 from cstg.outcomes.survival import Survival
 
 __all__ = ["Outcome", "outcome_of"]
 
-_KINDS = {kind.task: kind for kind in (Regression, Binary, Multiclass, Count, Survival)}
+_KINDS = {kind.task: kind for kind in (Regression, Binary, Multiclass, Ordinal, Count, Survival)}
 
 
 def outcome_of(task: str, target: str, classes: Sequence[str] = ()) -> Outcome:

@@ -59,6 +59,11 @@ class Outcome(ABC):
         """How many of a prediction's columns, counted from the last, carry all that it says."""
         return 1
 
+    @property
+    def as_trained(self) -> "Outcome":
+        """The target as the resampled fits learn it."""
+        return self
+
     # Coding
 
     def training_target(self, y: np.ndarray) -> TrainingTarget:
@@ -140,6 +145,10 @@ class Outcome(ABC):
     @abstractmethod
     def inverse_link(self, predictor: np.ndarray) -> np.ndarray:
         """The prediction that `predictor` stands for."""
+
+    def probabilities(self, predictor: np.ndarray) -> np.ndarray:
+        """(n, classes) the chances that `predictor` stands for, if the target has classes."""
+        return self.inverse_link(predictor)
 
     @abstractmethod
     def score(self, y: np.ndarray, prediction: np.ndarray) -> float:

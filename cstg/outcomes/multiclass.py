@@ -36,7 +36,7 @@ class Multiclass(Outcome):
         return (y[:, None] == np.arange(len(self.classes))).astype(float)
 
     def decode(self, prediction: np.ndarray) -> np.ndarray:
-        return _typed(self.classes)[prediction.argmax(1)]
+        return typed_classes(self.classes)[prediction.argmax(1)]
 
     def baseline(self, fitted: np.ndarray) -> np.ndarray:
         positive = fitted.clip(1e-6)
@@ -119,7 +119,7 @@ class Multiclass(Outcome):
         return f"a {'higher' if up else 'lower'} chance of {self.name}={level}"
 
 
-def _typed(classes: tuple[str, ...]) -> np.ndarray:
+def typed_classes(classes: tuple[str, ...]) -> np.ndarray:
     """The classes as truth values or numbers, where all of them are."""
     if {name.lower() for name in classes} == {"false", "true"}:
         return np.array([name.lower() == "true" for name in classes])

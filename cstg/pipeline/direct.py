@@ -12,6 +12,7 @@ from cstg.pipeline.summary import judge
 from cstg.pipeline.training import bootstrap, train, tune
 from cstg.results.audit import Audit
 from cstg.signature.steps import freeze_panel
+from cstg.treatment.steps import estimate_treatment
 
 
 def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
@@ -32,6 +33,7 @@ def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
     with open_run(inputs, runs) as run:
         if run.finished:
             return store(run, run.finished)
+        treatment = estimate_treatment(inputs.dataset, inputs.config)
         tuning = tune(run)
         plan = bootstrap(run)
         fits = train(run, tuning, plan)
@@ -39,5 +41,5 @@ def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
         discoveries = discover(inputs, selection)
         stability = measure_stability(inputs, selection, discoveries)
         panel = freeze_panel(inputs.dataset, inputs.config, discoveries.found)
-        audit = judge(run, tuning, fits, selection, stability, discoveries, panel)
+        audit = judge(run, tuning, fits, selection, stability, discoveries, panel, treatment)
         return store(run, audit)

@@ -35,6 +35,7 @@ from cstg.selection.tuning import Tuning
 from cstg.signature.panel import FrozenPanel
 from cstg.store import identity
 from cstg.store.write import stored_settings
+from cstg.treatment.records import Treatment
 from cstg.workers.threads import serial_libraries
 
 
@@ -46,6 +47,7 @@ def judge(
     stability: StabilityAnalysis,
     discoveries: Discoveries,
     panel: FrozenPanel,
+    treatment: Treatment | None,
     flow_run: FlowRun | None = None,
 ) -> Audit:
     """Score the fits on held-out rows, give the verdict, and compare with the baseline if there is one."""
@@ -61,10 +63,13 @@ def judge(
         checks=Checks(stability="inconclusive", skill="inconclusive"),
         findings=[
             *dataset.findings,
+            *(treatment.findings if treatment else ()),
             *discoveries.findings,
             *fit_findings(problem, config, tuning, fits),
             *selection_findings(stability, config, dataset.groups is not None),
         ],
+        treatment=treatment and treatment.effects,
+        treatment_design=treatment and treatment.design,
         discoveries=_with_frequencies(discoveries.found, run.inputs.table, selection, config.threshold),
         inference=Inference(**{name: getattr(discoveries, name) for name in Inference.model_fields}),
         panel=PanelSummary(columns=panel.columns, score=panel.record.held_out),

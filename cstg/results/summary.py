@@ -9,6 +9,7 @@ from cstg.reproducibility.records import StabilityAnalysis
 from cstg.results.comparison import Drift
 from cstg.results.verdict import Checks, Judged
 from cstg.selection.records import Instability, PermutationTest, Prediction, RiskGroups, Score, TuningSummary
+from cstg.treatment.records import TreatmentDesign, TreatmentEffect
 
 FORMAT_VERSION = 3
 
@@ -55,6 +56,8 @@ class Summary(Judged, StabilityAnalysis):
     format_version: int
     reasons: list[str]
     checks: Checks
+    treatment: list[TreatmentEffect] | None = optional()
+    treatment_design: TreatmentDesign | None = optional()
     discoveries: list[ListedDiscovery] | None = optional()
     inference: Inference | None = optional()
     panel: PanelSummary | None = optional()
@@ -92,5 +95,9 @@ class Summary(Judged, StabilityAnalysis):
     def as_dict(self) -> dict[str, Any]:
         """The summary as strict JSON values, with the answer at the top."""
         values = super().as_dict()
-        top = [key for key in ("format_version", "verdict", "reasons", "discoveries") if key in values]
+        top = [
+            key
+            for key in ("format_version", "verdict", "reasons", "treatment", "discoveries")
+            if key in values
+        ]
         return dict.fromkeys(top) | values

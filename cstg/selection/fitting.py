@@ -8,6 +8,7 @@ import numpy as np
 from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.reproducibility.sample import UnitMoments
+from cstg.selection.featureless import FeaturelessLearner
 from cstg.selection.jobs import Fit, Job, widened
 from cstg.selection.learner import Candidate, Learned, Learner
 from cstg.selection.problem import Problem, Resample, problem_of
@@ -32,7 +33,9 @@ def engine_name(config: AuditConfig) -> str:
     return f"{engine}, algorithm {ALGORITHM_VERSION}"
 
 
-def learner_for(config: AuditConfig) -> Learner:
+def learner_for(config: AuditConfig, problem: Problem) -> Learner:
+    if not problem.features:
+        return FeaturelessLearner()
     if config.selector is not None:
         from cstg.selection.selectors import SelectorLearner
 
@@ -44,12 +47,14 @@ def learner_for(config: AuditConfig) -> Learner:
 
 def tune_table(dataset: Dataset, config: AuditConfig, scheme: Scheme | None = None) -> Tuning:
     """Tune for the audit's resamples, or with the scheme "whole" for one fit on all rows."""
-    return choose(problem_of(dataset), learner_for(config), config.model.folds, scheme or config.scheme)
+    problem = problem_of(dataset)
+    return choose(problem, learner_for(config, problem), config.model.folds, scheme or config.scheme)
 
 
 def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Sequence[Job]) -> list[Fit]:
     """Carry out `jobs` with the tuned candidate, and return their fits in the same order."""
-    problem, learner = problem_of(dataset), learner_for(config)
+    problem = problem_of(dataset)
+    learner = learner_for(config, problem)
     jobs = [Job(*job) for job in jobs]
     plain = [job for job in jobs if job.kind in ("resample", "repeat")]
     step = max(_AT_ONCE // (2 * len(problem.units)), 1)

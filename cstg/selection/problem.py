@@ -71,7 +71,7 @@ class Problem:
 
     @property
     def features(self) -> int:
-        return int(self.feature_of[-1]) + 1
+        return int(self.feature_of.max(initial=-1)) + 1
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -172,7 +172,7 @@ class Problem:
 
 @once_for_each
 def problem_of(dataset: Dataset) -> Problem:
-    outcome = outcome_of(dataset.task, dataset.schema.target, dataset.classes)
+    outcome = outcome_of(dataset.task, dataset.schema.target, dataset.classes).as_trained
     target, contexts = outcome.training_target(dataset.y), dataset.contexts
     table = TrainingData.of(dataset.x, dataset.z, target.y)
     partialled = partial_out(table.x, dataset.covariates, Baseline(table.contexts, table.context_of))

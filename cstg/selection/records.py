@@ -1,5 +1,7 @@
 """The parts of a summary that describe the fits: their tuning, their skill, and the tests of both."""
 
+from typing import Literal
+
 from cstg.record import Interval, Record, optional
 
 _METRIC_NAMES = {"r2": "R²", "roc_auc": "AUC", "c_index": "C-index", "d2": "D²"}
@@ -78,7 +80,7 @@ class Instability(Record):
 
 
 class RiskGroup(Record):
-    """The Kaplan-Meier curve of one group of rows, with its pointwise band and the rows still followed.
+    """The survival curve of one group of rows, with its pointwise band and the rows still followed.
 
     The lists go with the first of `RiskGroups.times`, and end where the group's follow-up does.
     """
@@ -93,7 +95,11 @@ class RiskGroup(Record):
 
 
 class RiskGroups(Record):
-    """Rows in thirds of the risk that the fits predicted for them when they were held out."""
+    """Curves of some groups of rows: the arms, or thirds of the risk that was predicted when they were held out.
+
+    With the `estimator` "aalen_johansen", other events compete, and `survival` is 1 less the cumulative incidence.
+    """
 
     times: list[float]
     groups: list[RiskGroup]
+    estimator: Literal["aalen_johansen"] | None = optional()

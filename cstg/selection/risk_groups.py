@@ -1,11 +1,12 @@
-"""Kaplan-Meier curves by held-out predicted risk."""
+"""Survival curves by held-out predicted risk, or for any other groups of rows."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from cstg.data import Dataset
-from cstg.glm.hazards import EVENT, TIME, kaplan_meier
+from cstg.glm.hazards import EVENT, TIME
+from cstg.glm.incidence import event_free
 from cstg.selection.jobs import Fit
 from cstg.selection.records import RiskGroup, RiskGroups
 
@@ -38,16 +39,23 @@ def risk_groups(dataset: Dataset, fits: Sequence[Fit], alpha: float) -> RiskGrou
     risk = (np.bincount(place, np.concatenate(centred)) / np.bincount(place)).round(4)
     cuts = np.quantile(risk, [1 / 3, 2 / 3])
     thirds, group_of = np.unique(np.searchsorted(cuts, risk), return_inverse=True)
+    competing = None if dataset.competing is None else dataset.competing[rows]
+    return survival_curves(dataset.y[rows], competing, group_of, _LABELS[len(thirds)], alpha)
 
-    y = dataset.y[rows]
+
+def survival_curves(
+    y: np.ndarray, competing: np.ndarray | None, group_of: np.ndarray, labels: Sequence[str], alpha: float
+) -> RiskGroups:
+    """A curve for the rows at each of `labels`, which `group_of` (n,) indexes. `competing` is as in a Dataset."""
     times = _round_times(float(np.quantile(y[:, TIME], 0.99) or y[:, TIME].max() or 1))
     groups = []
-    for code, label in enumerate(_LABELS[len(thirds)]):
-        own = y[group_of == code]
-        curve = kaplan_meier(own, times[times <= own[:, TIME].max()], alpha)
+    for code, label in enumerate(labels):
+        own, others = y[group_of == code], None if competing is None else competing[group_of == code]
+        curve = event_free(own, others, times[times <= own[:, TIME].max()], alpha)
         lists = {name: values.round(4).tolist() for name, values in curve._asdict().items()}
         groups.append(RiskGroup(label=label, rows=len(own), events=int(own[:, EVENT].sum()), **lists))
-    return RiskGroups(times=times.tolist(), groups=groups)
+    estimator = None if competing is None else "aalen_johansen"
+    return RiskGroups(times=times.tolist(), groups=groups, estimator=estimator)
 
 
 def _round_times(last: float) -> np.ndarray:

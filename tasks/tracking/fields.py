@@ -19,6 +19,7 @@ from cstg.store.tracking.server import AUDIT_ID, LONGEST_TAG
 from cstg.store.write import stored_settings
 
 _IN_THE_NAME = ("target", "context", "selector")
+_OF_A_TREATMENT = ("estimate", "low", "high", "p", "heterogeneity_p")
 _LASSO_SETTINGS = ("model.penalty", "model.folds", "model.tune")
 
 
@@ -43,6 +44,10 @@ def metrics(summary: Summary) -> dict[str, float]:
         values["discoveries_differing"] = sum(one.differs for one in summary.discoveries)
     if summary.panel:
         values["score_panel"] = summary.panel.score.held_out if summary.panel.score else None
+    for number, effect in enumerate(summary.treatment or []):
+        name = f"treatment_{number + 1}" if number else "treatment"
+        values |= {f"{name}_{key}": getattr(effect, key) for key in _OF_A_TREATMENT}
+        values[f"{name}_plain"] = effect.plain.estimate
     intervals = {
         "": stability.interval,
         "_conformal": stability.conformal,

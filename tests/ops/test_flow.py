@@ -41,6 +41,7 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(
     batches = [f"train-resamples-{index}-{index}" for index in range(8)]
     steps = [
         "load",
+        "treatment",
         "tune",
         "bootstrap",
         *batches,

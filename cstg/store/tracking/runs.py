@@ -19,7 +19,7 @@ from cstg.store.tracking import server
 from cstg.store.write import HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, RUN_FILES, SUMMARY
 
 _UNKNOWN = "RESOURCE_DOES_NOT_EXIST"
-_QUESTION = ("target", "event", "exposure", "context", "adjust", "positive")
+_QUESTION = ("target", "treatment", "event", "exposure", "context", "adjust", "positive")
 # No text of the user's goes into a filter. MLflow has no way to escape a quote in one.
 _LOGGED_WHOLE = f"tags.`{server.AUDIT_ID}` != '' AND attributes.status = 'FINISHED'"
 
