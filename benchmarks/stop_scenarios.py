@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from scipy.spatial.distance import cdist
 
 from cstg.data import simulate
 
@@ -223,6 +224,11 @@ def walks_side_by_side(rng):
     ), {}
 
 
+def growing_totals(rng):
+    totals = rng.exponential(size=(365, 11)).cumsum(0).round(2)
+    return dated(frame(totals[:, 1:], totals[:, 0])), {}
+
+
 def autocorrelation_of_06(rng):
     return series(rng, 0.6), {}
 
@@ -251,6 +257,14 @@ def oversampled(rng, columns=30, digits=6):
 
 def oversampled_narrow_and_rounded(rng):
     return oversampled(rng, 6, 2)
+
+
+def rare_class_tripled_by_smote(rng):
+    x = rng.normal(size=(1000, 10))
+    neighbours = np.argsort(cdist(x[:30], x[:30]), axis=1)[:, 1:6]
+    one, share = rng.integers(30, size=60), rng.random((60, 1))
+    made_up = share * x[one] + (1 - share) * x[neighbours[one, rng.integers(5, size=60)]]
+    return shuffled(rng, frame(np.vstack([x, made_up]).round(3), np.repeat([1, 0, 1], [30, 970, 60]))), {}
 
 
 def with_code(rng, values, code):
@@ -313,10 +327,11 @@ FAULTY = {
         walks_without_dates,
         walks_with_two_classes,
         walks_side_by_side,
+        growing_totals,
         autocorrelation_of_06,
     ],
     "survival_pair": [time_as_the_target, event_as_the_target, event_under_another_name],
-    "interpolated_rows": [oversampled, oversampled_narrow_and_rounded],
+    "interpolated_rows": [oversampled, oversampled_narrow_and_rounded, rare_class_tripled_by_smote],
     "possible_missing_code": [minus_99, nines_within_the_range, nine_on_a_scale_of_five, impossible_zero],
     "late_entry": [entry_at_an_age, start_and_stop_rows],
     "sequencing_depth": [twice_as_deep, a_fifth_deeper, sparse_and_twice_as_deep],

@@ -19,6 +19,7 @@ from cstg.messages.findings import Finding
 from cstg.messages.phrases import quote
 
 _TIME_WORDS = vocabulary("t time date timestamp second minute hour day week month quarter year period step")
+_BESIDE_TIME = vocabulary("of the since start study calendar visit elapsed index number no nr s ms")
 # Two series with autocorrelations a and b multiply the variance of their correlation by (1 + ab) / (1 - ab)
 # (Bartlett 1935). At 0.2 that is 1.5.
 _HARMFUL_PRODUCT = 0.2
@@ -70,7 +71,7 @@ def serial_dependence(dataset: Dataset, dates: Mapping[str, Cells]) -> Dependenc
         # Rows of one time follow the file, unless that would follow the target.
         ties = np.random.default_rng(0).permutation(len(steps)) if is_sorted else np.arange(len(steps))
         rows = np.lexsort((ties, steps))
-        if found := _autocorrelation(dataset, response, rows, trend_counts=name in dates):
+        if found := _autocorrelation(dataset, response, rows, is_date=name in dates):
             return Dependence(name, found, certain)
         # Several series side by side: the first rows of all times, then the second rows, and so on.
         turn = np.arange(len(rows)) - np.searchsorted(steps[rows], steps[rows])
@@ -87,7 +88,7 @@ def _times(dataset: Dataset, dates: Mapping[str, Cells]) -> Iterator[tuple[str, 
     numbers = [
         (encoder.name, Numbers(dataset.x[:, start]))
         for start, encoder in zip(dataset.starts, dataset.schema.feature_encoders, strict=False)
-        if encoder.kind == "numeric" and not _TIME_WORDS.isdisjoint(words(encoder.name))
+        if encoder.kind == "numeric" and _names_time(encoder.name)
     ]
     for candidates in (list(dates.items()), numbers):
         found = []
@@ -99,33 +100,40 @@ def _times(dataset: Dataset, dates: Mapping[str, Cells]) -> Iterator[tuple[str, 
         yield from sorted(found, key=lambda one: -one[1].max())
 
 
-def _is_sorted(response: np.ndarray) -> bool:
-    """Whether the file's rows are in the order of the target, perhaps within some groups: it moves one way."""
-    changes = np.diff(response)
-    ups, downs = np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)
-    return bool(min(ups, downs) < max(4, (ups + downs) / 10))
+def _names_time(name: str) -> bool:
+    """Whether a name is that of a time, as "study_day" is and "hours_slept" is not."""
+    own = set(words(name)) - _BESIDE_TIME
+    return bool(own) and own <= _TIME_WORDS
+
+
+def _is_sorted(columns: np.ndarray) -> np.ndarray:
+    """Whether the rows are in the order of each of `columns`, perhaps within some groups: it moves one way."""
+    changes = np.diff(columns, axis=0)
+    ups, downs = (changes > 0).sum(0), (changes < 0).sum(0)
+    return np.asarray(np.minimum(ups, downs) < np.maximum(4, (ups + downs) / 10))
 
 
 def _autocorrelation(
-    dataset: Dataset, response: np.ndarray, rows: np.ndarray, trend_counts: bool = False
+    dataset: Dataset, response: np.ndarray, rows: np.ndarray, is_date: bool = False
 ) -> float:
     """The target's autocorrelation along `rows` if it does harm, and else 0.
 
     Sorting independent rows by a feature makes the target follow its last value only through that feature, and
-    sorting by the target does the same to the features. So each is taken given the other, and given the keys by
-    which the rows are sorted. Unless `trend_counts`, a smooth trend is such a key.
+    sorting by the target does the same to the features. So each is taken given the other. Unless the order
+    `is_date`, both are also taken given the keys by which the rows are sorted and a smooth trend, and a feature that
+    stays put for long runs does not count: it may be a later key.
     """
     rows = rows[:_MOST_ROWS]
     x = dataset.x[np.ix_(rows, sample_rows(dataset.x.shape[1], 200))]
-    steps = np.diff(x, axis=0)
-    is_key = np.minimum((steps > 0).sum(0), (steps < 0).sum(0)) <= 1
+    is_key = _is_sorted(x) & (not is_date)
+    counts = is_date | (np.mean(np.diff(x[:, ~is_key], axis=0) != 0, axis=0) > 0.5)
     given = [x[:, is_key], dataset.z[rows], dataset.w[rows]]
-    if not trend_counts:
+    if not is_date:
         given.append(np.polynomial.legendre.legvander(np.linspace(-1, 1, len(rows)), 3)[:, 1:])
     known, y = unit_columns(np.hstack(given)), unit_columns(response[rows])
     x, y = residuals(unit_columns(x[:, ~is_key]), known), residuals(y, known)
     target = _lag_one(residuals(y, x[:, forward_selection(x, y, min(10, len(y) // 50))]))
-    feature = _lag_one(residuals(x, y[:, None])).max(initial=0)
+    feature = _lag_one(residuals(x[:, counts], y[:, None])).max(initial=0)
     harmful = target * feature > _HARMFUL_PRODUCT and min(target, feature) > 3 / np.sqrt(len(y))
     return float(_lag_one(unit_columns(response[rows]))) if harmful else 0.0
 

@@ -161,7 +161,10 @@ class _Builder:
             self._group_subjects()
 
     def copies(self) -> np.ndarray | None:
-        """The table's rows that repeat an earlier one in all that is used, if there are any to speak of."""
+        """The table's rows that repeat an earlier one in all that is used, if there are any to speak of.
+
+        Where equal features also come with other targets, they may be separate observations, and are no copies.
+        """
         if not self._seems_independent:
             return None
         design = [
@@ -169,13 +172,13 @@ class _Builder:
         ]
         if (first := first_alike([*design, *self.features.columns])) is None:
             return None
+        if self.roles.time is None and not np.array_equal(first, first_alike(self.features.columns)):
+            return None
         copies = np.flatnonzero(first != np.arange(self.n))
         return copies if self.rows is None else self.rows[copies]
 
     def build(self, forms: Forms | None = None, pressures: tuple[str, ...] = ()) -> Dataset:
         """Put the dataset together and check the whole. The arguments say what was done to the raw columns."""
-        if self._seems_independent and self.roles.time is None:
-            self._group_replicates()
         clues = Clues(self.features.labels, self.features.raw_counts, self._possible_entries())
         # The raw columns are twice the size of x, so they go before x is laid out.
         self.table.columns.clear()
@@ -184,7 +187,10 @@ class _Builder:
         dataset = self._dataset(x, forms, pressures)
         if self._seems_independent and self.roles.time is None:
             self._order_in_time(dataset)
-            dataset = dataset if self.roles.time is None else self._dataset(x, forms, pressures)
+            if self.roles.time is None:
+                self._group_replicates(x)
+            if self.roles.time is not None or not self._is_ungrouped:
+                dataset = self._dataset(x, forms, pressures)
         self.profile.add_target(self.required[self.roles.target], bool(dataset.classes))
         self.profile.add_design(self.required, dataset.schema.covariate_encoders)
         dataset = replace(dataset, profile=self.profile.as_dict(), pooled=self.profile.pooled)
@@ -346,9 +352,9 @@ class _Builder:
             self.profile.add_taken(roles.group, "group")
             self.groups = self._groups()
 
-    def _group_replicates(self) -> None:
+    def _group_replicates(self, x: np.ndarray) -> None:
         """Keep rows with the same features together."""
-        if (first := first_alike(self.features.columns)) is None:
+        if (first := first_alike(list(x.T))) is None:
             return
         groups = np.unique(first, return_inverse=True)[1].astype(np.int64)
         if groups.max() + 1 < FEWEST_GROUPS:

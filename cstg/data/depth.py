@@ -13,6 +13,7 @@ from cstg.messages.findings import Finding
 from cstg.messages.phrases import quote
 
 _FEWEST_COLUMNS = 8
+_MANY_COLUMNS = 50  # of counts; other tables seldom have as many
 
 
 def sequencing_depth(dataset: Dataset, counts: Sequence[str]) -> Iterator[Finding]:
@@ -34,7 +35,8 @@ def sequencing_depth(dataset: Dataset, counts: Sequence[str]) -> Iterator[Findin
     ranked = np.column_stack([ranks(column) for column in x.T])
     # The mean rank is a depth that no single gene can move much.
     depth = ranked.mean(1)
-    if _vary_like_reads(x) and _rise_together(ranked) and _goes_with_target(dataset, rows, depth):
+    like_reads = _vary_like_reads(x) and (len(counts) >= _MANY_COLUMNS or _scale_alike(x))
+    if like_reads and _rise_together(ranked) and _goes_with_target(dataset, rows, depth):
         message = (
             f"The features look like raw counts of reads, and the rows' totals go with the target "
             f"{quote(dataset.schema.target)}. The depth of sequencing would be taken for biology. Give --normalize "
@@ -48,6 +50,20 @@ def _vary_like_reads(x: np.ndarray) -> bool:
     tops = x.max(0)
     has_ceiling = np.unique_counts(tops).counts.max() > len(tops) / 2 or np.quantile(tops, 0.25) < 10
     return bool(not has_ceiling and np.median(x.std(0) / x.mean(0).clip(1e-9)) > 0.3)
+
+
+def _scale_alike(x: np.ndarray) -> bool:
+    """Whether twice the depth gives about twice of each count, unlike the sizes of firms, schools or careers.
+
+    Each column's logarithm then has a slope near 1 on the others' mean. Beyond chance, the middle 80% of the slopes
+    may span less than that.
+    """
+    logs = np.log1p(x) - np.log1p(x).mean(0)
+    others = (logs.sum(1, keepdims=True) - logs) / (x.shape[1] - 1)
+    squares = np.square(others).sum(0) + 1e-12
+    slopes = (logs * others).sum(0) / squares
+    errors = np.sqrt(np.square(logs - slopes * others).mean(0) / squares)
+    return bool(np.ptp(np.quantile(slopes, [0.1, 0.9])) - 2.56 * np.median(errors) < 1)
 
 
 def _rise_together(ranked: np.ndarray) -> bool:

@@ -90,7 +90,7 @@ def late_entry(dataset: Dataset, dropped: Mapping[str, Cells]) -> Iterator[Findi
     dataset
         The encoded table.
     dropped
-        Columns that are no features, such as covariates and those left out. They can hold the start too.
+        Covariates and dropped columns, which can hold the start too. A dropped one counts if its name says so.
     """
     if dataset.task != "survival" or dataset.schema.design.entry:
         return
@@ -102,10 +102,12 @@ def late_entry(dataset: Dataset, dropped: Mapping[str, Cells]) -> Iterator[Findi
             numbers[encoder.name] = dataset.x[rows, start].astype(float) * encoder.scale + encoder.centre
     harm = "Time before a row's start would count as survived, which biases every hazard ratio."
     for name, values in numbers.items():
-        if _precedes(values, times, 3 if _STARTS.intersection(words(name)) else 20):
+        named = not _STARTS.isdisjoint(words(name))
+        if (named or name in dataset.schema.inputs) and _precedes(values, times, 3 if named else 20):
             message = (
                 f"{quote(name)} lies before {time} in every row, though their ranges overlap, so it looks like "
-                f"the time of a late entry, or the start of a start and stop row. {harm} Give --entry {quote(name)}."
+                f"the time of a late entry, or the start of a start and stop row. {harm} Give --entry {quote(name)}. "
+                "If it is the time of something that happened during follow-up, leave it out with --drop."
             )
             yield stop("late_entry", message, [name] if name in dataset.features else [])
             return

@@ -8,35 +8,51 @@ from cstg.data.dataset import Dataset
 from cstg.data.points import continuous_points, sample_rows
 from cstg.data.stops import stop
 from cstg.messages.findings import Finding
+from cstg.messages.phrases import quote
 
 # 1 + the cosine of the angle at a row. How straight a made-up row lies depends on how it was rounded.
 _BENDS = (1e-9, 1e-7, 1e-5, 1e-4, 1e-3)
 _NEARLY = 16  # times such a bend
 _FEWEST_COLUMNS = 4
+_LEAST_SHARE = 0.1  # of a class; a designed experiment has a few such rows too
+# A made-up row's two ends are mostly near, but many of its kind can be nearer. Among more rows, more line up by chance.
+_NEIGHBOURS = (12, 48, 240)
 
 
 def interpolated_rows(dataset: Dataset) -> Iterator[Finding]:
-    """Stop if many rows lie on the straight line between two others, as SMOTE puts them."""
-    points = continuous_points(dataset.x)[1]
-    if points.shape[1] < _FEWEST_COLUMNS or len(points) < 30:
+    """Stop if many rows of a class lie on the straight line between two others, as SMOTE puts them."""
+    rows, points = continuous_points(dataset.x)
+    if points.shape[1] < _FEWEST_COLUMNS:
         return
-    probes = points[sample_rows(len(points), 120)]
+    labels = dataset.y[rows] if dataset.classes else np.zeros(len(rows), int)
+    present = np.flatnonzero(np.bincount(labels) >= 30)[:10]
+    for label in present:
+        if (share := _made_up_share(points[labels == label], max(30, 120 // len(present)))) >= _LEAST_SHARE:
+            whose = f" of the class {quote(dataset.classes[label])}" if dataset.classes else ""
+            message = (
+                f"At least {share:.0%} of the rows{whose} lie on a straight line between two others, as rows do "
+                "that oversampling (SMOTE) or interpolation made up. They give held-out rows away, so that even "
+                "noise predicts well. Audit the original rows: a rare class needs no balancing."
+            )
+            yield stop("interpolated_rows", message)
+            return
+
+
+def _made_up_share(points: np.ndarray, most: int) -> float:
+    """The share of the distinct `points` that lie between two others, from a sample of at `most` so many."""
+    points = np.unique(points, axis=0)
+    probes = points[sample_rows(len(points), most)]
     distances = np.square(points).sum(1) - 2 * probes @ points.T
-    # Many made-up rows can lie nearer to one of their kind than its two ends do.
-    neighbours = min(240, len(points) - 1)
-    nearest = np.argpartition(distances, neighbours, axis=1)[:, :neighbours]
+    nearest = np.argsort(distances, axis=1)[:, 1 : max(_NEIGHBOURS) + 1]
     arms = points[nearest] - probes[:, None].astype(float)
     # Rounded values line up by chance where rows differ in only a few columns.
     arms *= np.count_nonzero(arms, axis=2, keepdims=True) >= _FEWEST_COLUMNS
     arms /= np.linalg.norm(arms, axis=2, keepdims=True) + 1e-12
-    bends = [_small_bends(own) for own in arms]
-    if share := max(_share_between(bends, limit, neighbours**2) for limit in _BENDS):
-        message = (
-            f"At least {share:.0%} of the rows lie on a straight line between two others, as rows do that "
-            "oversampling (SMOTE) or interpolation made up. They give held-out rows away, so that even noise "
-            "predicts well. Audit the original rows: a rare class needs no balancing."
-        )
-        yield stop("interpolated_rows", message)
+    share = 0.0
+    for neighbours in {min(size, arms.shape[1]) for size in _NEIGHBOURS}:
+        bends = [_small_bends(own[:neighbours]) for own in arms]
+        share = max(share, *(_share_between(bends, limit, neighbours**2) for limit in _BENDS))
+    return share
 
 
 def _small_bends(arms: np.ndarray) -> np.ndarray:

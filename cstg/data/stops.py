@@ -7,6 +7,14 @@ from cstg.config.codes import STOP_CODES
 from cstg.errors import InputError
 from cstg.messages.findings import Finding
 
+_READINGS = (
+    "repeated_subjects",
+    "duplicate_rows",
+    "serial_dependence",
+    "possible_missing_code",
+    "normalized",
+)
+
 
 def stop(code: str, message: str, columns: Iterable[str] = ()) -> Finding:
     """A finding that stops the audit. Its `message` names the cause, and the option that mends it."""
@@ -35,6 +43,11 @@ def reading(code: str, problem: str, action: str, accept: Collection[str]) -> Fi
     if code in accept:
         return accepted(Finding(code, "warning", problem), accept)
     return Finding(code, "info", f"{problem} {action} If the rows are independent, give --accept {code}.")
+
+
+def readings_taken(findings: Iterable[Finding]) -> list[str]:
+    """The messages that a user should see at once, because they change how rows or values count."""
+    return [one.message for one in findings if one.code in _READINGS and one.severity == "info"]
 
 
 def settled(findings: list[Finding], accept: Collection[str]) -> tuple[Finding, ...]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cstg.data.association import differs_between, plain_response, unexplained, unit_columns
+from cstg.data.association import differs_between, plain_response, ranks, unexplained, unit_columns
 from cstg.data.cells import Cells, Levels
 from cstg.data.dataset import Dataset
 from cstg.data.groups import FEWEST_GROUPS, prefixes
@@ -138,7 +138,7 @@ def _names_subjects(dataset: Dataset, name: str, cells: Cells, response: np.ndar
     labels = cells.codes if isinstance(cells, Levels) else cells.values
     rows = rows[np.argsort(labels[rows], kind="stable")[:5000]]
     codes = np.unique(labels[rows], return_inverse=True)[1]
-    x = unit_columns(dataset.x[np.ix_(rows, others)])
+    x = unit_columns(np.column_stack([ranks(dataset.x[rows, column]) for column in others]))
     # A measurement that the others follow, such as a year, makes neighbouring values as alike as equal ones.
     steps, same = np.square(np.diff(x, axis=0)), np.diff(codes) == 0
     if same.all() or not same.any():

@@ -11,6 +11,7 @@ from cstg.config.run import LATEST, LOGGED
 from cstg.data import Dataset, load_dataset
 from cstg.data.records import TableSummary
 from cstg.data.spelling import fold
+from cstg.data.stops import readings_taken
 from cstg.drift.line import LineEnd, starts_a_line
 from cstg.errors import InputError, TransientError
 from cstg.messages import progress
@@ -62,6 +63,8 @@ def load_inputs(config: AuditConfig, frame: pd.DataFrame | None = None, home: Pa
         config = _aligned(config, baseline)
     inputs = Inputs(config, load_dataset(config, frame), baseline)
     check_trainable(inputs.dataset, config)
+    for message in readings_taken(inputs.dataset.findings):
+        progress.note(message)
     if baseline:
         _require_comparable(baseline, inputs)
     if config.out:

@@ -72,6 +72,10 @@ def context_names(summary: "Summary") -> list[str]:
 def design_pairs(data: "TableSummary") -> list[tuple[str, str]]:
     """A heading and a line for each part of the study's design, such as the event and the covariates."""
     pairs = []
+    if data.group:
+        pairs.append(("Subjects", f"rows are grouped by {short(data.group)}"))
+    if data.time:
+        pairs.append(("Time", f"rows are in the order of {short(data.time)}"))
     if data.event:
         values = " or ".join(map(short, data.event_values or []))
         pairs.append(

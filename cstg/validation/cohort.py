@@ -10,6 +10,7 @@ import numpy as np
 from cstg.config import AuditConfig
 from cstg.config.file import configure
 from cstg.config.table import COHORT_SETTINGS
+from cstg.data.association import plain_response
 from cstg.data.cohort import cohort_table
 from cstg.data.groups import read_groups
 from cstg.data.roles import Roles
@@ -25,6 +26,7 @@ from cstg.results.audit import Audit
 from cstg.signature.fitting import LabelledRows
 from cstg.signature.panel import NO_PANEL, FrozenPanel, Rows
 from cstg.validation.checks import changed_columns, shared_with_audit, unseen_levels
+from cstg.validation.readings import blank_codes, group_subjects
 from cstg.validation.target import read_known_target
 
 _FEWEST_ROWS = 4
@@ -93,6 +95,8 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
     _require_columns(table, panel, settings)
     findings = [finding for finding in table.findings if finding.severity != "info"]
     roles = Roles(table, _for_table(table, audit, settings, findings))
+    if "possible_missing_code" not in audit.config.accept:
+        findings += blank_codes(roles, panel.schema)
 
     y, used = read_known_target(roles, panel, settings, findings)
     if len(used) < _FEWEST_ROWS:
@@ -100,6 +104,10 @@ def read_cohort(audit: Audit, settings: AuditConfig, frame: Any = None) -> Cohor
             f"{table.label} has a usable {quote(settings.target)} in only {count(len(used), 'row')}, "
             f"and a validation needs at least {_FEWEST_ROWS}."
         )
+    if roles.group is None and "repeated_subjects" not in audit.config.accept:
+        findings += group_subjects(roles, used, plain_response(y, bool(panel.schema.classes)))
+    if roles.group is not None:
+        findings = [finding for finding in findings if finding.code != "cohort_not_grouped"]
     units, groups = np.arange(len(used)), None
     if roles.group is not None:
         name, column = table.names[roles.group], table.columns[roles.group].take(used)

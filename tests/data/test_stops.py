@@ -180,8 +180,22 @@ def test_copies_of_rows_are_dropped_and_replicates_stay_together(noise, load):
         "info"
     ]
     assert len(load(twice, target="y", accept="duplicate_rows").y) == 500
-    groups = load(pd.concat([noise, noise[:100].assign(y=noise.y + 0.1)]), target="y").groups
+    groups = load(pd.concat([noise, noise[:50], noise[50:100].assign(y=noise.y + 0.1)]), target="y").groups
     assert groups.max() == 399 and (groups[400:] == groups[:100]).all()
+
+
+def test_a_few_repeated_readings_do_not_hide_a_series(load):
+    table = walks(np.random.default_rng(1)).assign(date=pd.date_range("2021-01-01", periods=365))
+    table.iloc[100:120, :20] = table.iloc[100, :20].to_numpy(float)
+    assert load(table, target="y").describe()["time"] == "date"
+
+
+def test_the_sizes_of_things_are_no_counts_of_reads(load):
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=(300, 1))
+    x = np.exp(5 + size * np.linspace(0.1, 1.5, 12) + 0.3 * rng.normal(size=(300, 12))).round()
+    dataset = load(pd.DataFrame(x).add_prefix("m").assign(y=size[:, 0] + rng.normal(size=300)), target="y")
+    assert not severities(dataset, "sequencing_depth")
 
 
 def test_rows_that_agree_by_chance_are_kept(load):

@@ -177,6 +177,16 @@ def test_columns_that_are_all_lists_of_text_are_rows(models, rows):
     np.testing.assert_array_equal(opened(folder).predict(columns), own.predict(rows.iloc[1:]))
 
 
+def test_reads_are_normalised_as_they_were_in_the_audit(tmp_path):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(50, (80, 6))).add_prefix("g")
+    table = counts.assign(y=counts.g0 + np.arange(80) % 7)
+    settings = {"resamples": 2, "model": {"penalty": 0.01, "steps": 100}, "threads": 1}
+    model = cstg.audit(table, target="y", normalize="cpm", **settings).model
+    served = opened(saved(tmp_path / "model", model, model.to_files()))
+    assert model.predict(counts).std() > 3
+    np.testing.assert_allclose(served.predict(3 * counts), model.predict(counts), rtol=1e-5)
+
+
 def test_forms_are_merged_as_they_were_in_the_audit(tmp_path):
     rng = np.random.default_rng(0)
     first = pd.DataFrame(

@@ -66,7 +66,8 @@ def test_an_effect_that_barely_made_the_list_is_expected_to_shrink():
 def test_intervals_are_over_groups(amounts, cohort):
     once = cohort(40, 13).assign(patient=range(40))
     repeated = pd.concat([once] * 8)
-    plain, grouped = (cstg.validate(amounts, repeated, **more).summary for more in ({}, {"group": "patient"}))
+    plain = cstg.validate(amounts, repeated.drop(columns="patient")).summary
+    grouped = cstg.validate(amounts, repeated, group="patient").summary
     assert grouped["groups"] == 40
     assert grouped["interval"] == pytest.approx(cstg.validate(amounts, once).summary["interval"])
     assert np.ptp(grouped["interval"]) > 2 * np.ptp(plain["interval"])
