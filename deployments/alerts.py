@@ -1,6 +1,7 @@
 """Have Prefect call a webhook when an audit does not pass, has drifted, is stopped, or breaks.
 
-    PREFECT_API_URL=http://127.0.0.1:4200/api WEBHOOK_URL=https://chat.example.com/hooks/... python alerts.py
+    export PREFECT_API_URL=http://127.0.0.1:4200/api PREFECT_API_AUTH_STRING=admin:...
+    WEBHOOK_URL=https://chat.example.com/hooks/... python alerts.py
 
 The webhook gets {"text": "..."}. Running this again replaces the address and the two automations.
 """

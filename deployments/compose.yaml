@@ -1,5 +1,5 @@
 # Prefect, MLflow, an object store and a worker that audits team.toml daily. docs/team.md has the steps.
-# Prefect and MLflow have no password here, so every port is published to this host alone.
+# Each port asks for a password. None has TLS, so they are published to this host alone.
 name: cstg
 
 x-cstg: &cstg
@@ -14,9 +14,12 @@ x-keys: &keys
 
 x-addresses: &addresses
   PREFECT_API_URL: http://prefect:4200/api
+  PREFECT_API_AUTH_STRING: &prefect-login admin:${PREFECT_PASSWORD:?Choose a password for Prefect.}
   PREFECT_UI_URL: http://127.0.0.1:4200
   MLFLOW_TRACKING_URI: http://mlflow:5000
-  AWS_ENDPOINT_URL: http://store:8333
+  MLFLOW_TRACKING_USERNAME: admin
+  MLFLOW_TRACKING_PASSWORD: &mlflow-password ${MLFLOW_PASSWORD:?Choose a password for MLflow, of 12 characters or more.}
+  AWS_ENDPOINT_URL: http://s3:8333
 
 x-patience: &patience
   interval: 15s
@@ -27,6 +30,7 @@ services:
     <<: *cstg
     command: prefect server start --host 0.0.0.0 --port 4200
     environment:
+      PREFECT_SERVER_API_AUTH_STRING: *prefect-login
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_STATIC_DIRECTORY: ui
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
@@ -44,8 +48,11 @@ services:
     # MLflow refuses a request under any host name that is not listed. Add the one by which others reach it.
     command: >-
       mlflow server --host 0.0.0.0 --port 5000 --workers 1 --allowed-hosts mlflow:5000,127.0.0.1:5000,localhost:5000
-      --backend-store-uri sqlite:///mlflow.db --artifacts-destination artifacts
+      --app-name basic-auth --backend-store-uri sqlite:///mlflow.db --artifacts-destination artifacts
     environment:
+      MLFLOW_AUTH_ADMIN_USERNAME: admin
+      MLFLOW_AUTH_ADMIN_PASSWORD: *mlflow-password
+      MLFLOW_FLASK_SERVER_SECRET_KEY: *mlflow-password
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports: ["127.0.0.1:5000:5000"]
     volumes: ["mlflow:/home/cstg"]
@@ -56,13 +63,22 @@ services:
   store:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    # Only its S3 port asks for the password, so the others stay inside the container.
+    # Only its S3 API asks for the password, and wherever that listens, a gRPC port that does not listens too.
+    # So it has no network, and the next service passes S3 on through a socket in its volume.
+    network_mode: none
     command: >-
       server -dir=/data -ip=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=0
-      -s3 -s3.ip.bind=0.0.0.0 -s3.port=8333 -s3.port.iceberg=0
+      -s3 -s3.localSocket=/data/s3.sock -s3.port.iceberg=0
     environment: *keys
-    ports: ["127.0.0.1:8333:8333"]
     volumes: ["store:/data"]
+
+  s3:
+    <<: *cstg
+    user: root  # the socket belongs to the store's user
+    command: socat TCP-LISTEN:8333,fork,reuseaddr,backlog=128 UNIX-CONNECT:/data/s3.sock
+    ports: ["127.0.0.1:8333:8333"]
+    volumes: ["store:/data:ro"]
+    depends_on: [store]
 
   bucket:
     <<: *cstg
@@ -70,7 +86,7 @@ services:
     command: python -c "import s3fs; s3fs.S3FileSystem().makedirs('cstg', exist_ok=True)"
     environment:
       <<: [*keys, *addresses]
-    depends_on: [store]
+    depends_on: [s3]
 
   worker:
     <<: *cstg

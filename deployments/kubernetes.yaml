@@ -4,10 +4,27 @@
 #   kubectl create namespace cstg
 #   kubectl --namespace cstg create secret generic cstg-settings --from-file audit.toml
 #   kubectl --namespace cstg create secret generic cstg-environment --from-env-file team.env
+#   source deployments/dask-tls.sh key.pem
+#   kubectl --namespace cstg create secret generic cstg-dask --from-file key.pem
 #   kubectl --namespace cstg apply --filename deployments/kubernetes.yaml
 #
-# audit.toml is team.toml with dask = "tcp://cstg-scheduler:8786". team.env has PREFECT_API_URL,
-# MLFLOW_TRACKING_URI, PGPASSWORD and the AWS_ variables of the object store.
+# audit.toml is team.toml with dask = "tls://cstg-scheduler:8786". team.env has PREFECT_API_URL,
+# PREFECT_API_AUTH_STRING, MLFLOW_TRACKING_URI, _USERNAME and _PASSWORD, PGPASSWORD, and the store's AWS_ variables.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: cstg-dask
+data:
+  # As in dask-tls.sh: Dask runs any code that it is sent, so it talks only to those who have the key.
+  DASK_DISTRIBUTED__COMM__DEFAULT_SCHEME: tls
+  DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
+  DASK_DISTRIBUTED__COMM__TLS__CA_FILE: /srv/dask/key.pem
+  DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT: /srv/dask/key.pem
+  DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: /srv/dask/key.pem
+  DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT: /srv/dask/key.pem
+  DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: '["distributed.http.health"]'
+  DASK_DISTRIBUTED__WORKER__HTTP__ROUTES: '["distributed.http.health"]'
+---
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -42,13 +59,19 @@ data:
                 "restartPolicy": "Never",
                 "automountServiceAccountToken": false,
                 "securityContext": {"runAsNonRoot": true},
-                "volumes": [{"name": "settings", "secret": {"secretName": "cstg-settings"}}],
+                "volumes": [
+                  {"name": "settings", "secret": {"secretName": "cstg-settings"}},
+                  {"name": "dask", "secret": {"secretName": "cstg-dask"}}
+                ],
                 "containers": [
                   {
                     "name": "prefect-job",
                     "image": "{{ image }}",
-                    "envFrom": [{"secretRef": {"name": "cstg-environment"}}],
-                    "volumeMounts": [{"name": "settings", "mountPath": "/srv/cstg", "readOnly": true}],
+                    "envFrom": [{"secretRef": {"name": "cstg-environment"}}, {"configMapRef": {"name": "cstg-dask"}}],
+                    "volumeMounts": [
+                      {"name": "settings", "mountPath": "/srv/cstg", "readOnly": true},
+                      {"name": "dask", "mountPath": "/srv/dask", "readOnly": true}
+                    ],
                     "resources": {"requests": {"cpu": "{{ cpu }}"}, "limits": {"memory": "{{ memory }}"}}
                   }
                 ]
@@ -125,12 +148,18 @@ spec:
     spec:
       automountServiceAccountToken: false
       securityContext: {runAsNonRoot: true}
+      volumes:
+        - {name: dask, secret: {secretName: cstg-dask}}
       containers:
         - name: scheduler
           image: registry.example.com/cstg:cpu
-          args: [dask, scheduler, --host, 0.0.0.0, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+          args: [dask, scheduler, --host, 0.0.0.0, --port, "8786", --no-dashboard, --dashboard-address, "0.0.0.0:8787"]
+          envFrom:
+            - configMapRef: {name: cstg-dask}
+          volumeMounts:
+            - {name: dask, mountPath: /srv/dask, readOnly: true}
           readinessProbe:
-            tcpSocket: {port: 8786}
+            httpGet: {path: /health, port: 8787}
           resources:
             requests: {cpu: 500m, memory: 4Gi}
 ---
@@ -160,19 +189,33 @@ spec:
       securityContext: {runAsNonRoot: true}
       tolerations:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+      volumes:
+        - {name: dask, secret: {secretName: cstg-dask}}
       containers:
         - name: worker
           image: registry.example.com/cstg:gpu
-          # Kubernetes restarts a dead worker, so it needs no nanny.
+          # Kubernetes restarts a dead worker, so it needs no nanny. The preload ends one whose CUDA context is dead.
           args: [
-            dask, worker, "tcp://cstg-scheduler:8786", --nthreads, "1", --resources, GPU=1,
-            --memory-limit, "0", --no-nanny, --no-dashboard,
+            dask, worker, "tls://cstg-scheduler:8786", --nthreads, "1", --resources, GPU=1,
+            --memory-limit, "0", --no-nanny, --no-dashboard, --dashboard-address, "0.0.0.0:8790",
+            --preload, cstg.workers.cuda_watch,
           ]
+          envFrom:
+            - configMapRef: {name: cstg-dask}
+          volumeMounts:
+            - {name: dask, mountPath: /srv/dask, readOnly: true}
+          # For one that hangs. Taking in a large table can keep it busy for a while.
+          livenessProbe:
+            httpGet: {path: /health, port: 8790}
+            initialDelaySeconds: 60
+            periodSeconds: 30
+            timeoutSeconds: 20
+            failureThreshold: 10
           resources:
             requests: {cpu: "2", memory: 8Gi}
             limits: {nvidia.com/gpu: "1"}
 ---
-# Dask runs any code that it is sent, so only this namespace may reach it.
+# A second barrier, on clusters that enforce it: only this namespace may reach Dask.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -49,10 +49,15 @@ def client_of(address: str) -> "Client":
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise InputError(f"{address} is not a Dask address such as tcp://host:8786.") from error
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Dask's settings here do not fit {address} ({error}). An address with tls:// needs the "
+            "scheduler's key, as deployments/dask-tls.sh sets it, and one with tcp:// a shell without it."
+        ) from error
     except OSError as error:
         raise CstgError(
             f"No Dask scheduler answered at {address} within {_CONNECT_SECONDS} seconds. "
-            "Check the address, or start one with `dask scheduler`."
+            "Check the address and any key, or start one with `dask scheduler`."
         ) from error
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -23,7 +24,9 @@ import yaml
 import cstg
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
-SERVICES = yaml.safe_load((DEPLOYMENTS / "compose.yaml").read_text())["services"]
+PASSWORD = "mandarin-Zq7-mlflow"
+COMPOSE = re.sub(r"\$\{MLFLOW_PASSWORD.*\}", PASSWORD, (DEPLOYMENTS / "compose.yaml").read_text())
+SERVICES = yaml.safe_load(COMPOSE)["services"]
 KUBERNETES = {
     (one["kind"], one["metadata"]["name"]): one
     for one in yaml.safe_load_all((DEPLOYMENTS / "kubernetes.yaml").read_text())
@@ -39,9 +42,21 @@ def on_loopback(words, usual_port, port):
     return shlex.split(line.replace(str(usual_port), str(port)))
 
 
-def answers(url, **headers):
+def status(url, **options):
     with suppress(httpx.HTTPError):
-        return httpx.get(url, headers=headers, trust_env=False).is_success
+        return httpx.get(url, trust_env=False, **options).status_code
+
+
+@pytest.fixture(scope="module")
+def dask_key(module_shell):
+    """The environment of kubernetes.yaml's Dask, which must be that of dask-tls.sh."""
+    key = module_shell.folder / "key.pem"
+    done = module_shell.run("bash", "-c", 'source "$0" key.pem && env', DEPLOYMENTS / "dask-tls.sh")
+    named = KUBERNETES["ConfigMap", "cstg-dask"]["data"]
+    environment = {name: value.replace("/srv/dask/key.pem", str(key)) for name, value in named.items()}
+    assert dict(re.findall(r"(?m)^(DASK_DISTRIBUTED\w+)=(.*)", done.out)).items() >= environment.items()
+    assert key.stat().st_mode & 0o077 == 0
+    return environment
 
 
 @pytest.fixture(scope="module")
@@ -64,15 +79,23 @@ def webhook():
 
 
 @pytest.fixture(scope="module")
-def team(module_shell, api, s3, webhook, kit):
+def team(module_shell, api, s3, webhook, kit, dask_key):
     """MLflow, the worker and the deployments of compose.yaml, and the alerts. Their shell is returned."""
     from mlflow import MlflowClient
 
     shell, port = module_shell, kit.free_port()
     tracking = f"http://127.0.0.1:{port}"
-    shell.environment |= s3 | {"PREFECT_API_URL": api.url}
+    login = {
+        name: SERVICES["worker"]["environment"][name]
+        for name in ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")
+    }
+    shell.environment |= s3 | login | dask_key | {"PREFECT_API_URL": api.url}
     mlflow = SERVICES["mlflow"]
-    shell.start(*on_loopback(shlex.split(mlflow["command"]), 5000, port), **mlflow["environment"])
+    # As in its container, it finds no Docker to clean up after.
+    only_python = {"PATH": str(Path(sys.executable).parent)}
+    shell.start(
+        *on_loopback(shlex.split(mlflow["command"]), 5000, port), **mlflow["environment"] | only_python
+    )
 
     shell.disk = shell.folder / "worker"
     shell.disk.mkdir()
@@ -87,33 +110,77 @@ def team(module_shell, api, s3, webhook, kit):
     hook = f"http://127.0.0.1:{webhook.server_port}/hook"
     alerts = shell.run(sys.executable, DEPLOYMENTS / "alerts.py", WEBHOOK_URL=hook)
     assert alerts.code == 0, alerts.err
-    kit.until(lambda: answers(f"{api.url}/work_pools/cstg-cpu"), every=1)
+    kit.until(lambda: api.web.get("work_pools/cstg-cpu").is_success, every=1)
     deploy = SERVICES["deploy"]["command"].replace("/srv/cstg", shlex.quote(str(DEPLOYMENTS)))
     deployed = shell.run(*shlex.split(deploy), "--name", "gpu")
     assert deployed.code == 0, deployed.out + deployed.err
     [scheduled] = api.find("deployments", deployments={"name": {"any_": ["scheduled"]}})
     api.post(f"deployments/{scheduled['id']}/pause_deployment")  # in case it is 06:00
 
-    kit.until(lambda: answers(f"{tracking}/health"), every=1)
-    assert answers(f"{tracking}/version", Host=f"mlflow:{port}")
-    shell.mlflow = MlflowClient(tracking, tracking)
-    yield shell
+    kit.until(lambda: status(f"{tracking}/health") == 200, every=1)
+    search = f"{tracking}/api/2.0/mlflow/experiments/search?max_results=1"
+    assert status(search) == 401
+    assert status(search, auth=tuple(login.values()), headers={"Host": f"mlflow:{port}"}) == 200
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in login.items():
+            patch.setenv(name, value)
+        shell.mlflow = MlflowClient(tracking, tracking)
+        yield shell
     for automation in api.find("automations"):
-        httpx.delete(f"{api.url}/automations/{automation['id']}", timeout=60, trust_env=False)
+        api.web.delete(f"automations/{automation['id']}")
 
 
 @pytest.fixture
-def cluster(shell, kit):
-    """A client of the Dask scheduler and worker of kubernetes.yaml."""
-    from distributed import Client
+def cluster(shell, kit, dask_key):
+    """A client of the Dask scheduler and worker of kubernetes.yaml, whose probes have answered."""
+    from distributed import Client, Security
 
-    port = kit.free_port()
-    for pod in ("cstg-scheduler", "cstg-gpu-worker"):
+    port, pods, probes = kit.free_port(), [], []
+    for pod, kind in (("cstg-scheduler", "readinessProbe"), ("cstg-gpu-worker", "livenessProbe")):
         [container] = KUBERNETES["Deployment", pod]["spec"]["template"]["spec"]["containers"]
-        shell.start(*on_loopback(container["args"], 8786, port))
-    with Client(f"tcp://127.0.0.1:{port}", timeout=180, set_as_default=False) as client:
+        probe, http = container[kind]["httpGet"], kit.free_port()
+        words = [word.replace(f":{probe['port']}", f":{http}") for word in container["args"]]
+        pods.append(shell.start(*on_loopback(words, 8786, port), **dask_key))
+        probes.append(f"http://127.0.0.1:{http}{probe['path']}")
+    key = dask_key["DASK_DISTRIBUTED__COMM__TLS__CA_FILE"]
+    security = Security(require_encryption=True, tls_ca_file=key, tls_client_cert=key)
+    with Client(f"tls://127.0.0.1:{port}", timeout=180, set_as_default=False, security=security) as client:
         client.wait_for_workers(1, timeout=180)
+        assert [status(probe) for probe in probes] == [200, 200]
+        assert [status(probe.replace("health", "metrics")) for probe in probes] == [404, 404]
+        client.pods, client.key = pods, key
         yield client
+
+
+def test_dask_needs_the_key_and_a_worker_ends_with_its_cuda_context(cluster, command, shell):
+    """There is no GPU in this test: two of torch's functions stand in for a context."""
+    from distributed import Client, Security
+
+    def fail(is_fatal):
+        import torch
+
+        def ones(size, device):
+            if is_fatal:
+                raise RuntimeError("CUDA error: an illegal memory access was encountered")
+            return torch.zeros(size) + 1
+
+        torch.cuda.is_initialized, torch.ones = lambda: True, ones
+        raise ValueError("The batch failed.")
+
+    shell.run("bash", DEPLOYMENTS / "dask-tls.sh", "other.pem")
+    address = cluster.scheduler.address
+    stranger = Security(require_encryption=False, tls_ca_file=cluster.key, tls_client_cert="other.pem")
+    for scheme in ("tcp", "tls"):
+        with pytest.raises(OSError):
+            Client(address.replace("tls", scheme), timeout=1, security=stranger, set_as_default=False)
+    refused = command("doctor", "--dask", address)
+    assert refused.code == 2 and "dask-tls.sh" in refused.err
+
+    worker = cluster.pods[1]
+    assert isinstance(cluster.submit(fail, False).exception(60), ValueError)
+    assert cluster.submit(abs, -1).result(60) == 1 and worker.poll() is None
+    assert isinstance(cluster.submit(fail, True).exception(60), ValueError)
+    worker.wait(60)
 
 
 def count_batches(cluster, pause_after=None):
@@ -217,13 +284,14 @@ def test_the_whole_story(postgres, team, bucket, cluster, webhook, shell, api, k
     ]
     written = [str(shown).encode(), (team.folder / "mlflow.db").read_bytes()]
     written += [*store.cat(store.find(bucket)).values(), *kit.files(team.folder / "artifacts").values()]
-    assert len(written) > 50 and not any(postgres.password.encode() in content for content in written)
+    secrets = [postgres.password, PASSWORD, os.environ["PREFECT_API_AUTH_STRING"]]
+    assert len(written) > 50 and not any(secret.encode() in each for secret in secrets for each in written)
 
 
 def test_a_worker_gives_the_exit_codes_and_alerts_of_trouble(team, shell, api, webhook, kit, dead_address):
     kit.table().to_csv(team.folder / "table.csv", index=False)
     (team.folder / "audit.toml").write_text(f'data = "table.csv"\nexperiment = "trouble"\n{kit.toml}')
-    cases = {1: ["--min-stability", 0.999], 2: ["--target", "sight"], 3: ["--dask", f"tcp://{dead_address}"]}
+    cases = {1: ["--min-stability", 0.999], 2: ["--target", "sight"], 3: ["--dask", f"tls://{dead_address}"]}
     heard = len(webhook.texts)
     started = {
         code: shell.start(
