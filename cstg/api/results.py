@@ -11,7 +11,7 @@ from cstg.api.panel import Panel
 from cstg.config import AuditConfig
 from cstg.drift.comparison import sentences
 from cstg.messages.phrases import first_few
-from cstg.report import story
+from cstg.report import story, treatment
 from cstg.report.text import measured
 from cstg.results import effects
 from cstg.results.audit import Audit
@@ -81,6 +81,18 @@ class AuditResult:
         return frame.astype(
             dict.fromkeys(["estimate", "low", "high", "per_sd", "at", "reference_value"], float)
         )
+
+    def treatment_table(self) -> pd.DataFrame:
+        """The treatment's effects as a journal prints them. `summary["treatment"]` has the numbers.
+
+        Returns
+        -------
+        DataFrame of text
+            A row for each level, the reference first. It is empty if the audit names no treatment.
+        """
+        summary = self._audit.summary
+        header, rows = treatment.table(summary) if summary.treatment else ([""], [])
+        return pd.DataFrame(rows, columns=header).set_index("").rename_axis(summary.data.treatment)
 
     def gates_frame(self) -> pd.DataFrame:
         """Every fit's gates, as in gates.parquet.
@@ -160,6 +172,7 @@ class AuditResult:
             f"AuditResult: {self.verdict}; stability {measured(summary.stability)}; target {data.target!r}, "
             f"{data.rows} rows, {len(data.features)} features, {summary.resamples.used} resamples"
         ]
+        lines += treatment.headlines(summary)
         if summary.discoveries is not None:
             found = first_few(summary.discoveries, 12, story.names)
             lines.append(f"{story.heading(summary)}{': ' if found else '.'}{found}")

@@ -14,20 +14,19 @@ _FAINT = 1e-6  # keeps the thresholds finite where the predictor separates two l
 class ProportionalOdds(Family):
     """Codes y (n,) of `levels` levels, from 0 for the lowest.
 
-    The thresholds are profiled out, as a baseline hazard is. That nearest to the median is 0, so the predictor is
-    the log odds of being above it.
+    The thresholds are profiled out, as a baseline hazard is, so a predictor has no level of its own.
     """
 
     def __init__(self, y: np.ndarray, levels: int) -> None:
         self._seen, self.y = np.unique(y, return_inverse=True)
         self._levels = levels
-        self._marginal = (
-            logit(np.bincount(self.y).cumsum()[:-1] / len(y)) if len(self._seen) > 1 else [_NEVER]
+        self._below = (np.bincount(self.y).cumsum()[: max(len(self._seen) - 1, 1)] / len(y)).clip(
+            max=1 - 1e-9
         )
-        self._middle = int(np.abs(self._marginal).argmin())
+        self._marginal = logit(self._below)
 
     def start(self) -> np.ndarray:
-        return np.full((1, len(self.y)), -self._marginal[self._middle])
+        return np.zeros((1, len(self.y)))
 
     def thresholds(self, predictor: np.ndarray) -> np.ndarray:
         """(levels - 1,) those that suit `predictor` (n,) best. A level that no row has gets no chance."""
@@ -35,8 +34,7 @@ class ProportionalOdds(Family):
         return own[np.searchsorted(self._seen, np.arange(self._levels - 1), side="right")]
 
     def linearise(self, predictor: np.ndarray) -> Linearised:
-        thresholds = self._fitted(predictor[0])
-        below, chances, densities = _cumulative(thresholds - thresholds[self._middle], predictor[0])
+        below, chances, densities = _cumulative(self._fitted(predictor[0]), predictor[0])
         scores = below[1:] + below[:-1] - 1  # of a row at each level
         root_weights = np.sqrt((self.weights * (chances * scores**2).sum(0)).clip(_LEAST_PROBABILITY))
         residuals = self.weights * np.take_along_axis(scores, self.y[None], 0) / root_weights
@@ -54,8 +52,9 @@ class ProportionalOdds(Family):
 
     def _fitted(self, predictor: np.ndarray) -> np.ndarray:
         """The thresholds between the levels that were seen, by Fisher scoring that keeps them in order."""
-        # A normal predictor widens the marginal thresholds by about this much.
-        thresholds = predictor.mean() + np.sqrt(1 + 0.35 * predictor.var()) * np.array(self._marginal)
+        # They start at the quantiles of the predictor plus logistic noise, as if the two variances just added up.
+        median, *quantiles = np.quantile(predictor, [0.5, *self._below])
+        thresholds = median + np.sign(self._marginal) * np.hypot(quantiles - median, self._marginal)
         rows, cuts = np.arange(len(self.y)), np.arange(len(thresholds))[:, None]
         signs = (self.y == cuts).astype(float) - (self.y == cuts + 1)
         for _ in range(_STEPS):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cstg.report import effect_charts, feature_charts, stability_charts, survival_chart
+from cstg.report import effect_charts, feature_charts, stability_charts, survival_chart, treatment_charts
 from cstg.report.charts import Chart
 from cstg.results.audit import Audit
 
@@ -26,5 +26,7 @@ KINDS = {
     "accumulation": Kind(stability_charts.accumulation, "the stability is undefined"),
     "forest": Kind(effect_charts.forest_plot, "it has no discovery"),
     "curves": Kind(effect_charts.curves, "no discovery's effect is a curve"),
-    "survival": Kind(survival_chart.kaplan_meier, "it has no event"),
+    "survival": Kind(survival_chart.by_risk, "it has no event"),
+    "treatment": Kind(treatment_charts.forest, "it has no treatment"),
+    "arms": Kind(treatment_charts.arm_curves, "it needs an event, and a treatment with up to six levels"),
 }

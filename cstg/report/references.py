@@ -1,6 +1,10 @@
 """The works that a methods paragraph can cite: the citation, and the reference."""
 
 REFERENCES = {
+    "Andersen et al., 2003": "Andersen PK, Klein JP, Rosthøj S (2003). Generalised linear models for correlated "
+    "pseudo-observations, with applications to multi-state models. Biometrika 90:15–27.",
+    "Belloni et al., 2014": "Belloni A, Chernozhukov V, Hansen C (2014). Inference on treatment effects after "
+    "selection among high-dimensional controls. Review of Economic Studies 81:608–650.",
     "George and McCulloch, 1997": "George EI, McCulloch RE (1997). Approaches for Bayesian variable selection. "
     "Statistica Sinica 7:339–373.",
     "López-De-Castro et al., 2024": "López-De-Castro M, García-Galindo A, Armañanzas R (2024). In: Symposium on "

@@ -76,11 +76,13 @@ def design_pairs(data: "TableSummary") -> list[tuple[str, str]]:
         pairs.append(("Subjects", f"rows are grouped by {short(data.group)}"))
     if data.time:
         pairs.append(("Time", f"rows are in the order of {short(data.time)}"))
+    if data.treatment:
+        pairs.append(("Treatment", short(data.treatment)))
     if data.event:
-        values = " or ".join(map(short, data.event_values or []))
-        pairs.append(
-            ("Events", f"{data.events:,}, where {short(data.event)} is {values}; other rows are censored")
-        )
+        events = f"{data.events:,}, where {short(data.event)} is {some(data.event_values or [], 12, ' or ')}"
+        if data.competing_values:
+            events += f"; {data.competing_events:,} competing, where it is {some(data.competing_values, 12, ' or ')}"
+        pairs.append(("Events", f"{events}; other rows are censored"))
     if data.entry:
         pairs.append(("Entry", f"a row is at risk after {short(data.entry)}"))
     if data.normalize:

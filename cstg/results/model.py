@@ -59,7 +59,15 @@ class FittedModel:
             it is a risk score: the log of the hazard against an average row's.
         """
         outcome = outcome_of(self.schema.task, self.schema.target, self.classes)
+        if self.schema.task == "ordinal":
+            return outcome.decode(outcome.inverse_link(self._odds_above(frame)))
         return outcome.decode(self._prediction(frame) * self.schema.encode_exposure(frame))
+
+    def _odds_above(self, frame: Any) -> np.ndarray:
+        """(rows, levels - 1) the log odds of being above each ordered level. No row had those past the stored ones."""
+        stored = self._arrays["ordinal.intercepts"]
+        intercepts = np.pad(stored, (0, len(self.classes) - 1 - len(stored)), constant_values=-np.inf)
+        return intercepts + self._prediction(frame) * self._arrays["ordinal.slope"]
 
     def _prediction(self, frame: Any) -> np.ndarray:
         (x, z), offset = self.schema.encode(frame), None
@@ -111,6 +119,10 @@ class FittedModel:
         if not self.classes:
             raise InputError(
                 f'"{self.schema.target}" is continuous, so it has no probabilities. Use predict().'
+            )
+        if self.schema.task == "ordinal":
+            return outcome_of("ordinal", self.schema.target, self.classes).probabilities(
+                self._odds_above(frame)
             )
         return self._prediction(frame)
 

@@ -1,10 +1,13 @@
-"""What the final fit stores besides its network: the covariates' part, and the baseline hazards."""
+"""What the final fit stores besides its network: the covariates' part, baseline hazards and the levels' odds."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from cstg.glm.hazards import STRATUM, BaselineHazard, stratum_levels
+from cstg.glm.linear import regress
+from cstg.glm.ordinal import ProportionalOdds
+from cstg.glm.penalties import Ridge
 from cstg.selection.problem import Problem
 from cstg.selection.scaling import thinned
 from cstg.selection.stored_design import Adjustment, hazard_arrays
@@ -38,4 +41,9 @@ def design_arrays(
         y, predictor = problem.observed[rows], predict(rows)[:, 0]
         levels = stratum_levels(y, predictor, int(problem.observed[:, STRATUM].max()) + 1)
         arrays |= hazard_arrays(BaselineHazard.fit(y, predictor + levels[y[:, STRATUM].astype(int)]), levels)
+    if problem.outcome.task == "ordinal":
+        rows = thinned(rows, _MOST_ROWS)
+        family = ProportionalOdds(problem.observed[rows], int(problem.observed.max()) + 1)
+        fitted = regress(family, predict(rows), Ridge(family.ridge))
+        arrays |= {"ordinal.intercepts": fitted.intercept, "ordinal.slope": fitted.coefficients[0]}
     return arrays
