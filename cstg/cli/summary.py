@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cstg.cli import console
 from cstg.messages.phrases import level
 from cstg.messages.secrets import link
-from cstg.report import story, text
+from cstg.report import story, text, treatment
 
 if TYPE_CHECKING:
     from cstg.reproducibility.records import ContextSummary, StabilityRecord
@@ -22,6 +22,8 @@ _COLOURS = {"pass": "bold green", "fail": "bold red"}
 
 def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None) -> None:
     data = summary.data
+    if summary.treatment:
+        _show_treatment(summary)
     show_verdict(summary.qualified_verdict, summary.reasons)
     _show_discoveries(summary)
     console.show_pairs(
@@ -52,6 +54,15 @@ def show_verdict(verdict: str, reasons: list[str]) -> None:
     console.show(f"Verdict: {verdict}", _COLOURS.get(verdict, "bold yellow"))
     for reason in reasons:
         console.show(f"  - {reason}")
+
+
+def _show_treatment(summary: "Summary") -> None:
+    console.show()
+    console.show(treatment.heading(summary))
+    for headline in treatment.headlines(summary):
+        console.show(headline, "bold")
+    console.show_table(*treatment.table(summary))
+    console.show_items(treatment.sentences(summary), 16)
 
 
 def _show_discoveries(summary: "Summary") -> None:

@@ -18,6 +18,7 @@ _NARROWING = {
     "no_final_model",
     "order_ignored",
     "small_context",
+    "treatment_overlap",
 }
 # These put the resampled fits in doubt, and leave the discoveries standing.
 ABOUT_THE_FITS = {"leaky_gates", "not_converged", "target_clipped", "threshold_moved", "undecided_gates"}

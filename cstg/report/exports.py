@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from cstg.messages.phrases import level, printable
-from cstg.report import story, text
+from cstg.report import story, text, treatment
 from cstg.results.checks import Check
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def markdown(summary: "Summary") -> str:
     lines = [
         f"## {escaped(summary.run.name)}",
         "",
+        *_treatment(summary),
         f"**Verdict: {headline}**",
         *_bullets(summary.reasons),
         *_discoveries(summary),
@@ -53,6 +54,17 @@ def markdown(summary: "Summary") -> str:
     if warnings := text.warnings_of(summary):
         lines += ["", "### Warnings", *_bullets(warnings)]
     return "\n".join(lines) + "\n"
+
+
+def _treatment(summary: "Summary") -> list[str]:
+    if not summary.treatment:
+        return []
+    header, rows = treatment.table(summary)
+    lines = [f"### {escaped(treatment.heading(summary))}", ""]
+    lines += [line for headline in treatment.headlines(summary) for line in (f"**{escaped(headline)}**", "")]
+    table = [list(map(escaped, row)) for row in (header, *rows[:_MOST_LINES])]
+    lines += [f"| {' | '.join(row)} |" for row in (table[0], ["---"] * len(header), *table[1:])]
+    return [*lines, *_bullets(treatment.sentences(summary)), ""]
 
 
 def _discoveries(summary: "Summary") -> list[str]:

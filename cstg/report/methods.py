@@ -7,6 +7,7 @@ from cstg.messages.phrases import NORMALIZATIONS, count, level
 from cstg.report.discovery_methods import discovery_sentences
 from cstg.report.references import REFERENCES
 from cstg.report.text import rival, score, short, span
+from cstg.report.treatment import method_sentences
 from cstg.results.summary import Summary
 
 _CSTG, _STG = "Sristi et al., 2024", "Yamada et al., 2020"
@@ -15,7 +16,7 @@ _STABILITY, _CONFORMAL = "Nogueira et al., 2018", "López-De-Castro et al., 2024
 
 def methods(summary: Summary, config: AuditConfig) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
-    sentences = [*_table(summary), *discovery_sentences(summary)]
+    sentences = [*_table(summary), *method_sentences(summary), *discovery_sentences(summary)]
     sentences += [*_selector(summary, config), *_tuning(summary, config)]
     sentences += [*_resampling(summary, config), *_stability(summary), *_outcome(summary)]
     text = " ".join(sentences)
@@ -37,6 +38,16 @@ def _table(summary: Summary) -> Iterator[str]:
         yield (
             f"There were {count(data.events or 0, 'event')}, and the other times were right-censored. Models assumed "
             f"proportional hazards{', with a baseline hazard for each large categorical context' * bool(data.context)}."
+        )
+    if data.competing_events:
+        yield (
+            f"{count(data.competing_events, 'row')} ended in a competing event, so hazards were cause-specific, and "
+            "curves show the Aalen–Johansen cumulative incidence."
+        )
+    if data.task == "ordinal":
+        yield (
+            f"Effects assumed proportional odds across the levels {' < '.join(map(short, data.classes))}. The "
+            "resampled fits predicted the level's number."
         )
     if data.entry:
         yield f"Each row entered the risk sets after {short(data.entry, 80)} (left truncation)."

@@ -76,10 +76,8 @@ def headlines(summary: "Summary") -> list[str]:
     for effect in (summary.treatment or [])[:_MOST_HEADLINES]:
         estimate, ends = figures(effect, effect.measure != "difference").rstrip(")").split(" (")
         interval = f"{level(summary.stability.alpha)} interval {ends}"
-        adjusted = "adjusted " * bool(adjusted_for(summary))
-        lines.append(
-            f"{comparison(summary, effect)}: {adjusted}{measure_name(summary)} {estimate} ({interval}; {p_text(effect.p)})"
-        )
+        measure = "adjusted " * bool(adjusted_for(summary)) + measure_name(summary)
+        lines.append(f"{comparison(summary, effect)}: {measure} {estimate} ({interval}; {p_text(effect.p)})")
     return lines
 
 
@@ -99,7 +97,10 @@ def table(summary: "Summary") -> tuple[list[str], list[list[str]]]:
             row[f"Adjusted {name}"] = figures(effect, is_ratio)
         row["p"] = p_text(effect.p).removeprefix("p ").removeprefix("= ")
         if effect.absolute:
-            row["Difference, in points"] = _points(effect.absolute.adjusted or effect.absolute.plain)
+            absolute = effect.absolute
+            when = "" if absolute.time is None else f" at {absolute.time:,.6g}"
+            column = f"Difference in {absolute.quantity.split('_')[-1]}{when}, points"
+            row[column] = _points(absolute.adjusted or absolute.plain)
         rows.append(row)
     header = list(rows[-1])
     return header, [[row.get(column, "") for column in header] for row in rows]
@@ -125,6 +126,11 @@ def sentences(summary: "Summary") -> list[str]:
         )
     if held := adjusted_for(summary):
         said.append(f"Adjusted for {held}.")
+    for finding in summary.findings:
+        if finding.code == "treatment_overlap":
+            said.append(
+                f"Not adjusted for {some(finding.columns, 8)}, which can hardly be told from the treatment."
+            )
     if design.imbalanced:
         said.append(
             f"The treatment clearly goes with {some(design.imbalanced, 8)}. If it was randomised, quote the plain "
