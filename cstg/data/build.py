@@ -172,7 +172,8 @@ class _Builder:
         ]
         if (first := first_alike([*design, *self.features.columns])) is None:
             return None
-        if self.roles.time is None and not np.array_equal(first, first_alike(self.features.columns)):
+        by_features = first_alike(self.features.columns) if self.roles.time is None else None
+        if by_features is not None and (by_features != first).any():
             return None
         copies = np.flatnonzero(first != np.arange(self.n))
         return copies if self.rows is None else self.rows[copies]

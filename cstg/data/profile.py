@@ -23,6 +23,8 @@ _REASONS = {
     "technical": "about the run of the assay",
 }
 _MOST_AT_LIMIT = 0.1  # of a target's rows; its effects shrink by about that share
+# Among so many features, as of an assay, up to this share have zeros that stand apart by chance.
+_MANY_FEATURES, _ZEROS_BY_CHANCE = 100, 0.05
 # The message of each finding lists the columns that it applies to. The first word of a key is the finding's code.
 _STOPS = {
     "possible_missing_code doubtful": "A value recurs apart from all others, as a code for a missing value does: "
@@ -76,6 +78,7 @@ class Profile:
         self._entries: dict[int, dict[str, Any]] = {}
         self._remarks: dict[str, dict[int, str]] = defaultdict(dict)  # by kind, and then by column
         self._findings: list[Finding] = []
+        self._odd_zeros: list[int] = []  # features whose only doubtful code is 0
         self.dropped_rows: dict[str, int] = {}  # by what they lack
         self.pooled: dict[str, Levels] = {}  # the features whose rarer levels share a code
         for index in roles.drop:
@@ -184,6 +187,7 @@ class Profile:
             message = f"Of {count(self._rows, 'row')}, {' and '.join(causes)} are dropped."
             yield Finding("rows_dropped", severity, message)
         yield from self._findings
+        self._weigh_zeros()
         for severity, templates in _TEMPLATES.items():
             for kind, template in templates.items():
                 if remarks := self._remarks[kind]:
@@ -191,6 +195,15 @@ class Profile:
                     about = [self._entries[index] for index in remarks]
                     features = tuple(entry["name"] for entry in about if entry["role"] == "feature")
                     yield Finding(kind.split()[0], severity, message, features)
+
+    def _weigh_zeros(self) -> None:
+        """Only warn of zeros that stand apart in a few of very many features."""
+        features = sum(entry["role"] == "feature" for entry in self._entries.values())
+        if features >= _MANY_FEATURES and len(self._odd_zeros) <= _ZEROS_BY_CHANCE * features:
+            while self._odd_zeros:
+                index = self._odd_zeros.pop(0)
+                remark = self._remarks["possible_missing_code doubtful"].pop(index)
+                self._remarks["possible_missing_code zero"][index] = remark
 
     def _add(self, index: int, role: str, cells: Cells | None, **more: Any) -> dict[str, Any]:
         """Make and return the entry of a column."""
@@ -241,6 +254,8 @@ class Profile:
         codes = self._roles.may_be_missing(missing_codes(cells.present)) if has_codes else []
         if codes:
             kind = "zero" if codes == [0] and zero_may_be_real(cells.present) else "doubtful"
+            if codes == [0] and kind == "doubtful" and self._entries[index]["role"] == "feature":
+                self._odd_zeros.append(index)
             self._note(f"possible_missing_code {kind}", index, _tally(codes, cells))
         elif (extreme := extreme_value(cells.present)) is not None:
             self._note(

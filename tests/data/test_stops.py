@@ -212,6 +212,16 @@ def test_a_code_far_from_all_values_gives_the_table_with_blanks(load, assert_sam
         assert_same(coded, load(table.assign(a=table.a.mask(blank)), target="y"))
 
 
+@pytest.mark.parametrize(
+    ("columns", "odd", "severity"), [(20, 1, "error"), (200, 3, "warning"), (200, 50, "error")]
+)
+def test_odd_zeros_in_a_few_of_very_many_features_only_warn(columns, odd, severity, load):
+    x = np.random.default_rng(0).normal(20, 1, (60, columns + 1))
+    x[:4, :odd] = 0
+    dataset = load(pd.DataFrame(x).add_prefix("m"), target=f"m{columns}", stop=False)
+    assert severities(dataset, "possible_missing_code") == [severity]
+
+
 def test_an_entry_is_the_fourth_column_of_the_target(load, refusal):
     table = intervals(np.random.default_rng(1))
     dataset = load(table, **SURVIVAL, entry="start")
