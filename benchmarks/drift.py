@@ -1,6 +1,6 @@
 """False alarms and power of the comparison, on disjoint samples of public tables.
 
-python benchmarks/drift.py DATA_FOLDER [--only null power] [--seed N]
+python benchmarks/drift.py DATA_FOLDER [--only null power mix shared] [--seed N]
 
 Audits take 4 resamples and fixed hyperparameters, which leaves the discoveries as they are. Each sample is
 audited once, and compared with every other one of its table and size, so the pairs are not independent.
@@ -18,13 +18,16 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import cstg
+from cstg.data.fingerprints import fingerprint, shared_rows
+from cstg.data.row_hashes import RowHashes
 
 QUICK = {
     "resamples": 4,
     "threads": 1,
+    "accept": ["serial_dependence"],  # The samples are drawn at random, though they keep the file's order.
     "model": {"penalty": 0.03, "hidden": [], "steps": 200, "pooled": False},
 }
-SAMPLES = {150: 5, 300: 5, 1000: 3, 3000: 3, 10_000: 2}  # of each table at each size, at most
+SAMPLES = {150: 5, 300: 5, 1000: 3, 3000: 2}  # of each table at each size, at most
 NAMED = {
     "shuffled": {"lost"},
     "blank": {"missing"},
@@ -122,6 +125,12 @@ def is_named(before, after, feature, kind):
     return any(alarm["feature"] == feature and alarm["kind"] in NAMED[kind] for alarm in alarms)
 
 
+def is_cleared(before, after):
+    """Whether the answer is "no drift", and not an alarm or "cannot tell"."""
+    summary = cstg.compare(before, after).summary
+    return summary["conclusive"] and not summary["drifted"]
+
+
 def show(title, outcomes):
     """`outcomes` has a list of truth values for each (row, column)."""
     cells = pd.Series({key: f"{sum(values)}/{len(values)}" for key, values in outcomes.items()})
@@ -136,6 +145,11 @@ def audited(data, name, rows, seed):
     return [(part, audit(part, settings)) for part in parts if len(parts) > 1]
 
 
+def main_feature(data, name, seed):
+    largest = audited(data, name, 1000, seed) or audited(data, name, 300, seed)
+    return strongest(tables(data)[name][0], [result for _, result in largest])
+
+
 def null(data, seed):
     outcomes = defaultdict(list)
     for rows in SAMPLES:
@@ -144,6 +158,7 @@ def null(data, seed):
                 drifted = cstg.compare(before, after).drifted
                 outcomes[name, rows].append(drifted)
                 outcomes["all", rows].append(drifted)
+                outcomes['all, called "no drift"', rows].append(is_cleared(before, after))
     show("Disjoint samples called drifted (target: at most 5%)", outcomes)
 
 
@@ -153,19 +168,53 @@ def power(data, seed):
         outcomes = defaultdict(list)
         for name in ("students", "bank", "air", "bikes", "houses"):
             frame, settings = tables(data)[name]
-            largest = audited(data, name, 1000, seed) or audited(data, name, 300, seed)
-            feature = strongest(frame, [result for _, result in largest])
-            parts = audited(data, name, rows, seed)
+            feature, parts = main_feature(data, name, seed), audited(data, name, rows, seed)
             for kind in kinds if parts else ():
                 after = audit(broken(frame, parts[0][0], settings, feature, kind, seed), settings)
                 named = [is_named(before, after, feature, kind) for _, before in parts[1:]]
                 outcomes[kind, f"{name}: {feature}"] += named
                 outcomes[kind, "all"] += named
+                outcomes[kind, 'called "no drift"'] += [is_cleared(one, after) for _, one in parts[1:]]
         show(f"Caught and named at {rows:,} rows (targets: 95% at 300; halved, 80% at 1,000)", outcomes)
 
 
+def mix(data, seed):
+    """The later rows are drawn with four times the weight where the first context is above its median."""
+    outcomes = defaultdict(list)
+    for name in ("bank", "air", "bikes", "houses"):
+        (frame, settings), feature = tables(data)[name], main_feature(data, name, seed)
+        for part, before in audited(data, name, 1000, seed)[:2]:
+            others, context = frame.drop(part.index), settings["context"][0]
+            weights = 1 + 3 * (others[context] > others[context].median())
+            keys = np.random.default_rng(seed).exponential(size=len(others)) / weights
+            later = others.loc[keys.nsmallest(1000).index]
+            # As with a baseline, the later audit keeps the earlier one's reference contexts.
+            points = [one["values"] for one in before.summary["contexts"]]
+            aligned = settings | {"reference_contexts": points, "extend_contexts": True}
+            for kind in ("unchanged", "shuffled", "halved"):
+                table = later if kind == "unchanged" else broken(frame, later, settings, feature, kind, seed)
+                after = audit(table, aligned)
+                for column in (name, "all"):
+                    outcomes[kind, column].append(cstg.compare(before, after).drifted)
+                outcomes[kind, 'called "no drift"'].append(is_cleared(before, after))
+    show("Called drifted under another mix of contexts, at 1,000 rows", outcomes)
+
+
+def shared(_, seed):
+    """Two tables of one size share some rows, which lie scattered in the second."""
+    rng, outcomes = np.random.default_rng(seed), defaultdict(list)
+    for rows in (300, 3000):
+        for share in (0, 0.1, 0.2, 0.3, 0.4, 0.5):
+            for _ in range(10):
+                hashes, common = rng.integers(2**64, size=2 * rows, dtype=np.uint64), round(share * rows)
+                both = hashes[:rows], rng.permutation(hashes[rows - common :][:rows])
+                found = shared_rows(*(fingerprint(RowHashes(one, 64)) for one in both))
+                outcomes[rows, f"{share:.0%}"].append(found > 0)
+    show("Scattered shared rows were noticed", outcomes)
+
+
 def main():
-    parts = {part.__name__: part for part in (null, power)}
+    parts = {part.__name__: part for part in (null, power, mix, shared)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))

@@ -29,7 +29,8 @@ class ColumnSummary(NamedTuple):
 def summarise_columns(audit: Audit, columns: list[int]) -> ColumnSummary:
     sketch = Sketch.from_evidence(audit.selection.evidence)
     summary = ColumnSummary(*(getattr(sketch, name)[columns].astype(float) for name in ColumnSummary._fields))
-    return summary._replace(sd=np.where(np.isnan(summary.mean), np.nan, summary.sd))
+    # An SD of 0 only says that the other values were too rare to be summed.
+    return summary._replace(sd=np.where(np.isnan(summary.mean) | (summary.sd == 0), np.nan, summary.sd))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,32 +68,34 @@ class ColumnShifts:
         return ColumnSummary(missing.clip(0, 1), mean, sd, whole.kurtosis, top_share.clip(0, 1))
 
     @property
-    def _unit(self) -> np.ndarray:
-        """The earlier SD, which is unknown for a column that hardly varied."""
-        return np.where(self.before.sd > 0, self.before.sd, np.nan)
+    def _present(self) -> np.ndarray:
+        """(2, columns) the share of either table's rows over which a mean or an SD is taken."""
+        return 1 - np.array([self.before.missing, self.whole.missing]).clip(max=1 - 1e-6)
 
     @cached_property
     def shift(self) -> np.ndarray:
         """Of the mean, in earlier SDs."""
-        return (self.after.mean - self.before.mean) / self._unit
+        return (self.after.mean - self.before.mean) / self.before.sd
 
     @cached_property
     def stretch(self) -> np.ndarray:
         """The logarithm of the ratio of the SDs."""
-        return np.log(self.after.sd + 1e-300) - np.log(self._unit)
+        return np.log(self.after.sd + 1e-300) - np.log(self.before.sd)
 
     @cached_property
     def shift_p(self) -> np.ndarray:
-        return self._p_value(self.shift, 1.0, (self.whole.sd / self._unit) ** 2)
+        return self._p_value(
+            self.shift, 1 / self._present[0], (self.whole.sd / self.before.sd) ** 2 / self._present[1]
+        )
 
     @cached_property
     def stretch_p(self) -> np.ndarray:
         kurtosis = np.nan_to_num(np.fmax(self.before.kurtosis, self.whole.kurtosis), nan=10).clip(3)
-        change = np.log(self.whole.sd + 1e-300) - np.log(self._unit)
+        change = np.log(self.whole.sd + 1e-300) - np.log(self.before.sd)
         if self.pair.overlap.shared:
             kurtosis, change = self.before.kurtosis.clip(3), np.expm1(2 * change.clip(max=50)) / 2
         # Twice the usual variance, since the limits to which a long tail was winsorised vary too.
-        return self._p_value(change * self.pair.overlap.dilution, (kurtosis - 1) / 2, (kurtosis - 1) / 2)
+        return self._p_value(change * self.pair.overlap.dilution, *((kurtosis - 1) / 2 / self._present))
 
     @cached_property
     def missing_p(self) -> np.ndarray:

@@ -67,7 +67,7 @@ def _stuck_somewhere(columns: ColumnShifts, feature: str) -> list[Alarm]:
     for sketch, column in zip(pair.sketches, pair.columns(feature)[0], strict=True):
         own = (sketch.column == column) & (sketch.power == 1)
         sums = sketch.gram[1:].diagonal(axis1=1, axis2=2)[:, np.flatnonzero(own)].sum(1)
-        known = own.any() & (sketch.units[1:] >= _FEWEST_UNITS)
+        known = own.any() & (sketch.units[1:] * (1 - columns.before.missing[places[0]]) >= _FEWEST_UNITS)
         variances.append(np.where(known, sums / sketch.rows[1:].clip(1) * sketch.sd[column] ** 2, np.nan))
     contexts = [pair.b.contexts[m] for k, m in pair.matched if variances[1][m] < variances[0][k] / 10]
     blank = (

@@ -14,6 +14,7 @@ from cstg.messages.phrases import listing
 from cstg.results.audit import Audit
 
 _SETTINGS = "target", "selector", "model", "scheme", "threshold"
+_DESIGN = "treatment", "event", "entry", "exposure", "normalize"
 
 
 class Pair:
@@ -193,7 +194,7 @@ class Pair:
     def other_design(self) -> list[str]:
         """The settings that differ, and that change what an effect is."""
         roles = [
-            {role: [getattr(data, role) or ""] for role in ("treatment", "event", "exposure")}
+            {role: [getattr(data, role) or ""] for role in _DESIGN}
             | {"adjust": data.adjust or [], "order": [" < ".join(data.classes) * (data.task == "ordinal")]}
             for data in (self.a.summary.data, self.b.summary.data)
         ]

@@ -1,11 +1,14 @@
 """What a comparison without an alarm could have seen, and so whether "no drift" is an answer."""
 
+import numpy as np
+
 from cstg.drift.pair import Pair
 from cstg.messages.phrases import first_few
 from cstg.results.comparison import EffectChange
 
 POWER = 0.8
 _NEARLY = 0.75  # of the largest effect, from which a feature is a main one
+_SINGLE_TEST = 2.33  # standard errors, for a one-sided 1%
 
 
 def main_features(pair: Pair, effects: list[EffectChange]) -> list[str]:
@@ -16,13 +19,14 @@ def main_features(pair: Pair, effects: list[EffectChange]) -> list[str]:
 
 
 def unchecked(pair: Pair, effects: list[EffectChange]) -> list[str]:
-    """The main features that may have been shuffled without an alarm.
+    """The main features that may have been shuffled without an alarm, and any other whose effect seems gone.
 
     Power is reckoned from an effect that was picked for being large, and is flattered by that. So the effect
     must also show in the new rows, which that of a shuffled feature does only one time in twenty.
     """
     checked = {one.feature for one in effects if _is_checked(one)}
-    return [name for name in main_features(pair, effects) if name not in checked]
+    faded = [one.feature for one in effects if one.feature in pair.found_earlier and _has_faded(one)]
+    return list(dict.fromkeys([name for name in main_features(pair, effects) if name not in checked] + faded))
 
 
 def notes(pair: Pair, effects: list[EffectChange]) -> list[str]:
@@ -40,6 +44,14 @@ def notes(pair: Pair, effects: list[EffectChange]) -> list[str]:
     if unseen := [name for name in pair.found_earlier if name not in seen]:
         lines.append(f"A shuffle could have gone unseen in {first_few(unseen, 8)}.")
     return lines
+
+
+def _has_faded(effect: EffectChange) -> bool:
+    """Whether the new rows lack the effect, and differ by more than a single test would put down to chance."""
+    fall = np.sign(effect.before) * (effect.before - effect.after)
+    return not effect.replicated and bool(
+        fall > _SINGLE_TEST * np.hypot(effect.before_error, effect.after_error)
+    )
 
 
 def _is_checked(effect: EffectChange) -> bool:

@@ -142,8 +142,9 @@ def _logged_start(last: Audit, config: AuditConfig, home: Path | None) -> Audit 
 
 
 def _roles(config: AuditConfig) -> list[tuple[str, str]]:
-    """Each column that is part of the question, after its setting."""
-    single = [(role, getattr(config, role)) for role in ("target", "treatment", "event", "exposure")]
+    """Each column or method that is part of the question, after its setting."""
+    single = [(role, getattr(config, role)) for role in ("target", "treatment", "event", "entry", "exposure")]
+    single.append(("normalize", None if config.normalize == "none" else config.normalize))
     several = [(role, name) for role in ("context", "adjust") for name in getattr(config, role)]
     return [(role, name) for role, name in single + several if name is not None]
 

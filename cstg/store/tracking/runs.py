@@ -19,7 +19,7 @@ from cstg.store.tracking import server
 from cstg.store.write import HEAT_MAP, MODEL_FILES, MODEL_IN_MLFLOW, RUN_FILES, SUMMARY
 
 _UNKNOWN = "RESOURCE_DOES_NOT_EXIST"
-_QUESTION = ("target", "treatment", "event", "exposure", "context", "adjust", "positive")
+_QUESTION = ("target", "treatment", "event", "entry", "exposure", "context", "adjust", "positive")
 # No text of the user's goes into a filter. MLflow has no way to escape a quote in one.
 _LOGGED_WHOLE = f"tags.`{server.AUDIT_ID}` != '' AND attributes.status = 'FINISHED'"
 
@@ -72,10 +72,10 @@ def download_run(run_id: str, tracking_uri: str, into: Path) -> Path:
 def latest_passing(config: AuditConfig, tracking_uri: str | None = None) -> str | None:
     """Find the experiment's newest passing audit of the same question.
 
-    The question is the target, its task and positive class, the event, the exposure, the contexts and the
-    covariates. The table and the settings of the fits may differ. An audit that drifted has not passed. The
-    newest is the one that started last, whenever it was logged. The audit that `new_normal` names counts as a
-    pass, and only those that were made with that setting can follow it.
+    The question is the target, its task and positive class, the event, entry and exposure, the normalisation,
+    the contexts and the covariates. The table and the settings of the fits may differ. An audit that drifted has
+    not passed. The newest is the one that started last, whenever it was logged. The audit that `new_normal` names
+    counts as a pass, and only those that were made with that setting can follow it.
 
     Parameters
     ----------
@@ -199,6 +199,8 @@ def _same_question(parameters: dict[str, str], config: AuditConfig) -> bool:
     # Without the setting, the table decides among the tasks, and never for a count.
     tasks = [config.task] if config.task else ["regression", "binary", "multiclass", "survival"]
     if parameters.get("task") not in tasks:
+        return False
+    if parameters.get("normalize", "none") != (config.normalize or "none"):
         return False
     for role in _QUESTION:
         value = getattr(config, role) or []
