@@ -49,7 +49,7 @@ class AuditedRows:
     @classmethod
     def of(cls, views: Sequence[EncodedRows], dataset: Dataset) -> "AuditedRows":
         """Each of `views` has all rows of the dataset: with the panel's columns, or with the witnesses too."""
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for rows in views:
             sds = np.ma.masked_invalid(_values(rows, dataset.y)).std(0).filled(0)
             steps = np.exp2(np.floor(np.log2(np.where(sds > 0, sds, 1) / _STEPS_PER_SD)))

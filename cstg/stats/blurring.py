@@ -8,7 +8,7 @@ FEWEST_ROWS = 5
 
 def blurred_quantiles(values: np.ndarray, shares: ArrayLike) -> np.ndarray:
     """The quantiles of `values` (n,), blurred."""
-    return blurred(np.quantile(values, shares, method="inverted_cdf"), values)
+    return blurred(np.quantile(values, np.asarray(shares, float), method="inverted_cdf"), values)
 
 
 def blurred(points: np.ndarray, values: np.ndarray) -> np.ndarray:
