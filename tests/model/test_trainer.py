@@ -242,7 +242,7 @@ def test_cuda_graphs_give_what_the_cpu_gives(classes):
     "error",
     [
         torch.OutOfMemoryError(),
-        torch.AcceleratorError("CUDA error: out of memory"),
+        getattr(torch, "AcceleratorError", RuntimeError)("CUDA error: out of memory"),
         RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
     ],
 )
