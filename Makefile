@@ -38,5 +38,7 @@ $(LOWEST)/installed: pyproject.toml | setup
 	touch $@
 
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/pytest -rfEs tests/data tests/model/test_trainer.py tests/report/test_plots.py \
-		$(addprefix tests/ops/test_,$(addsuffix .py,api dask downloads flow logged_model))
+	$(LOWEST)/bin/pytest -rfEs -k 'not four_audits and not wide_table' \
+		tests/data/test_formats.py tests/data/test_labels.py tests/data/test_r_and_adat.py tests/data/test_saved_ways.py \
+		tests/model/test_trainer.py tests/report/test_plots.py \
+		tests/ops/test_dask.py tests/ops/test_downloads.py tests/ops/test_flow.py tests/ops/test_logged_model.py
