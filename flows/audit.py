@@ -44,6 +44,6 @@ def audit_and_store(run: Run) -> Audit:
     selection = tasks.assemble(run.inputs, fits)
     discoveries = tasks.discover(run.inputs, selection)
     stability = tasks.measure_stability(run.inputs, selection, discoveries)
-    panel = tasks.freeze_panel(run.inputs, discoveries)
-    result = tasks.judge(run, tuning, fits, selection, stability, discoveries, panel, treatment)
+    answer = tasks.find_signature(run.inputs, tuning, fits, discoveries)
+    result = tasks.judge(run, tuning, fits, selection, stability, discoveries, answer, treatment)
     return tasks.store(run, result)

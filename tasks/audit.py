@@ -23,8 +23,7 @@ from cstg.results.summary import FlowRun
 from cstg.selection.jobs import Fit, Job, ResamplePlan
 from cstg.selection.matrix import Selection
 from cstg.selection.tuning import Tuning
-from cstg.signature import steps as panel
-from cstg.signature.panel import FrozenPanel
+from cstg.signature.steps import Answer
 from cstg.tasks.base import optional, say, task
 from cstg.tasks.tracking.log import Logged, log_audit
 from cstg.treatment import steps as treatment
@@ -121,12 +120,12 @@ def discover(inputs: Inputs, selected: Selection) -> Discoveries:
     return discoveries
 
 
-@task("panel")
-def freeze_panel(inputs: Inputs, discoveries: Discoveries) -> FrozenPanel:
-    """Fit the small model of the discoveries, and score it with the selection repeated in folds."""
-    frozen = panel.freeze_panel(inputs.dataset, inputs.config, discoveries.found)
-    say(f"The panel needs {count(len(frozen.columns), 'column')}.")
-    return frozen
+@task("signature")
+def find_signature(inputs: Inputs, tuning: Tuning, fits: list[Fit], discoveries: Discoveries) -> Answer:
+    """Find what to measure, freeze its panel, and forecast whether a new study would agree."""
+    answer = selection.find_signature(inputs, tuning, fits, discoveries)
+    say(f"The signature has {count(len(answer.signature.features), 'feature')}.")
+    return answer
 
 
 @task("judge")
@@ -137,14 +136,14 @@ def judge(
     selected: Selection,
     analysis: StabilityAnalysis,
     discoveries: Discoveries,
-    frozen: FrozenPanel,
+    answer: Answer,
     estimated: Treatment | None,
 ) -> Audit:
     """Give the verdict, and compare with the baseline."""
     page = f"{link(get_current_settings().ui_url or '').rstrip('/')}/runs/flow-run/{runtime.flow_run.id}"
     flow_run = FlowRun(id=runtime.flow_run.id, url=page)
-    audit = summary.judge(run, tuning, fits, selected, analysis, discoveries, frozen, estimated, flow_run)
-    say(" ".join([f"Verdict: {audit.summary.qualified_verdict}.", *audit.summary.reasons]))
+    audit = summary.judge(run, tuning, fits, selected, analysis, discoveries, answer, estimated, flow_run)
+    say(" ".join([f"Verdict: {audit.summary.verdict}.", *audit.summary.reasons]))
     return audit
 
 

@@ -101,7 +101,7 @@ def load_model(run_folder: PathLike) -> FittedModel:
 
 
 def load_panel(run: PathLike) -> Panel:
-    """Open an audit's panel: the small frozen model of its discoveries.
+    """Open an audit's panel: the small frozen model of its signature.
 
     Parameters
     ----------

@@ -37,7 +37,7 @@ class AuditResult:
     model : FittedModel or None
         The c-STG fitted on all rows; None for another selector.
     panel : Panel or None
-        The frozen model of the discoveries; None for a run of the first release.
+        The frozen model of the signature; None if the features show no skill.
     config : AuditConfig
         The settings. `config.as_dict()` has them as plain values.
     folder : Path or None

@@ -57,7 +57,8 @@ class StandardColumns:
 
 def cells(matrix: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(p, n) -> (len(columns), len(rows))."""
-    return (matrix if len(columns) == len(matrix) else matrix[columns]).take(rows, axis=1)
+    is_all = np.array_equal(columns, np.arange(len(matrix)))
+    return (matrix if is_all else matrix[columns]).take(rows, axis=1)
 
 
 def prepare(x: np.ndarray, feature_of: np.ndarray, signal: np.ndarray) -> StandardColumns:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from cstg.glm.splines import quantile_splines
 from cstg.stats.blurring import blurred_quantiles
 
-_COVERED = 0.25  # of a profile's full height
+COVERED = 0.25  # of a profile's full height
 _LEAST_SHARE = 0.15
 _FEWEST_ROWS = 8
 _MOST_SUBSET_LEVELS = 6
@@ -68,7 +68,7 @@ class Profiles:
     @property
     def covers(self) -> np.ndarray:
         """(P, K) whether a term with this profile acts in each reference context."""
-        return self.at_reference >= _COVERED
+        return self.at_reference >= COVERED
 
 
 def profiles_of(context: Context) -> Profiles:
@@ -96,7 +96,7 @@ def profiles_of(context: Context) -> Profiles:
     kept: list[tuple[Ramp, ...]] = [()]
     for ramps in shares:
         height = _product(ramps, z)
-        reaches = _product(ramps, context.reference).max() >= _COVERED
+        reaches = _product(ramps, context.reference).max() >= COVERED
         if reaches and _FEWEST_ROWS <= height.sum() <= len(z) - _FEWEST_ROWS:
             kept.append(ramps)
     weights = np.array([1.0] + [shares[ramps] for ramps in kept[1:]])

@@ -32,6 +32,7 @@ class Stage:
     burn_in: int
     sweeps: int
     scale_every: int = 1  # sweeps between draws of the slab's scale and the noise
+    least_scale: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +163,7 @@ class Rounds:
         slots = np.full((chains, count), len(terms))
         slots[:, : models.shape[1]] = models[np.arange(chains) % len(models), :count]
         self._chains = stage.sampler(
-            moments, Prior(dictionary, terms, size), slots, self._rng, stage.scale_every
+            moments, Prior(dictionary, terms, size), slots, self._rng, stage.scale_every, stage.least_scale
         )
         self._sweep_work = slots.size * (len(terms) + 100) * (count + 30)
         self._sweep(stage.burn_in)

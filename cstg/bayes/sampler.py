@@ -85,7 +85,10 @@ class Draws:
 
 
 class Chains:
-    """B chains that start from the models `slots` (B, S). They draw their scales once in `scale_every` sweeps."""
+    """B chains that start from the models `slots` (B, S).
+
+    They draw the slab's scale once in `scale_every` sweeps, from `least_scale` standard errors up.
+    """
 
     def __init__(
         self,
@@ -94,10 +97,12 @@ class Chains:
         slots: np.ndarray,
         rng: np.random.Generator,
         scale_every: int = 1,
+        least_scale: float = 0.0,
     ) -> None:
         self.slots = slots.astype(np.int64, order="C")
         self._moments, self._prior, self._rng, self._scale_every = moments, prior, rng, scale_every
         self._empty = len(moments.products) - 1
+        self._scales = _SCALES[least_scale <= _SCALES]
         self._chain = np.arange(len(slots))
         self._ridges = np.full(slots.shape, 1e-3)
         self._tables = np.array([*(table.ctypes.data for table in prior.tables), prior.features], np.int64)
@@ -169,9 +174,9 @@ class Chains:
         filled = self.slots != self._empty
         squares = np.square(mean / np.sqrt(self._variance)[:, None] + noise) * filled
 
-        misfit = np.log1p(squares[:, None] / (_TAIL * _SCALES[:, None] ** 2)).sum(2)
-        log_odds = -(_TAIL + 1) / 2 * misfit - (filled.sum(1)[:, None] + 1) * np.log(_SCALES)
-        scale = _SCALES[(log_odds + rng.gumbel(size=log_odds.shape)).argmax(1)]
+        misfit = np.log1p(squares[:, None] / (_TAIL * self._scales[:, None] ** 2)).sum(2)
+        log_odds = -(_TAIL + 1) / 2 * misfit - (filled.sum(1)[:, None] + 1) * np.log(self._scales)
+        scale = self._scales[(log_odds + rng.gumbel(size=log_odds.shape)).argmax(1)]
         widths = (_TAIL * scale[:, None] ** 2 + squares) / rng.chisquare(_TAIL + filled)
         self._ridges = 1 / np.minimum(widths, _WIDEST)
 

@@ -21,7 +21,8 @@ _MOST_LAGGING = 0.1
 
 _CLIMB = Stage(Climb, 1, 200, 2, 1)
 _GLANCE = Stage(Chains, 16, 100, 2, 6)
-_QUICK = Stage(Chains, 2, 160, 4, 4, scale_every=4)
+# A narrow slab fits a resample's accidents: it lowers the stability, and finds no more of a planted truth.
+_QUICK = Stage(Chains, 2, 160, 4, 4, scale_every=4, least_scale=10)
 _EXPLORE = Stage(Chains, 12, 200, 3, 5)
 _SAMPLE = Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
 _SAMPLE_ON = Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cstg.cli import console
 from cstg.messages.phrases import level
 from cstg.messages.secrets import link
-from cstg.report import story, text, treatment
+from cstg.report import signature, story, text, treatment
 
 if TYPE_CHECKING:
     from cstg.reproducibility.records import ContextSummary, StabilityRecord
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from cstg.results.comparison import ComparisonSummary
     from cstg.results.summary import Summary
 
-_MOST_DISCOVERIES = 20
+_MOST_FEATURES, _MOST_DISCOVERIES = 25, 20
 _COLOURS = {"pass": "bold green", "fail": "bold red"}
 
 
@@ -24,12 +24,16 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
     data = summary.data
     if summary.treatment:
         _show_treatment(summary)
-    show_verdict(summary.qualified_verdict, summary.reasons)
+    show_verdict(summary.verdict, summary.reasons)
+    _show_signature(summary)
     _show_discoveries(summary)
+    if forecast := signature.forecast_sentences(summary):
+        console.show()
+        console.show(" ".join(forecast), "bold")
     console.show_pairs(
         [
             *stability_pairs(summary.stability),
-            ("Held out", text.held_out(summary.prediction)),
+            ("Single fits", text.held_out(summary.prediction)),
             ("Data", f"{data.rows:,} rows, {len(data.features):,} features, {data.task}"),
             *text.design_pairs(data),
             ("Resamples", text.resamples_used(summary.resamples)),
@@ -63,6 +67,17 @@ def _show_treatment(summary: "Summary") -> None:
         console.show(headline, "bold")
     console.show_table(*treatment.table(summary))
     console.show_items(treatment.sentences(summary), 16)
+
+
+def _show_signature(summary: "Summary") -> None:
+    console.show()
+    console.show(signature.heading(summary), "bold")
+    header, rows = signature.table(summary)
+    if rows:
+        console.show_table(header, rows[:_MOST_FEATURES])
+    if len(rows) > _MOST_FEATURES:
+        console.show(f"and {len(rows) - _MOST_FEATURES:,} more in the report")
+    console.show_items(signature.score_sentences(summary), 3)
 
 
 def _show_discoveries(summary: "Summary") -> None:

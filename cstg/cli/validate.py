@@ -65,7 +65,7 @@ def _run_flow(run: str, settings: dict[str, Any], out: str | None) -> "tuple[Val
 
 
 def _show(result: ValidationSummary) -> None:
-    summary.show_verdict(result.qualified_verdict, result.reasons)
+    summary.show_verdict(result.verdict, result.reasons)
     console.show_pairs(words.pairs(result))
     if rows := words.feature_rows(result):
         console.show_table(words.FEATURE_HEADER, rows[:_MOST_FEATURES])

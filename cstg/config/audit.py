@@ -20,6 +20,12 @@ class AuditConfig(RunSettings, TableSettings):
     selector: Selector = Field(None, description='"lasso" or a scikit-learn selector, in place of c-STG.')
     threshold: float = Field(0.5, gt=0, lt=1, description="A gate above this selects its feature.")
     stable_frequency: float = Field(0.8, gt=0.5, le=1, description="A feature selected this often is stable.")
+    panel_size: int | None = Field(
+        None,
+        ge=1,
+        le=500,
+        description="Features in the signature. By default, the fewest that keep the skill.",
+    )
     fdr: float = Field(0.1, gt=0, le=0.5, description="The share of false claims that discoveries may hold.")
     alpha: float = Field(0.05, gt=0, lt=1, description="Intervals have level 1 - alpha.")
     min_change: float = Field(
@@ -44,8 +50,6 @@ class AuditConfig(RunSettings, TableSettings):
             raise ValueError(f"kappa is {self.kappa}. It must be under the {self.resamples} resamples.")
         if self.seed_repeats == 1 or self.seed_repeats > self.resamples:
             raise ValueError(f"seed_repeats is {self.seed_repeats}. Give 0, or from 2 to {self.resamples}.")
-        if self.register and self.selector is not None:
-            raise ValueError('Only c-STG has a final model to register. Leave out "register" or "selector".')
         return self
 
     @property

@@ -39,10 +39,12 @@ class Units:
     def rows(self, counts: np.ndarray) -> np.ndarray:
         return np.repeat(np.arange(len(self.of_row), dtype=np.int32), counts[self.of_row])
 
-    def bootstrap(self, rng: np.random.Generator, among: np.ndarray | None = None) -> np.ndarray:
-        """Draw as many units as there are, or as the mask `among` has, with replacement in each stratum."""
+    def bootstrap(
+        self, rng: np.random.Generator, among: np.ndarray | None = None, times: float = 1
+    ) -> np.ndarray:
+        """Draw `times` as many units as there are, or as the mask `among` has, with replacement in each stratum."""
         pools = self._strata if among is None else [units[among[units]] for units in self._strata]
-        drawn = [rng.choice(units, len(units)) for units in pools if len(units)]
+        drawn = [rng.choice(units, round(times * len(units))) for units in pools if len(units)]
         return np.bincount(np.concatenate(drawn), minlength=len(self))
 
     def folds(self, rng: np.random.Generator, count: int, among: np.ndarray | None = None) -> np.ndarray:

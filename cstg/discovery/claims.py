@@ -10,6 +10,7 @@ from cstg.bayes.terms import KINDS, LINE, NONE, TERM, Dictionary, distinct, kind
 from cstg.discovery.confirmation import confirmed, deviates, local_support
 from cstg.discovery.groups import Group, groups_of, listed
 from cstg.discovery.model import TermRegression
+from cstg.discovery.modules import wide_groups
 from cstg.glm.solver import Response
 
 _ROWS_PER_LEVEL = 20
@@ -64,7 +65,8 @@ def select(
     def settled(posterior: Posterior) -> bool:
         return _halves_agree(dictionary, posterior, fdr)
 
-    posterior = search(dictionary, target, hints, np.random.default_rng(seed), None if quick else settled)
+    rng = np.random.default_rng(seed)
+    posterior = search(dictionary, target, hints, rng, None if quick else settled)
     groups = groups_of(dictionary, posterior)
     chosen = [_likeliest_terms(dictionary, posterior, group.features[0]) for group in groups]
     complete = [_completed(dictionary, terms) for terms in chosen]
@@ -97,13 +99,40 @@ def select(
                 complete=complete[place],
             )
         )
+    model = _model_of(claims, model)
+    claims += _wide_claims(model, claims, hints, fdr, rng)
     claims.sort(key=lambda claim: (round(claim.q, 3), -claim.deviate))
-    if len(claims) < len(groups):
-        terms = distinct(np.zeros(0, TERM), *(claim.complete for claim in claims))[0]
-        model = TermRegression(dictionary, model.problem, terms)
+    model = _model_of(claims, model)
     rivals = posterior.terms[posterior.likely(_RIVAL)]
     empty = float((posterior.sizes == 0).mean())
     return Claims(claims, model, rivals[rivals["profile"] > 0], empty, posterior.full)
+
+
+def _model_of(claims: list[Claim], model: TermRegression) -> TermRegression:
+    terms = distinct(np.zeros(0, TERM), *(claim.complete for claim in claims))[0]
+    is_same = np.array_equal(terms, model.terms)
+    return model if is_same else TermRegression(model.dictionary, model.problem, terms)
+
+
+def _wide_claims(
+    model: TermRegression, claims: list[Claim], hints: np.ndarray, fdr: float, rng: np.random.Generator
+) -> list[Claim]:
+    """The wide groups that add to `claims`. They are listed at the rate by themselves, so the whole list keeps it."""
+    dictionary, wide = model.dictionary, []
+    groups = wide_groups(
+        model, [feature for claim in claims for feature in claim.group.features], hints, fdr, rng
+    )
+    if not groups:
+        return []
+    claimed, q = listed(np.array([group.probability for group in groups]), fdr)
+    for place in np.flatnonzero(claimed.any(1)).tolist():
+        group = groups[place]
+        terms = _completed(dictionary, make_terms(dictionary.columns.of(group.features[0])))
+        estimate = model.without(()).estimate(dictionary.values(terms), terms["output"])
+        parts = estimate.coefficients[:, None] * dictionary.values(terms)
+        evidence = float(q[place]), deviates(estimate)[1]
+        wide.append(Claim(group, claimed[place], group.probability, *evidence, terms, parts, terms))
+    return wide
 
 
 def _halves_agree(dictionary: Dictionary, posterior: Posterior, fdr: float) -> bool:

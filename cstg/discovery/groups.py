@@ -15,7 +15,7 @@ LEAST_PROBABILITY = 0.5  # no claim is made that is likelier false than true
 _PRICE_OF_ERROR = 1.0
 _LARGEST_GROUP = 5
 _LEAST_GAIN = 0.06
-_LEAST_CORRELATION = 0.5
+LEAST_CORRELATION = 0.5
 _LEAST_Q = 0.001
 
 
@@ -81,7 +81,7 @@ def _related(dictionary: Dictionary, features: np.ndarray) -> np.ndarray:
     feature_of = dictionary.columns.feature_of
     columns = np.flatnonzero(np.isin(feature_of, features))
     lines = dictionary.columns.lines[columns]
-    close = np.abs(lines @ lines.T) >= _LEAST_CORRELATION * lines.shape[1]
+    close = np.abs(lines @ lines.T) >= LEAST_CORRELATION * lines.shape[1]
     starts = np.searchsorted(feature_of[columns], features)
     return np.logical_or.reduceat(np.logical_or.reduceat(close, starts, axis=0), starts, axis=1)
 

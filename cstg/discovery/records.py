@@ -4,7 +4,7 @@ from typing import Literal
 
 from cstg.messages.findings import Finding
 from cstg.outcomes.base import Measure
-from cstg.record import Record
+from cstg.record import Record, optional
 
 OVERALL = "overall"
 
@@ -38,7 +38,7 @@ class Term(Record):
 class Discovery(Record):
     """At least one of `features` matters, given all other columns, in each of `contexts`.
 
-    `features` has the likeliest first, and `shape`, `partners` and `terms` describe that one.
+    The `representative` comes first among `features`, and `shape`, `partners` and `terms` describe it.
     The shape "missing" means that what matters is whether the value is there.
     `q` is the lowest false discovery rate at which this would be listed, and is never under 0.001.
     `probability` is the posterior probability of the claim, on average over `contexts`.
@@ -47,6 +47,7 @@ class Discovery(Record):
     """
 
     features: tuple[str, ...]
+    representative: str | None = optional()
     contexts: tuple[str, ...]
     q: float
     differs: bool

@@ -7,6 +7,7 @@ from cstg.bayes.terms import Dictionary, make_terms
 from cstg.glm.inference import Nuisance
 
 _MOST_CELLS = 10_000_000
+_FLIPS = 1000
 _SAMPLE = 60
 _POWER = special.ndtri(0.8)
 _TO_BEAT_A_RIVAL = 2.55  # the deviate at which a feature has three times its rival's odds, four times in five
@@ -49,23 +50,21 @@ def detectable(dictionary: Dictionary, rest: Nuisance, found: int, fdr: float) -
 def remainder_test(dictionary: Dictionary, rest: Nuisance, columns: np.ndarray) -> float:
     """The p-value of a test that the lines of `columns` add nothing to `rest`.
 
-    It joins the largest score statistic and the sum of them all (Goeman et al. 2006). The null distribution of
-    the sum is that of random signs on the independent units, matched in three moments.
+    It joins the sum of the score statistics, for a signal that is spread thin (Goeman et al. 2006), and their soft
+    maximum. The null distribution is that of random signs on the independent units (Hemerik et al. 2020).
     """
     problem = rest.problem
     columns = _spread_out(columns, _MOST_CELLS // (problem.predictor.size * dictionary.outputs))
     terms = make_terms(columns[:, None], output=np.arange(dictionary.outputs))
     whitened = rest.beyond(problem.columns(dictionary.values(terms), terms["output"]))
-    whitened /= np.linalg.norm(whitened, axis=1, keepdims=True) + 1e-3
-    scores = problem.totals(whitened * rest.beyond(problem.response))
-    gram = scores @ scores.T if len(scores) <= scores.shape[1] else scores.T @ scores
-    own = np.square(scores).sum(0)
-    variance = 2 * (np.square(gram).sum() - own @ own)
-    if variance <= 1e-20:
-        return 1.0
-    kept = max(1 - rest.leverage.sum() / (len(own) * dictionary.outputs), 0.1)
-    deviate = (np.square(scores.sum(1)).sum() * kept - own.sum()) / np.sqrt(variance)
-    df = np.square(gram).sum() ** 3 / ((gram @ gram) * gram).sum() ** 2
-    together = special.chdtrc(df, max(df + deviate * np.sqrt(2 * df), 0))
-    largest = (np.square(scores.sum(1)) * kept / (np.square(scores).sum(1) + 1e-12)).max()
-    return float(min(1, 2 * together, 2 * len(scores) * special.chdtrc(1, largest)))
+    scores = problem.totals(whitened * rest.beyond(problem.response)).astype(np.float32)
+    scores /= np.linalg.norm(scores, axis=1, keepdims=True) + 1e-6
+    units = scores.shape[1]
+    # What was fitted takes from the residuals' variance, which random signs cannot know.
+    kept = max(1 - rest.leverage.sum() / (units * dictionary.outputs), 0.1)
+    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (units, _FLIPS))
+    signs[:, 0] = np.sqrt(kept)
+    squares = np.square(scores @ signs)
+    statistics = np.array([squares.sum(0), np.exp(squares.clip(max=160) / 2).sum(0, float)])
+    smaller = (statistics[:, None] >= statistics[:, :, None]).mean(2).min(0)
+    return float((smaller <= smaller[0]).mean())

@@ -49,19 +49,21 @@ def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None
         return _with_remainder(record, study, chosen, model)
 
 
-def select(dataset: Dataset, config: AuditConfig, rows: np.ndarray) -> tuple[Discovery, ...]:
+def select(
+    dataset: Dataset, config: AuditConfig, rows: np.ndarray, hints: np.ndarray
+) -> tuple[Discovery, ...]:
     """The discoveries, with their terms, that the indices `rows` alone give.
 
     This is for repeating the selection in folds. It samples for a shorter time and tests no differences.
+    `hints` (d,) is how often the fold's fits selected each feature.
     """
     with serial_libraries():
         study = search_space(dataset)
         study = study.take(study.among(rows), np.arange(len(dataset.columns)))
         if not study.dictionary.columns.usable.any():
             return ()
-        hints = np.zeros(len(dataset.columns))
         chosen = selection.select(
-            study.dictionary, study.searched, hints, config.fdr, config.seed, quick=True
+            study.dictionary, study.searched, hints[dataset.feature_of], config.fdr, config.seed, quick=True
         )
         return tuple(discovery_of(study, claim) for claim in chosen.claims)
 

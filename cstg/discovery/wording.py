@@ -23,6 +23,7 @@ def discovery_of(study: SearchSpace, claim: Claim) -> Discovery:
     partners = study.dictionary.columns.feature_of[partner_columns(study, claim)]
     return Discovery(
         features=tuple(dataset.features[feature] for feature in members(study, claim)),
+        representative=dataset.features[claim.group.features[0]],
         contexts=tuple(dataset.contexts.labels[context] for context in np.flatnonzero(claim.contexts)),
         q=claim.q,
         differs=False,
@@ -30,7 +31,7 @@ def discovery_of(study: SearchSpace, claim: Claim) -> Discovery:
         z=claim.deviate,
         shape=_shape(study, claim),
         partners=tuple(dict.fromkeys(dataset.features[feature] for feature in partners)),
-        terms=tuple(_term(study, *term[:4]) for term in distinct(terms)[0].tolist()),
+        terms=tuple(stored_term(study, *term[:4]) for term in distinct(terms)[0].tolist()),
     )
 
 
@@ -93,7 +94,8 @@ def in_file_units(study: SearchSpace, column: int, line: np.ndarray) -> np.ndarr
     ) * encoder.scale + encoder.centre
 
 
-def _term(study: SearchSpace, column: int, shape: int, partner: int, profile: int) -> Term:
+def stored_term(study: SearchSpace, column: int, shape: int, partner: int, profile: int) -> Term:
+    """A term of the dictionary, in a form that needs no table."""
     features = [_factor(study, column, shape)]
     if partner != NONE:
         features.append(_factor(study, partner, LINE))

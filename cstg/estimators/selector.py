@@ -23,7 +23,7 @@ from cstg.pipeline.loading import Inputs, check_trainable
 
 
 class StabilitySelector(SelectorMixin, BaseEstimator):
-    """Keeps the contexts, the covariates, and the features that are stable in at least one context.
+    """Keeps the contexts, the covariates, and the features of the audit's signature.
 
     Parameters
     ----------
@@ -31,9 +31,11 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         What selects in each resample; c-STG by default.
     context, adjust : str, int or a sequence of them, optional
         The context columns and the covariates of X, by name or position.
+    panel_size : int, optional
+        How many features to keep. By default the fewest that keep the skill, and none if there is no skill.
     resamples : int, default 100
     stable_frequency : float, default 0.8
-        A feature that this share of the resamples selects is stable.
+        A feature that this share of the resamples selects is stable in `result_`.
     scheme : {"bootstrap", "halves"}
     task : str, optional
         By default it follows from y.
@@ -58,6 +60,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         *,
         context: Columns = None,
         adjust: Columns = None,
+        panel_size: int | None = None,
         resamples: int = 100,
         stable_frequency: float = 0.8,
         scheme: str = "bootstrap",
@@ -70,6 +73,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         self.selector = selector
         self.context = context
         self.adjust = adjust
+        self.panel_size = panel_size
         self.resamples = resamples
         self.stable_frequency = stable_frequency
         self.scheme = scheme
@@ -110,7 +114,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         y = checked_target(self, y)
         settings = {
             name: getattr(self, name)
-            for name in ("selector", "resamples", "stable_frequency", "scheme", "task")
+            for name in ("selector", "panel_size", "resamples", "stable_frequency", "scheme", "task")
         }
         dataset, config = dataset_of(
             self, frame, y, groups, settings | {"model": self.model or {}}, event=event, exposure=exposure
@@ -119,9 +123,9 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         audit = run_audit(Inputs(config, dataset))
         self.result_, self.stability_ = AuditResult(audit), audit.summary.stability.estimate
         self.frequencies_ = pd.DataFrame(audit.Z.mean(0), audit.contexts, audit.features)
-        stable = set(audit.summary.features.stable)
+        kept = set(audit.summary.signature.names if audit.summary.signature else ())
         self.support_ = frame.columns.isin(config.context + config.adjust)
-        self.support_[~self.support_] = [name in stable for name in dataset.features]
+        self.support_[~self.support_] = [name in kept for name in dataset.features]
         return self
 
     def _get_support_mask(self) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 Penalty = Callable[[np.ndarray, np.ndarray, int | None], np.ndarray]
 
 _RIDGES = np.logspace(-3, 6, 19)
-_DF_INFLATION = 1.4  # curbs the rare overfits of generalised cross-validation (Kim and Gu 2004)
+DF_INFLATION = 1.4  # curbs the rare overfits of generalised cross-validation (Kim and Gu 2004)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +27,17 @@ class Ridge:
         return np.linalg.solve(information, columns @ response + self.precision * self.mean)
 
 
-def tuned_ridge(columns: np.ndarray, response: np.ndarray, df: int | None) -> np.ndarray:
+def tuned_ridge(
+    columns: np.ndarray, response: np.ndarray, df: int | None, inflation: float = DF_INFLATION
+) -> np.ndarray:
     """The ridge that `ridge_by_gcv` favours."""
     products = (columns @ response)[:, None]
-    return ridge_by_gcv(columns @ columns.T, products, float(response @ response), df)[:, 0]
+    return ridge_by_gcv(columns @ columns.T, products, float(response @ response), df, inflation)[:, 0]
 
 
-def ridge_by_gcv(gram: np.ndarray, products: np.ndarray, total: float, df: int | None) -> np.ndarray:
+def ridge_by_gcv(
+    gram: np.ndarray, products: np.ndarray, total: float, df: int | None, inflation: float = DF_INFLATION
+) -> np.ndarray:
     """Ridge regression from sums of squares, with the ridge that has the least estimated prediction error.
 
     The estimate is generalised cross-validation (Golub, Heath and Wahba 1979), or without `df` Mallows' Cp.
@@ -47,6 +51,8 @@ def ridge_by_gcv(gram: np.ndarray, products: np.ndarray, total: float, df: int |
     total : float
         The responses' sum of squares.
     df : int or None
+    inflation : float
+        What each degree of freedom of the fit counts for.
 
     Returns
     -------
@@ -56,7 +62,7 @@ def ridge_by_gcv(gram: np.ndarray, products: np.ndarray, total: float, df: int |
     strengths, projected = strengths.clip(0), directions.T @ products
     inverse = 1 / (strengths + _RIDGES[:, None])
     explained = (2 * inverse - strengths * inverse**2) @ np.square(projected).sum(1)
-    spent = _DF_INFLATION * inverse @ strengths
+    spent = inflation * inverse @ strengths
     if df is None:
         error = 2 * spent - explained
     else:

@@ -5,13 +5,12 @@ from pathlib import Path
 from cstg.messages import progress
 from cstg.pipeline.loading import Inputs
 from cstg.pipeline.run import open_run
-from cstg.pipeline.selection import assemble, discover
+from cstg.pipeline.selection import assemble, discover, find_signature
 from cstg.pipeline.stability import measure_stability
 from cstg.pipeline.storing import store
 from cstg.pipeline.summary import judge
 from cstg.pipeline.training import bootstrap, train, tune
 from cstg.results.audit import Audit
-from cstg.signature.steps import freeze_panel
 from cstg.treatment.steps import estimate_treatment
 
 
@@ -40,6 +39,6 @@ def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
         selection = assemble(inputs, fits)
         discoveries = discover(inputs, selection)
         stability = measure_stability(inputs, selection, discoveries)
-        panel = freeze_panel(inputs.dataset, inputs.config, discoveries.found)
-        audit = judge(run, tuning, fits, selection, stability, discoveries, panel, treatment)
+        answer = find_signature(inputs, tuning, fits, discoveries)
+        audit = judge(run, tuning, fits, selection, stability, discoveries, answer, treatment)
         return store(run, audit)

@@ -1,4 +1,4 @@
-"""Assemble the fits into the gates from which Z is read, and pass them on to the search for discoveries."""
+"""Assemble the fits into the gates from which Z is read, and draw the discoveries and the signature from them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +16,9 @@ from cstg.selection.jobs import Fit, widened
 from cstg.selection.matrix import Selection
 from cstg.selection.near_copies import near_copies
 from cstg.selection.problem import problem_of
+from cstg.selection.tuning import Tuning
+from cstg.signature import steps as signature
+from cstg.signature.steps import Answer
 from cstg.workers.threads import serial_libraries
 
 
@@ -28,7 +31,7 @@ def assemble(inputs: Inputs, fits: Sequence[Fit]) -> Selection:
     frequency = (gates > inputs.config.threshold).mean(0)
     with serial_libraries():
         evidence = gather_evidence(problem, usable)
-        evidence |= near_copies(problem, frequency)
+        evidence |= near_copies(problem.space().dictionary.columns, frequency)
     return Selection(np.array([fit.job.index for fit in usable]), gates, weights, effects, evidence)
 
 
@@ -48,3 +51,13 @@ def discover(inputs: Inputs, selection: Selection) -> Discoveries:
     progress.stage("Testing for discoveries")
     frequency = (selection.gates > inputs.config.threshold).mean(0)
     return discovery.discover(inputs.dataset, inputs.config, frequency)
+
+
+def find_signature(inputs: Inputs, tuning: Tuning, fits: Sequence[Fit], discoveries: Discoveries) -> Answer:
+    """Find what to measure, score it with the selection repeated in folds, and forecast a new study's agreement."""
+    progress.stage("Choosing the signature")
+    folds = [fit for fit in fits if fit.job.kind == "fold" and not fit.failure]
+    sound, has_layers = [*usable_fits(fits, inputs.config), *folds], bool(tuning.candidate.hidden)
+    return signature.find_signature(
+        inputs.dataset, inputs.config, sound, discoveries.found, has_layers=has_layers
+    )

@@ -8,6 +8,7 @@ import numpy as np
 
 from cstg.config import AuditConfig
 from cstg.data.records import TableSummary
+from cstg.data.stops import settled
 from cstg.discovery.records import Discoveries, Discovery, Inference
 from cstg.drift.comparison import compare_audits, sentences
 from cstg.drift.sketching import sketch_table
@@ -15,8 +16,8 @@ from cstg.pipeline.builds import builds_of
 from cstg.pipeline.run import Run
 from cstg.pipeline.selection import usable_fits
 from cstg.pipeline.verdict import with_verdict
-from cstg.reproducibility import evidence
-from cstg.reproducibility.records import StabilityAnalysis
+from cstg.reproducibility import evidence, nogueira
+from cstg.reproducibility.records import GuardedEstimate, StabilityAnalysis
 from cstg.results.audit import Audit
 from cstg.results.comparison import Drift
 from cstg.results.model import FittedModel
@@ -32,7 +33,8 @@ from cstg.selection.records import Instability, PermutationTest, TuningSummary
 from cstg.selection.risk_groups import risk_groups
 from cstg.selection.scoring import held_out
 from cstg.selection.tuning import Tuning
-from cstg.signature.panel import FrozenPanel
+from cstg.signature.records import Signature
+from cstg.signature.steps import Answer
 from cstg.store import identity
 from cstg.store.write import stored_settings
 from cstg.treatment.records import Treatment
@@ -46,7 +48,7 @@ def judge(
     selection: Selection,
     stability: StabilityAnalysis,
     discoveries: Discoveries,
-    panel: FrozenPanel,
+    answer: Answer,
     treatment: Treatment | None,
     flow_run: FlowRun | None = None,
 ) -> Audit:
@@ -55,7 +57,12 @@ def judge(
     problem, usable = problem_of(dataset), usable_fits(fits, config)
     final = [fit for fit in fits if fit.job.kind == "final" and not fit.failure]
     model = FittedModel(dataset.schema, final[0].arrays) if final else None
-    screened = most_kept(usable)
+    panel, screened = answer.panel, most_kept(usable)
+    after_training = [
+        *discoveries.findings,
+        *fit_findings(problem, config, tuning, fits),
+        *selection_findings(stability, config, dataset.groups is not None),
+    ]
     unjudged = Summary(
         format_version=FORMAT_VERSION,
         verdict="inconclusive",
@@ -64,15 +71,15 @@ def judge(
         findings=[
             *dataset.findings,
             *(treatment.findings if treatment else ()),
-            *discoveries.findings,
-            *fit_findings(problem, config, tuning, fits),
-            *selection_findings(stability, config, dataset.groups is not None),
+            *settled(after_training, config.accept),
         ],
         treatment=treatment and treatment.effects,
         treatment_design=treatment and treatment.design,
         discoveries=_with_frequencies(discoveries.found, run.inputs.table, selection, config.threshold),
         inference=Inference(**{name: getattr(discoveries, name) for name in Inference.model_fields}),
-        panel=PanelSummary(columns=panel.columns, score=panel.record.held_out),
+        signature=_with_stability(answer.signature, run.inputs.table, selection, config),
+        replication=answer.replication,
+        panel=PanelSummary(columns=panel.columns if panel else [], score=panel and panel.record.held_out),
         selector=config.selector_name,
         prediction=held_out(problem, usable, config.alpha),
         survival=risk_groups(dataset, usable, config.alpha),
@@ -111,6 +118,10 @@ def rethreshold(audit: Audit, threshold: float) -> Audit:
     if summary.discoveries:
         listed = _with_frequencies(summary.discoveries, summary.data, audit.selection, threshold)
         summary = summary.replace(discoveries=listed)
+    if summary.signature:
+        summary = summary.replace(
+            signature=_with_stability(summary.signature, summary.data, audit.selection, config)
+        )
     permutation = summary.permutation
     if permutation:
         permutation = permutation.replace(stability_p_value=None, stability=None, null_stability=None)
@@ -118,6 +129,23 @@ def rethreshold(audit: Audit, threshold: float) -> Audit:
         **stability.fields(), findings=findings, permutation=permutation, instability=None, drift=None
     )
     return replace(audit, summary=with_verdict(summary), config=config)
+
+
+def _with_stability(
+    signature: Signature, table: TableSummary, selection: Selection, config: AuditConfig
+) -> Signature:
+    """Measure the stability with each feature of the signature and its near copies counted as one."""
+    Z, place = selection.gates > config.threshold, {name: j for j, name in enumerate(table.features)}
+    copies = [place[name] for feature in signature.features for name in feature.stands_for]
+    if not Z[:, :, copies].any():
+        return signature.replace(stability=None)
+    for feature in signature.features:
+        together = [place[name] for name in (feature.name, *feature.stands_for)]
+        Z[:, :, together[0]] = Z[:, :, together].any(2)
+    Z[:, :, copies] = False
+    weights = np.array([context.weight for context in table.reference_contexts])
+    merged = nogueira.stability(Z, config.alpha, weights=weights, paired=config.paired)
+    return signature.replace(stability=GuardedEstimate(estimate=merged.estimate, interval=merged.interval))
 
 
 def _with_frequencies(

@@ -34,7 +34,7 @@ def bootstrap(run: Run) -> ResamplePlan:
     stored: dict[Job, Fit] = {}
     for arrays in run.checkpoints.batches() if run.checkpoints else ():
         stored |= {fit.job: fit for fit in unpack_fits(arrays)}
-    jobs = [job for job in all_jobs(config) if job.kind != "final" or run.inputs.dataset.features]
+    jobs = all_jobs(config, run.inputs.dataset)
     if stored:
         progress.note(f"Resuming: {len(stored)} of {len(jobs)} fits are already stored.")
     left = [job for job in jobs if job not in stored]

@@ -1,84 +1,137 @@
 """Pass, fail or inconclusive, and why."""
 
-from cstg.messages.phrases import level
+from cstg.config.audit import DEFAULT_MIN_STABILITY
+from cstg.messages.findings import LEAKS
+from cstg.messages.phrases import count, level, short
 from cstg.results.summary import Summary
 from cstg.results.verdict import Checks, Verdict
 
 _MOST_FAILED = 0.05
 _WORST_FIRST = ("fail", "inconclusive", "pass")
-_NOTHING_TO_REPORT = (
-    "The fits predict and partly agree, but no feature is discovered or stable, so there is nothing to report. "
-    "More rows can help; more resamples cannot."
-)
 
 Judgement = tuple[Verdict, str]
 
 
 def with_verdict(summary: Summary) -> Summary:
-    """The worst of the checks decides. The reasons are the checks that did not pass, or else all of them."""
-    stability, skill = _stability(summary), _skill(summary)
-    checks = [*_soundness(summary), stability, skill, *_permutation(summary)]
-    checks.sort(key=lambda check: _WORST_FIRST.index(check[0]))
-    if checks[0][0] == "pass" and not (summary.discoveries or summary.features.stable):
-        checks = [("inconclusive", _NOTHING_TO_REPORT)]
-    verdict, _ = checks[0]
-    reasons = [reason for outcome, reason in checks if verdict == "pass" or outcome != "pass"]
-    return summary.replace(
-        verdict=verdict, reasons=reasons, checks=Checks(stability=stability[0], skill=skill[0])
+    """The worst of the checks decides.
+
+    The first reason says what fell short and what may be reported. The others are the checks that did not pass,
+    or else all of them.
+    """
+    skill, stability = (
+        _worst(_skill(summary), *_permutation(summary)),
+        _worst(_stability(summary), *_forecast(summary)),
     )
+    checks = [*_soundness(summary), *skill, *stability]
+    outcomes = Checks(stability=stability[0][0], skill=skill[0][0])
+    verdict = _worst(*checks)[0][0]
+    reasons = [reason for outcome, reason in checks if verdict == "pass" or outcome != "pass"]
+    summary = summary.replace(verdict=verdict, checks=outcomes)
+    return summary.replace(reasons=[_first_line(summary), *reasons])
+
+
+def _worst(*checks: Judgement) -> list[Judgement]:
+    return sorted(checks, key=lambda check: _WORST_FIRST.index(check[0]))
+
+
+def _first_line(summary: Summary) -> str:
+    signature, found, checks = summary.signature, len(summary.discoveries or ()), summary.checks
+    target = f"“{short(summary.data.target)}”"
+    proved = f"the {found:,} discoveries" if found > 1 else "the discovery" * found
+    if not summary.data.features:
+        return "The table has no feature to select, so there is only the treatment to report."
+    if any(one.code in LEAKS for one in summary.doubts):
+        return f"A feature seems to give {target} away, so nothing may be reported until that is settled."
+    if summary.doubts:
+        return "The table has a flaw, so nothing may be reported."
+    if checks.skill != "pass":
+        if signature and signature.spread_thin:
+            rest = f"Report that{f', and {proved}' * bool(found)}."
+            return f"The skill of a short list fell short: the signal for {target} is spread thin. {rest}"
+        if signature and signature.features:
+            rest = (
+                f"Report {proved}, and take the signature for a lead"
+                if found
+                else "Take the signature for a lead"
+            )
+            return f"The skill fell short: the panel is not shown to predict {target}. {rest}."
+        return f"The skill fell short: the features do not clearly predict {target}, so there is no list to report."
+    if checks.stability != "pass":
+        return (
+            "The stability fell short: another sample might give other features. "
+            f"The panel and its score may still be reported{f', and {proved}' * bool(found)}."
+        )
+    if summary.verdict != "pass":
+        return "Neither the skill nor the stability fell short, but the fits leave too much out to be sure."
+    subject = f"A signature of {count(len(signature.features), 'feature')}" if signature else "The selection"
+    return f"{subject} predicts {target}, and the resamples agree on it."
 
 
 def _skill(summary: Summary) -> Judgement:
-    prediction = summary.prediction
-    if prediction.skill_interval is None or prediction.held_out is None or prediction.baseline is None:
+    """Of the panel, or of the fits in a run that has no signature."""
+    signature = summary.signature
+    measured = signature.held_out if signature else summary.prediction
+    if measured.skill_interval is None or measured.held_out is None or measured.baseline is None:
         return "inconclusive", "Too few rows were held out to tell whether the features predict the target."
     rival = summary.data.baseline_name or "guessing the average"
-    score = f"held-out {prediction.metric_name} {prediction.held_out:z.2f} against {prediction.baseline:z.2f}"
-    low, high = prediction.skill_interval
-    # The skill may be of another target than the score is.
-    changed = " on the clipped target" if summary.has_finding("target_clipped") else ""
-    changed += " in what is new at each time" if summary.data.time else ""
-    interval = f"{level(summary.stability.alpha)} interval {low:z.1%} to {high:z.1%}"
-    cut = f"they cut its {summary.data.outcome.loss_name}{changed} by {prediction.skill:z.1%}, {interval}"
-    if low > 0 and changed:
-        return (
-            "pass",
-            f"The selected features predict clearly better than {rival}: {cut}. On the raw target: {score}.",
+    score = (
+        f"{measured.metric_name} {measured.held_out:z.2f} against {measured.baseline:z.2f} on held-out rows"
+    )
+    is_listed = bool(signature.features if signature else summary.found_features)
+    if is_listed and measured.is_clear:
+        return "pass", f"The features predict clearly better than {rival} ({score})."
+    if signature and (ridge := signature.spread_thin):
+        outcome: Verdict = "inconclusive" if signature.features else "fail"
+        return outcome, (
+            f"A ridge regression on all {count(len(summary.data.features), 'feature')} has {ridge.metric_name} "
+            f"{ridge.held_out:z.2f}, against {ridge.baseline:z.2f} for {rival}, but no short list keeps that."
         )
-    if low > 0 and prediction.held_out >= prediction.baseline:
-        return "pass", f"The selected features predict clearly better than {rival} ({score})."
-    # Quote whichever of the two decided.
-    evidence = score if low > 0 else cut
-    if summary.nothing_selected:
-        return "fail", f"The fits predict no better than {rival} ({evidence})."
-    return "fail", (
-        f"The selected features do not predict clearly better than {rival} ({evidence}), so even a stable "
-        "selection may be an accident of this table. More rows can help; more resamples cannot."
+    advice = "More rows can help; more resamples cannot."
+    if signature and signature.features:
+        return "inconclusive", f"The panel's gain over {rival} is within chance ({score}). {advice}"
+    return (
+        "fail",
+        f"The best features that could be picked beat {rival} by no more than chance ({score}). {advice}",
     )
 
 
+def _forecast(summary: Summary) -> list[Judgement]:
+    """Resamples share the table's accidents, so they can agree where a new study would not."""
+    forecast, minimum = summary.replication, summary.criteria.min_stability
+    if forecast is None:
+        return []
+    if (
+        forecast.with_copies >= min(minimum, DEFAULT_MIN_STABILITY)
+        and forecast.with_copies_interval[1] >= minimum
+    ):
+        return []
+    share = f"{forecast.with_copies:.0%} of the signature again, even counting near copies"
+    return [("inconclusive", f"A new study of this size would find only about {share}.")]
+
+
 def _stability(summary: Summary) -> Judgement:
-    stability, minimum = summary.stability, summary.criteria.min_stability
+    stability, minimum = summary.judged_stability, summary.criteria.min_stability
     if stability.estimate is None or stability.interval is None:
         if summary.nothing_selected:
             return "fail", "No feature was selected in any resample, so the stability is undefined."
-        return "inconclusive", f"The stability is undefined. {stability.reason}"
+        return "inconclusive", f"The stability is undefined. {summary.stability.reason or ''}"
     low, high = stability.interval
     # Enough digits that an end never looks equal to a minimum that it misses.
     digits = 2 if min(abs(low - minimum), abs(high - minimum)) >= 0.005 else 4
+    merged = ", with near copies as one," * (stability is not summary.stability)
     measured = (
-        f"The stability is {stability.estimate:.{digits}f} "
-        f"({level(stability.alpha)} interval {low:.{digits}f} to {high:.{digits}f})"
+        f"The stability{merged} is {stability.estimate:.{digits}f} "
+        f"({level(summary.stability.alpha)} interval {low:.{digits}f} to {high:.{digits}f})"
     )
     if low >= minimum:
         return "pass", f"{measured}, clear of the minimum of {minimum:g}."
     if high < minimum:
         return "fail", f"{measured}, under the minimum of {minimum:g}."
-    needed = summary.resamples.needed
+    needed = summary.resamples.needed if stability is summary.stability else None
     advice = (
         f"About {needed} resamples should settle it."
         if needed
-        else "It is too close for more resamples to settle."
+        else "More resamples are unlikely to settle it."
     )
     return "inconclusive", f"{measured}, which spans the minimum of {minimum:g}. {advice}"
 
@@ -93,7 +146,9 @@ def _permutation(summary: Summary) -> list[Judgement]:
 
 
 def _soundness(summary: Summary) -> list[Judgement]:
-    checks: list[Judgement] = [("fail", one.message) for one in summary.findings if one.severity == "error"]
+    checks: list[Judgement] = [
+        ("fail" if one.severity == "error" else "inconclusive", one.message) for one in summary.doubts
+    ]
     failed, requested = summary.resamples.failed, summary.resamples.requested
     if failed > _MOST_FAILED * requested:
         checks.append(

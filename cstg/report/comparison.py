@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from scipy.special import ndtri
 
 from cstg.drift.wording import heading
-from cstg.report.answer import standing
 from cstg.report.charts import Axis, Range, Ranges
 from cstg.report.markup import fill_in
 from cstg.report.text import short, some
@@ -49,7 +48,6 @@ def render_comparison(summary: ComparisonSummary) -> str:
         effects=_effects(summary),
         lists=lists,
         most=_MOST_ROWS,
-        standing=standing,
         subject=subject,
     )
 

@@ -1,9 +1,8 @@
-"""The sentences of the methods paragraph on the discoveries and their panel."""
+"""The sentences of the methods paragraph on the discoveries."""
 
 from collections.abc import Iterator
 
 from cstg.messages.phrases import count, level
-from cstg.report.text import score, span
 from cstg.results.summary import Summary
 
 
@@ -26,7 +25,8 @@ def discovery_sentences(summary: Summary) -> Iterator[str]:
     if data.groups:
         yield "It allowed for the dependence among a group's rows."
     yield (
-        "Features that the data could not tell apart were claimed as one group (Spector and Janson, 2024). "
+        "Features that the data could not tell apart were claimed as one group (Spector and Janson, 2024), "
+        "and a second search weighed the means of correlated features. "
         "Claims were checked with sandwich variances and listed up to a posterior expected false discovery "
         f"rate of {100 * inference.fdr:g}%, which gave {len(found) or 'none'}."
     )
@@ -44,9 +44,3 @@ def discovery_sentences(summary: Summary) -> Iterator[str]:
         f"{level(inference.alpha)} intervals for the selection (Weinstein et al., 2013)"
         + ("; the bands of curves are pointwise and not so adjusted." if inference.curves else ".")
     )
-    if summary.panel and (panel := summary.panel.score) and panel.held_out is not None:
-        interval = f" ({level(inference.alpha)} interval {span(panel.interval)})" * bool(panel.interval)
-        yield (
-            f"A regression on the discoveries had a cross-validated {panel.metric_name} of "
-            f"{score(panel.held_out)}{interval} on {count(panel.rows, 'row')}, with the search repeated in each fold."
-        )

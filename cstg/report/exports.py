@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from cstg.messages.phrases import level, printable
-from cstg.report import story, text, treatment
+from cstg.report import signature, story, text, treatment
 from cstg.results.checks import Check
 
 if TYPE_CHECKING:
@@ -27,16 +27,18 @@ def escaped(words: str) -> str:
 
 def markdown(summary: "Summary") -> str:
     stability, drift = summary.stability, summary.drift
-    headline = summary.qualified_verdict + (", drifted" if drift and drift.drifted else "")
+    headline = summary.verdict + (", drifted" if drift and drift.drifted else "")
     lines = [
         f"## {escaped(summary.run.name)}",
         "",
         *_treatment(summary),
         f"**Verdict: {headline}**",
         *_bullets(summary.reasons),
+        *_signature(summary),
         *_discoveries(summary),
+        *_bullets(signature.forecast_sentences(summary)),
         "",
-        f"| Stability ({level(stability.alpha)} interval) | Held-out score | Rows | Resamples |",
+        f"| Stability ({level(stability.alpha)} interval) | Score of single fits | Rows | Resamples |",
         "|---|---|---|---|",
         f"| {text.measured(stability)} | {text.held_out(summary.prediction)} "
         f"| {summary.data.rows:,} | {text.resamples_used(summary.resamples)} |",
@@ -62,18 +64,27 @@ def _treatment(summary: "Summary") -> list[str]:
     header, rows = treatment.table(summary)
     lines = [f"### {escaped(treatment.heading(summary))}", ""]
     lines += [line for headline in treatment.headlines(summary) for line in (f"**{escaped(headline)}**", "")]
-    table = [list(map(escaped, row)) for row in (header, *rows[:_MOST_LINES])]
-    lines += [f"| {' | '.join(row)} |" for row in (table[0], ["---"] * len(header), *table[1:])]
+    lines += _table(header, rows)
     return [*lines, *_bullets(treatment.sentences(summary)), ""]
+
+
+def _signature(summary: "Summary") -> list[str]:
+    lines, (header, rows) = ["", f"### {escaped(signature.heading(summary))}"], signature.table(summary)
+    if rows:
+        lines += ["", *_table(header, rows)]
+    return lines + _bullets(signature.score_sentences(summary))
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    more = [[f"and {len(rows) - _MOST_LINES:,} more", *[""] * (len(header) - 1)]] * (len(rows) > _MOST_LINES)
+    cells = [list(map(escaped, row)) for row in (header, *rows[:_MOST_LINES], *more)]
+    return [f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * len(header), *cells[1:])]
 
 
 def _discoveries(summary: "Summary") -> list[str]:
     lines, rows = ["", f"### {story.heading(summary)}"], story.rows(summary)
     if rows:
-        lines += ["", f"| {' | '.join(story.header(summary))} |", "|---|---|---|---|---|"]
-        lines += [f"| {' | '.join(map(escaped, astuple(row)))} |" for row in rows[:_MOST_LINES]]
-    if len(rows) > _MOST_LINES:
-        lines.append(f"| and {len(rows) - _MOST_LINES:,} more | | | | |")
+        lines += ["", *_table(story.header(summary), list(map(astuple, rows)))]
     return lines + _bullets(story.sentences(summary))
 
 

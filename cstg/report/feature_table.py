@@ -186,7 +186,7 @@ def _claim(summary: Summary, discovery: ListedDiscovery) -> Iterator[str]:
     where = f", in {places(summary, discovery.contexts, 24)}" if partial else ""
     q = f"q = {story.q_value(discovery.q)}".replace("= ≤", "≤ ")
     yield f"{subject} matters, given all the other columns{where} ({q})."
-    if story.discoveries_in_doubt(summary):
+    if summary.is_in_doubt(discovery.features):
         yield "This is unconfirmed: see the warnings at the top."
     if len(discovery.features) > 1:
         yield "The rows cannot tell which, so an effect holds only if that feature is the one that acts."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from cstg.report.answer import answer, standing
+from cstg.report.answer import answer
 from cstg.report.charts import Axis, Cell, Facet, Grid, Panels, Point
 from cstg.report.comparison import KINDS, subject, where
 from cstg.report.feature_charts import MOST_FEATURES
@@ -165,7 +165,7 @@ def render_history(summaries: Sequence[Summary], stopped: str | None = None) -> 
     recent = summaries[-_MOST_AUDITS:]
     first = len(summaries) - len(recent) + 1
     audits = [
-        {"number": number, "started": started(one), "standing": standing(one), "summary": one}
+        {"number": number, "started": started(one), "summary": one}
         | {
             "changes": [
                 f"{subject(change.feature, change.kind)}, {change.kind}" for change in changes_in(one, number)

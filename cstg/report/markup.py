@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from cstg.messages.phrases import count, level, printable
-from cstg.report import charts, text
+from cstg.report import charts, signature, text
 from cstg.report.charts import Facet, Point
 from cstg.report.text import places
 
@@ -41,7 +41,7 @@ def _environment() -> Environment:
         "stretches": _stretches,
     }
     environment.globals |= {name: getattr(charts, name) for name in ("COLOURS", "DASHES", "fill", "ink")}
-    environment.globals |= {"places": places, "outline": _outline, "band": _band}
+    environment.globals |= {"signature": signature, "places": places, "outline": _outline, "band": _band}
     # The browser runs no script but this one, whatever a name may hold.
     script = files("cstg.report").joinpath("templates/script.js").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

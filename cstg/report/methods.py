@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cstg.config import AuditConfig
 from cstg.messages.phrases import NORMALIZATIONS, count, level
+from cstg.report import signature
 from cstg.report.discovery_methods import discovery_sentences
 from cstg.report.references import REFERENCES
 from cstg.report.text import rival, score, short, span
@@ -18,7 +19,12 @@ def methods(summary: Summary, config: AuditConfig) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
     sentences = [*_table(summary), *method_sentences(summary), *discovery_sentences(summary)]
     sentences += [*_selector(summary, config), *_tuning(summary, config)]
-    sentences += [*_resampling(summary, config), *_stability(summary), *_outcome(summary)]
+    sentences += [
+        *_resampling(summary, config),
+        *_stability(summary),
+        *signature.method_sentences(summary),
+        *_outcome(summary),
+    ]
     text = " ".join(sentences)
     return text, [full for cited, full in REFERENCES.items() if cited in text]
 
@@ -154,16 +160,14 @@ def _outcome(summary: Summary) -> Iterator[str]:
     if prediction.held_out is not None:
         moved = " (with gates above 0.5)" * summary.has_finding("threshold_moved")
         yield (
-            f"On rows left out of each resample, {prediction.metric_name} was {score(prediction.held_out)}"
+            f"Out of bag, a single fit's {prediction.metric_name} was {score(prediction.held_out)}"
             f"{moved}, against {score(prediction.baseline)} for {rival(summary.data)}."
         )
     if test:
         shuffles = count(test.permutations, "shuffled target")
         yield f"A test of the held-out skill against {shuffles} gave p = {test.p_value:.3g}."
     ended = {"pass": "passed", "fail": "failed", "inconclusive": "was inconclusive"}[summary.verdict]
-    flagged = ", ".join(sorted({one.code.replace("_", " ") for one in summary.doubts}))
     yield (
-        "A pass required held-out skill, and a guarded interval wholly at or above "
-        f"{summary.criteria.min_stability:g}; the audit {ended}"
-        + (f", with warnings ({flagged})." if flagged else ".")
+        "A pass required cross-validated skill, no suspected leak, and a guarded interval wholly at or above "
+        f"{summary.criteria.min_stability:g}; the audit {ended}."
     )

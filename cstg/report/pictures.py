@@ -3,7 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cstg.report import effect_charts, feature_charts, stability_charts, survival_chart, treatment_charts
+from cstg.report import (
+    effect_charts,
+    feature_charts,
+    signature_charts,
+    stability_charts,
+    survival_chart,
+    treatment_charts,
+)
 from cstg.report.charts import Chart
 from cstg.results.audit import Audit
 
@@ -16,6 +23,8 @@ class Kind(NamedTuple):
 
 
 KINDS = {
+    "sizes": Kind(signature_charts.sizes, "it has no signature"),
+    "rows": Kind(signature_charts.rows, "it has no signature"),
     "frequency": Kind(feature_charts.frequency),
     "gates": Kind(feature_charts.gate_map),
     "profile": Kind(feature_charts.profile, "it needs one or two continuous context columns"),

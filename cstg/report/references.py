@@ -1,6 +1,8 @@
 """The works that a methods paragraph can cite: the citation, and the reference."""
 
 REFERENCES = {
+    "Efron, 2011": "Efron B (2011). Tweedie's formula and selection bias. JASA 106:1602–1614.",
+    "Rahimi and Recht, 2007": "Rahimi A, Recht B (2007). Random features for large-scale kernel machines. NeurIPS.",
     "Andersen et al., 2003": "Andersen PK, Klein JP, Rosthøj S (2003). Generalised linear models for correlated "
     "pseudo-observations, with applications to multi-state models. Biometrika 90:15–27.",
     "Belloni et al., 2014": "Belloni A, Chernozhukov V, Hansen C (2014). Inference on treatment effects after "

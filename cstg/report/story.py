@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cstg.messages.findings import ABOUT_THE_FITS
 from cstg.messages.phrases import count, level
 from cstg.report.text import amount, percents, places, short, some
 
@@ -32,14 +31,9 @@ def heading(summary: "Summary") -> str:
         return "This audit is from a release without discoveries. Repeat it to get them."
     rate = f"at a false discovery rate of {100 * summary.inference.fdr:g}%"
     if not summary.discoveries:
-        return f"No discovery {rate}"
+        return f"What is proved: no discovery {rate}"
     found = "1 discovery" if len(summary.discoveries) == 1 else f"{len(summary.discoveries):,} discoveries"
-    return f"{found} {rate}" + (", unconfirmed" if discoveries_in_doubt(summary) else "")
-
-
-def discoveries_in_doubt(summary: "Summary") -> bool:
-    """Whether a warning about the table undermines them. One about the resampled fits does not."""
-    return any(finding.code not in ABOUT_THE_FITS for finding in summary.doubts)
+    return f"What is proved: {found} {rate}" + ", unconfirmed" * bool(summary.doubts)
 
 
 def header(summary: "Summary") -> list[str]:
@@ -52,9 +46,10 @@ def rows(summary: "Summary") -> list[DiscoveryRow]:
     table = []
     for discovery in summary.discoveries or ():
         everywhere = len(discovery.contexts) == len(summary.contexts)
+        is_marked = summary.is_in_doubt(discovery.features) and not summary.doubts
         table.append(
             DiscoveryRow(
-                features=names(discovery),
+                features=names(discovery) + " (unconfirmed)" * is_marked,
                 where="everywhere" if everywhere else places(summary, discovery.contexts),
                 q=q_value(discovery.q),
                 stability=percents(discovery.frequency.values()),
@@ -65,7 +60,10 @@ def rows(summary: "Summary") -> list[DiscoveryRow]:
 
 
 def names(discovery: "ListedDiscovery") -> str:
-    return some(discovery.features, 3, " or ")
+    first, *others = discovery.features
+    if len(others) < _FEW:
+        return some(discovery.features, _FEW, " or ")
+    return f"{short(first, 60)} or one of {len(others):,} like it"
 
 
 def q_value(q: float) -> str:
@@ -140,40 +138,6 @@ def contexts_sentence(summary: "Summary") -> str:
     return "No effect was shown to differ between contexts, which does not show that they are alike."
 
 
-def disagreements(summary: "Summary") -> list[str]:
-    """A sentence for each way in which the discoveries and the resampled fits disagree."""
-    if summary.discoveries is None:
-        return []
-    sentences, often = [], summary.criteria.stable_frequency
-    unstable = []
-    for each in summary.discoveries:
-        if max(each.frequency.values()) < often:
-            stable_elsewhere = each.features[0] in summary.features.stable
-            unstable.append(names(each) + " (where it is claimed)" * stable_elsewhere)
-    if unstable:
-        sentences.append(
-            f"Discovered but not stable: {some(unstable)}. A discovery is tested on all rows, whereas each "
-            "resample holds fewer, and its fit can miss a modest effect or take a correlated feature."
-        )
-    discovered = {name for discovery in summary.discoveries for name in discovery.features}
-    if undiscovered := [name for name in summary.features.stable if name not in discovered]:
-        sentences.append(
-            f"Stable but not discovered: {some(undiscovered)}. Resamples share this table's accidents and "
-            "correlations, so they can keep selecting a feature that is not shown to matter given the others."
-        )
-    groups = [each for each in summary.discoveries if each.features[1:]]
-    if alike := [names(each) for each in groups if set(each.features) & set(summary.features.stable)]:
-        sentences.append(
-            f"Stable, but these rows cannot tell which one matters: {some(alike)}. "
-            "The resamples can keep selecting all of such a group, or the wrong one."
-        )
-    if summary.discoveries and summary.verdict != "pass" and not discoveries_in_doubt(summary):
-        sentences.append(
-            "The verdict is about the resampled fits. The discoveries have their own error rate."
-        )
-    return sentences
-
-
 def power_sentences(summary: "Summary") -> list[str]:
     """Where little was found, what this table could have shown, and whether more signal is left in it."""
     inference, sentences = summary.inference, []
@@ -194,4 +158,4 @@ def power_sentences(summary: "Summary") -> list[str]:
 
 def sentences(summary: "Summary") -> list[str]:
     """All that is said under the discoveries."""
-    return [*filter(None, [contexts_sentence(summary)]), *disagreements(summary), *power_sentences(summary)]
+    return [*filter(None, [contexts_sentence(summary)]), *power_sentences(summary)]

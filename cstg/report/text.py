@@ -108,7 +108,7 @@ def stable_in(context: "ContextSummary") -> str:
 
 
 def stable_heading(summary: "Summary") -> str:
-    return "Stable features" + ("" if summary.qualified_verdict == "pass" else ", unconfirmed")
+    return "Stable features" + ("" if summary.verdict == "pass" else ", unconfirmed")
 
 
 def warnings_of(summary: "Summary") -> list[str]:

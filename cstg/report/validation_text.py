@@ -77,7 +77,7 @@ def warnings(summary: ValidationSummary) -> list[str]:
 
 def lines(summary: ValidationSummary) -> list[str]:
     """All of it in short, as plain text."""
-    found = [" ".join([f"Validation: {summary.qualified_verdict}.", *summary.reasons])]
+    found = [" ".join([f"Validation: {summary.verdict}.", *summary.reasons])]
     found += [f"{name}: {value}" for name, value in pairs(summary)]
     found += [f"{names(feature)}: {feature.status}" for feature in summary.by_discovery]
     return found + warnings(summary)

@@ -15,7 +15,7 @@ from cstg.signature.panel import FrozenPanel
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """All that a run folder holds. `model` was fitted on all rows, and only for c-STG. Format 1 has no `panel`.
+    """All that a run folder holds. `model` was fitted on all rows, and only for c-STG.
 
     With a `url`, the run is stored there, and `folder` is a temporary copy.
     """

@@ -1,5 +1,6 @@
 """The verdict of an audit, as its readers are told it."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from cstg.messages.findings import Finding
@@ -19,12 +20,12 @@ class Judged(Record):
 
     @property
     def doubts(self) -> list[Finding]:
-        """The findings that make even a pass provisional."""
-        return [finding for finding in self.findings if finding.casts_doubt]
+        """The findings that put the whole answer in doubt."""
+        return [finding for finding in self.findings if finding.rules_out_a_pass]
 
-    @property
-    def qualified_verdict(self) -> str:
-        return "pass, with warnings" if self.verdict == "pass" and self.doubts else self.verdict
+    def is_in_doubt(self, features: Collection[str]) -> bool:
+        """Whether a finding bears on a claim about these `features`."""
+        return any(finding.bears_on(features) for finding in self.findings)
 
     def has_finding(self, code: str) -> bool:
         return any(finding.code == code for finding in self.findings)

@@ -39,7 +39,11 @@ def challengers(
     """`choice` in another shape, with another penalty or trained for longer; and networks without a shortlist."""
     assert choice.penalty is not None and choice.steps is not None
     shapes, lengths = _shapes(settings, problem), _lengths(settings, problem)
-    near = [replace(choice, hidden=hidden, pooled=pooled) for hidden, pooled in shapes]
+    longer = max(choice.steps, lengths[0])  # than a line needs, for hidden layers
+    near = [
+        replace(choice, hidden=hidden, pooled=pooled, steps=longer if hidden else choice.steps)
+        for hidden, pooled in shapes
+    ]
     if settings.penalty == "auto" and (problem.z.shape[1] or not choice.shortlist):
         near += [replace(choice, penalty=_rounded(choice.penalty * factor)) for factor in (2, 1 / 2, 1 / 4)]
     near += [replace(choice, steps=steps) for steps in lengths if steps > choice.steps]

@@ -9,7 +9,7 @@ from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.reproducibility.sample import UnitMoments
 from cstg.selection.featureless import FeaturelessLearner
-from cstg.selection.jobs import Fit, Job, widened
+from cstg.selection.jobs import FOLDS, Fit, Job, fits_per_fold, widened
 from cstg.selection.learner import Candidate, Learned, Learner
 from cstg.selection.problem import Problem, Resample, problem_of
 from cstg.selection.scoring import held_out
@@ -19,7 +19,8 @@ from cstg.selection.tuning import Scheme, Tuning, choose
 ALGORITHM_VERSION = 4
 NULL_RESAMPLES = 10
 # Each use of the seed has its own stream. The index comes before the stream, since NumPy ignores trailing zeros.
-_ROWS, _TRAINING, _AGAIN, _SHUFFLE, _FINAL = 1, 2, 3, 5, 6  # tuning has 4
+_ROWS, _TRAINING, _AGAIN, _SHUFFLE, _FINAL, _FOLDS = 1, 2, 3, 5, 6, 7  # tuning has 4
+_NUDGE = 0.01
 _AT_ONCE = 2**26  # bytes of resample counts
 
 
@@ -56,7 +57,7 @@ def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Seque
     problem = problem_of(dataset)
     learner = learner_for(config, problem)
     jobs = [Job(*job) for job in jobs]
-    plain = [job for job in jobs if job.kind in ("resample", "repeat")]
+    plain = [job for job in jobs if job.kind in ("resample", "repeat", "fold")]
     step = max(_AT_ONCE // (2 * len(problem.units)), 1)
     fits = [
         fit
@@ -73,8 +74,22 @@ def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Seque
     return [by_job[job] for job in jobs]
 
 
+def fold_of(problem: Problem) -> np.ndarray:
+    """(units,) the folds in which the signature is scored. They ignore the seed, and so does the score."""
+    return problem.units.folds(np.random.default_rng((0, 0, _FOLDS)), FOLDS)
+
+
 def draw(problem: Problem, config: AuditConfig, job: Job) -> Resample:
     """The rows of one job: a bootstrap, or one of two complementary halves."""
+    if job.kind == "fold":
+        units, seed = problem.units, (0, 1 + job.index, _FOLDS)
+        among, rng = fold_of(problem) != job.index // fits_per_fold(config), np.random.default_rng(seed)
+        counts = (
+            units.folds(rng, 2, among) == 0
+            if config.paired
+            else units.bootstrap(rng, among, FOLDS / (FOLDS - 1))
+        )
+        return problem.resample(counts.astype(np.uint16), (*seed, _TRAINING), ~among)
     if config.paired:
         rng = np.random.default_rng((config.seed, job.index // 2, _ROWS))
         counts = problem.units.folds(rng, 2) == job.index % 2
@@ -106,6 +121,9 @@ def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str,
     effects = fit.effects()
     moving = np.flatnonzero(effects.slopes.any((0, 1)))
     with np.errstate(over="ignore", invalid="ignore"):
+        losses = np.array([problem.losses(rows, one) for one in predictions])
+        # How fast the loss falls as the baseline moves towards the fit. Unlike the loss, it forgives overconfidence.
+        nudged = problem.losses(rows, predictions[1] + _NUDGE * (predictions[0] - predictions[1]))
         arrays = fit.checks(rows) | {
             "features": fit.features.astype(np.int32),
             "gates": fit.gates.astype(np.float32),
@@ -115,7 +133,8 @@ def _read(problem: Problem, fit: Learned, resample: Resample) -> tuple[dict[str,
             "slopes": effects.slopes[:, :, moving],
             "held_out": rows,
             "predictions": predictions[0][:, -1].astype(np.float32),
-            "losses": np.array([problem.losses(rows, one) for one in predictions]),
+            "agreement": (losses[1] - nudged) / _NUDGE,
+            "losses": losses,
             "score_sums": np.array(
                 [problem.outcome.score_sums(problem.table.y[rows], one) for one in predictions]
             ),

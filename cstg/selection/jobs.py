@@ -1,5 +1,6 @@
 """The units of work in an audit, and their results as plain arrays."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,11 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from cstg.config import AuditConfig
+from cstg.data import Dataset
+
+FOLDS = 5
+_ENOUGH_HELD_OUT = 2500  # rows, which give an AUC to about 0.01
+_RESAMPLES_PER_FOLD_FIT, _MOST_FOLD_FITS = 17, 6  # the folds add at most a third to a default audit's fits
 
 
 class Job(NamedTuple):
     """resample: one fit. repeat: that resample under another training seed. final: the fit on all rows.
 
+    fold: one of the few fits that stand for the audit in a fold of the signature's cross-validation.
     null: a small audit of its own, on the true target for index 0 and on a shuffled one otherwise.
     """
 
@@ -36,13 +43,23 @@ class ResamplePlan:
     stored: list[Fit]
 
 
-def all_jobs(config: AuditConfig) -> list[Job]:
+def fits_per_fold(config: AuditConfig) -> int:
+    return min(math.ceil(config.resamples / _RESAMPLES_PER_FOLD_FIT), _MOST_FOLD_FITS)
+
+
+def folds_scored(rows: int) -> int:
+    """A tall table needs only some of the folds."""
+    return min(math.ceil(FOLDS * _ENOUGH_HELD_OUT / rows), FOLDS)
+
+
+def all_jobs(config: AuditConfig, dataset: Dataset) -> list[Job]:
     """Every job that the settings ask for."""
     counts = {
         "resample": config.resamples,
         "repeat": config.seed_repeats,
+        "fold": folds_scored(len(dataset.y)) * fits_per_fold(config),
         "null": config.permutations + 1 if config.permutations else 0,
-        "final": int(config.selector is None),
+        "final": int(config.selector is None and bool(dataset.features)),
     }
     return [Job(kind, index) for kind, count in counts.items() for index in range(count)]
 

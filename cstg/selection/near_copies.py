@@ -2,22 +2,34 @@
 
 import numpy as np
 
-from cstg.selection.problem import Problem
-from cstg.selection.scaling import learn_scaling, standardised, thinned
+from cstg.bayes.columns import StandardColumns
 
 LEAST_CORRELATION = 0.8
 _MOST_FEATURES = 100
 _MOST_COPIES = 10  # of one feature
-_CELLS = 2**22
 
 
-def near_copies(problem: Problem, frequency: np.ndarray) -> dict[str, np.ndarray]:
+def unit_lines(
+    columns: StandardColumns, features: np.ndarray, rows: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """(len(features), n) centred and of unit length, so that products are correlations.
+
+    A feature with more than two levels has no single correlation, and gets zeros.
+    """
+    lines = columns.lines[np.searchsorted(columns.feature_of, features)][:, rows]
+    lines -= lines.mean(1, keepdims=True)
+    is_single = np.bincount(columns.feature_of, minlength=features.max(initial=0) + 1)[features] == 1
+    lines *= (is_single / (np.sqrt(np.vecdot(lines, lines)) + 1e-12))[:, None]
+    return lines
+
+
+def near_copies(columns: StandardColumns, frequency: np.ndarray) -> dict[str, np.ndarray]:
     """Pair the most often selected features with their near copies among all features.
 
     Parameters
     ----------
-    problem
-        The table. Features with more than two levels have no single correlation, and are left out.
+    columns
+        The table's.
     frequency : ndarray of shape (K, d)
         How often each feature was selected.
 
@@ -25,20 +37,14 @@ def near_copies(problem: Problem, frequency: np.ndarray) -> dict[str, np.ndarray
     -------
     `copy_pairs` (m, 2), the indices of two features, and `copy_correlations` (m,), Pearson's r of each pair.
     """
-    columns = np.flatnonzero(np.bincount(problem.feature_of)[problem.feature_of] == 1)
-    features = problem.feature_of[columns]
-    rows = thinned(np.arange(len(problem.z)), int(np.clip(_CELLS // len(problem.feature_of), 200, 2000)))
-    x = problem.table.x[np.ix_(rows, columns)]
-    x = standardised(x, *learn_scaling(x, np.arange(len(columns))))
-    x = x - x.mean(0)
-    x /= np.linalg.norm(x, axis=0).clip(1e-30)
-    leading = np.argsort(-frequency.max(0)[features], kind="stable")[:_MOST_FEATURES]
+    lines = unit_lines(columns, np.arange(frequency.shape[1]))
+    leading = np.argsort(-frequency.max(0), kind="stable")[:_MOST_FEATURES]
     pairs, correlations = [], []
-    for one, with_all in zip(leading, x[:, leading].T @ x, strict=True):
+    for one, with_all in zip(leading, lines[leading] @ lines.T, strict=True):
         with_all[one] = 0
         close = np.flatnonzero(np.abs(with_all) >= LEAST_CORRELATION)
         for other in close[np.argsort(-np.abs(with_all[close]))][:_MOST_COPIES]:
-            pairs.append((features[one], features[other]))
+            pairs.append((one, other))
             correlations.append(with_all[other])
     return {
         "copy_pairs": np.array(pairs, np.int64).reshape(-1, 2),

@@ -5,6 +5,7 @@ from typing import Literal
 from cstg.record import Interval, Record, optional
 
 _METRIC_NAMES = {"r2": "R²", "roc_auc": "AUC", "c_index": "C-index", "d2": "D²"}
+_CHANCE = {"r2": 0.0, "roc_auc": 0.5, "c_index": 0.5, "d2": 0.0}
 
 
 class Hyperparameters(Record):
@@ -46,6 +47,16 @@ class Prediction(Record):
     @property
     def metric_name(self) -> str:
         return _METRIC_NAMES.get(self.metric, self.metric)
+
+    @property
+    def chance(self) -> float:
+        """The score of a model that knows nothing. An accuracy has no such figure, and takes the baseline's."""
+        return _CHANCE.get(self.metric, self.baseline or 0.0)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the features are shown to predict better than the baseline."""
+        return self.skill_interval is not None and self.skill_interval[0] > 0
 
 
 class Score(Prediction):

@@ -7,12 +7,13 @@ import numpy as np
 from cstg.bayes.rounds import Posterior
 from cstg.bayes.search import quick_search
 from cstg.bayes.terms import NONE, Dictionary
-from cstg.selection.near_copies import LEAST_CORRELATION
+from cstg.selection.near_copies import LEAST_CORRELATION, unit_lines
 from cstg.selection.problem import Problem, Resample
 from cstg.selection.scaling import thinned
 from cstg.selection.screening import marginal_evidence
 
 _LIKELY = 0.35  # the inclusion probability that puts a feature on the shortlist
+_FEW = 10
 _SEARCH_STREAM = 2  # of a resample's seed
 _SEARCH_CELLS = 2**19  # rows times columns that a search aims to stay within
 
@@ -55,22 +56,31 @@ def shortlist(problem: Problem, resample: Resample, readable: np.ndarray) -> Sho
     inclusion = by_feature(posterior.inclusion)
     is_uneven = (terms["profile"] > 0) | (terms["partner"] != NONE) | space.dictionary.is_bent(terms)
     uneven = np.minimum(by_feature(posterior.inclusion * is_uneven) / inclusion.clip(1e-9, 1), 1)
-    # With few rows to a feature, the probability is spread over many stand-ins, and a true one gets less of it.
-    rows_to_a_feature = np.clip(len(rows) / problem.features, 0.05, 1)
-    listed = inclusion > _LIKELY * rows_to_a_feature**0.75
+    listed = _likely(inclusion, len(rows))
     # Among near copies, each wins by its probability: a rule would pick the same one by this table's accident.
     priority = inclusion * listed / rng.exponential(size=len(listed))
     listed[_redundant(space.dictionary, posterior, priority)] = False
     return Shortlist(listed, uneven)
 
 
+def _likely(inclusion: np.ndarray, rows: int) -> np.ndarray:
+    """(d,) the features whose probability is high enough.
+
+    With few rows to a feature, the probability is spread over many stand-ins, and a true one gets less of it. The
+    bar is then lower, and for the likeliest few it is relative to the likeliest of all.
+    """
+    bar = _LIKELY * np.clip(rows / len(inclusion), 0.05, 1) ** 0.75
+    listed = inclusion > bar
+    if rows < len(inclusion):
+        few = np.argsort(-inclusion, kind="stable")[: min(_FEW, rows // 3)]
+        listed[few] |= inclusion[few] > bar * inclusion.max()
+    return listed
+
+
 def _redundant(dictionary: Dictionary, posterior: Posterior, priority: np.ndarray) -> np.ndarray:
     """The features with a `priority` (d,) that take turns with a near copy of a higher one in the sampler's models."""
-    feature_of = dictionary.columns.feature_of
-    columns = np.flatnonzero((priority[feature_of] > 0) & (np.bincount(feature_of)[feature_of] == 1))
-    features, lines = feature_of[columns], dictionary.columns.lines[columns].astype(float)
-    lines -= lines.mean(1, keepdims=True)
-    lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1e-12
+    features = np.flatnonzero(priority)
+    lines = unit_lines(dictionary.columns, features)
     of_term = np.vstack([dictionary.features(posterior.terms), [NONE, NONE]])
     held = (of_term[posterior.draws.slots] == features[:, None, None, None, None]).any((3, 4))
     held = held.reshape(len(features), posterior.sizes.size).astype(float)

@@ -1,4 +1,4 @@
-"""Fit a panel's linear model, score it, and measure how strongly a target follows its parts."""
+"""Score a panel's model, and measure how strongly a target follows its parts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
+from cstg.data import Dataset
 from cstg.glm.dependence import clusters_of
+from cstg.glm.families import Family
 from cstg.glm.hazards import unstratified
 from cstg.glm.inference import Coefficients, infer
-from cstg.glm.linear import regress
 from cstg.glm.solver import Response
-from cstg.outcomes import Outcome
+from cstg.outcomes import Outcome, outcome_of
+from cstg.selection.problem import problem_of
 from cstg.selection.records import Score
 from cstg.selection.scoring import skill_with_interval
-from cstg.signature.design import Column, column_name
-from cstg.signature.panel import LinearModel, Rows, Summand
+from cstg.signature.panel import LinearModel, Rows
 from cstg.stats.scores import jackknife_error
 
 _ROWS_PER_FREE_COLUMN = 5
@@ -31,30 +32,22 @@ class LabelledRows:
     y: np.ndarray
     units: np.ndarray
 
+    @classmethod
+    def of(cls, dataset: Dataset) -> "LabelledRows":
+        outcome = outcome_of(dataset.task, dataset.schema.target, dataset.classes)
+        rows = Rows(dataset.schema, dataset.x, dataset.z, dataset.w)
+        return cls(outcome, rows, dataset.y, problem_of(dataset).units.of_row)
+
+    @property
+    def family(self) -> Family:
+        """The target as a panel is fitted to it. One risk score has to order the rows of all strata."""
+        return self.outcome.distribution(unstratified(self.y) if self.outcome.task == "survival" else self.y)
+
     def take(self, chosen: np.ndarray) -> "LabelledRows":
         return replace(self, rows=self.rows.take(chosen), y=self.y[chosen], units=self.units[chosen])
 
     def narrowed(self, features: Sequence[str]) -> "LabelledRows":
         return replace(self, rows=self.rows.narrowed(set(features)))
-
-
-def fit_model(sample: LabelledRows, columns: Sequence[Column]) -> LinearModel:
-    """The generalised linear model of the target on `columns`."""
-    values = sample.rows.means(columns)
-    centre, scale = values.mean(0), np.where(values.std(0) > 1e-9, values.std(0), np.inf)
-    fitted = regress(
-        sample.outcome.distribution(
-            unstratified(sample.y) if sample.outcome.task == "survival" else sample.y
-        ),
-        (values - centre) / scale,
-    )
-    coefficients = fitted.coefficients / scale[:, None]
-    summands = []
-    for column, row in zip(columns, coefficients, strict=True):
-        summands.append(Summand(name=column_name(column), coefficients=row.tolist(), terms=column))
-    return LinearModel(
-        intercept=(fitted.intercept - centre @ coefficients).tolist(), summands=tuple(summands)
-    )
 
 
 def score_of(

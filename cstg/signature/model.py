@@ -10,11 +10,9 @@ from cstg.signature.panel import FrozenPanel
 
 
 class Panel:
-    """A small frozen model of exactly the discoveries, the contexts and the covariates.
+    """The frozen model of an audit's signature, its contexts and its covariates.
 
     It comes from `cstg.load_panel` or `result.panel`.
-    It has all the features of a group that the audit could not tell apart. Without a discovery, it
-    predicts from the context alone.
 
     Attributes
     ----------
@@ -35,7 +33,7 @@ class Panel:
         ----------
         frame : DataFrame
             Raw rows with `columns`. A missing value or an unseen level counts as an average one, and a
-            number beyond the audited table's range as that range's end.
+            number far beyond the audited table's range as one nearer to it.
 
         Returns
         -------

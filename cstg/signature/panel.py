@@ -1,4 +1,4 @@
-"""The panel: a frozen linear model of the discoveries and the contexts, and its files."""
+"""The panel: the frozen model of the signature and the contexts, and its files."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -23,12 +23,10 @@ from cstg.selection.records import Score
 
 FORMAT_VERSION = 2
 PANEL, PANEL_ROWS = "panel.json", "panel-rows.safetensors"
-NO_PANEL = (
-    "This run was stored by an earlier release, which froze no panel. "
-    "Repeat the audit in a new folder: cstg audit --config RUN/config.toml"
-)
 _ABOUT = (
     "The linear predictor is the intercept plus, for each summand, its coefficient times the mean of its terms. "
+    "With waves, it is the sum of amplitude * cos(frequencies . terms + phase) in place of the mean. "
+    "The predictor is kept within its limits. "
     "A term is the product of its factors. A factor takes one column's value, or 1 for a row at one of its "
     "levels and else 0, and follows straight lines through (knots, values), flat beyond the outer knots."
 )
@@ -72,27 +70,41 @@ class Rows:
             return block[:, 0].astype(float) * encoder.scale + encoder.centre
         return block @ np.arange(1.0, encoder.width + 1)
 
-    def means(self, groups: Sequence[Sequence[Term]]) -> np.ndarray:
-        """(n, len(groups)) the mean of each group of terms."""
-        columns = np.zeros((len(self), len(groups)))
+    def values(self, terms: Sequence[Term]) -> np.ndarray:
+        """(n, len(terms))."""
         # To a term, a covariate is one more column of context.
         encoders = self.schema.context_encoders + self.schema.covariate_encoders
         schema, z = replace(self.schema, context_encoders=encoders), np.hstack([self.z, self.w])
-        for place, terms in enumerate(groups):
-            columns[:, place] = term_columns(terms, schema, self.x, z).mean(1)
-        return columns
+        return term_columns(terms, schema, self.x, z)
+
+
+class Waves(Record):
+    """A smooth function of m inputs t: the sum over w waves of amplitude * cos(frequencies . t + phase)."""
+
+    frequencies: tuple[tuple[float, ...], ...]  # (w, m)
+    phases: tuple[float, ...]
+    amplitudes: tuple[float, ...]
+
+    def each(self, inputs: np.ndarray) -> np.ndarray:
+        """(n, m) -> (n, w), without the amplitudes."""
+        return np.cos(inputs @ np.transpose(self.frequencies) + self.phases)
 
 
 class Summand(Record):
-    """The mean of `terms`, times one of `coefficients` for each linear predictor.
+    """The mean of `terms`, or else `waves` of them, times one of `coefficients` for each linear predictor.
 
-    There are several terms where features are nearly the same: one for each, on a common scale.
     A term without features belongs to the own effect of the context or a covariate.
     """
 
     name: str
     coefficients: tuple[float, ...]
     terms: tuple[Term, ...]
+    waves: Waves | None = optional()
+
+    def values(self, rows: Rows) -> np.ndarray:
+        """(n,) what the coefficients multiply."""
+        values = rows.values(self.terms)
+        return self.waves.each(values) @ self.waves.amplitudes if self.waves else values.mean(1)
 
     @property
     def features(self) -> set[str]:
@@ -100,14 +112,15 @@ class Summand(Record):
 
 
 class LinearModel(Record):
-    """The linear predictor is `intercept` plus all `summands`."""
+    """The linear predictor is `intercept` plus all `summands`, kept within its `limits`."""
 
     intercept: tuple[float, ...]
     summands: tuple[Summand, ...]
+    limits: Interval | None = optional()
 
     def columns(self, rows: Rows) -> np.ndarray:
         """(n, summands) the values that the coefficients multiply."""
-        return rows.means([summand.terms for summand in self.summands])
+        return np.reshape([summand.values(rows) for summand in self.summands], (-1, len(rows))).T
 
     @property
     def coefficients(self) -> np.ndarray:
@@ -116,11 +129,12 @@ class LinearModel(Record):
 
     def predictor(self, rows: Rows) -> np.ndarray:
         """(n, outputs)."""
-        return np.array(self.intercept) + self.columns(rows) @ self.coefficients
+        predictor = np.array(self.intercept) + self.columns(rows) @ self.coefficients
+        return predictor.clip(*self.limits) if self.limits else predictor
 
 
 class Marker(Record):
-    """One discovery's effect in the audited table, as a step of the linear predictor.
+    """One feature's effect in the audited table, as a step of the linear predictor.
 
     `size` is for one standard deviation of the feature if `is_line`, and else of its part of the predictor.
     The rest are multiples of `size`: its standard `error`, and allowing for its having been picked as large,

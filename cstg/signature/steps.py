@@ -1,164 +1,121 @@
-"""Freeze the panel of an audit, and score it on held-out rows."""
+"""From the audited fits to the signature: rank the features, choose how many, and freeze their model."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
+from cstg.bayes.profiles import COVERED
 from cstg.config import AuditConfig
 from cstg.data import Dataset
-from cstg.data.audited_rows import AuditedRows, witnesses_of
 from cstg.data.points import sample_rows
-from cstg.discovery.intervals import selective_interval
 from cstg.discovery.records import Discovery
-from cstg.discovery.steps import select
-from cstg.glm.hazards import BaselineHazard
+from cstg.discovery.terms import term_columns
+from cstg.selection.jobs import Fit
 from cstg.selection.problem import problem_of
 from cstg.selection.records import Score
-from cstg.signature.design import context_columns, feature_columns
-from cstg.signature.fitting import LabelledRows, fit_model, score_of, strengths
-from cstg.signature.panel import (
-    Distribution,
-    FrozenPanel,
-    LinearModel,
-    Marker,
-    PanelContext,
-    PanelRecord,
-    Rows,
-)
-from cstg.signature.replication import without_winners_curse
-from cstg.stats.blurring import blurred_quantiles
+from cstg.signature import skill
+from cstg.signature.folds import Folds, Plan, Ranking
+from cstg.signature.forecast import forecast
+from cstg.signature.freezing import MOST_ROWS, freeze_panel
+from cstg.signature.panel import FrozenPanel, LinearModel
+from cstg.signature.ranking import Votes, copies_of
+from cstg.signature.records import Replication, Signature, SignatureFeature, SizeScore
+from cstg.signature.size import SIZES, choose
 from cstg.workers.threads import serial_libraries
 
-_FOLDS = 3
-_ENOUGH_HELD_OUT = 1500  # rows; with as many, no further fold is run
-_HAZARD_STEPS = 300
-_MOST_ROWS = 100_000  # that a model is fitted to or scored on
+
+@dataclass(frozen=True)
+class Answer:
+    """A signature. Only one that has features has a `panel` and a `replication`."""
+
+    signature: Signature
+    panel: FrozenPanel | None = None
+    replication: Replication | None = None
 
 
-def freeze_panel(dataset: Dataset, config: AuditConfig, found: Sequence[Discovery]) -> FrozenPanel:
-    """Fit the generalised linear model of the discoveries and the context, with all that a validation needs.
+def find_signature(
+    dataset: Dataset,
+    config: AuditConfig,
+    fits: Sequence[Fit],
+    found: Sequence[Discovery],
+    *,
+    has_layers: bool,
+) -> Answer:
+    """Find the fewest features that keep the skill of the fits.
 
     Parameters
     ----------
     dataset, config
-        The audit's table and settings. The selector has no say.
+        The audit's table and settings.
+    fits
+        Those of its resamples and of its folds that succeeded.
     found
-        The discoveries, of which there may be none.
+        Its discoveries, of which there may be none.
+    has_layers
+        Whether tuning chose a network with hidden layers.
     """
-    problem, features = problem_of(dataset), _features(found)
-    table = LabelledRows(
-        problem.outcome,
-        Rows(dataset.schema, dataset.x, dataset.z, dataset.w),
-        dataset.y,
-        problem.units.of_row,
-    )
-    witnesses = witnesses_of(dataset, features) if found else []
-    known = table.narrowed(features + witnesses)
-    sample = known.narrowed(features).take(sample_rows(len(table.y), _MOST_ROWS))
-    schema = sample.rows.schema
-    contexts = zip(dataset.contexts.labels, dataset.contexts.z.tolist(), strict=True)
+    problem, count = problem_of(dataset), max(config.panel_size or 0, SIZES[-1])
+    if not dataset.features:
+        untried = Score(metric=problem.outcome.metric, rows=0)
+        return Answer(Signature(features=[], score=None, interval=None, sizes=[], held_out=untried))
+    resamples = [fit for fit in fits if fit.job.kind == "resample"]
     with serial_libraries():
-        model, baseline = _models(sample, found)
-        record = PanelRecord(
-            link=problem.outcome.link,
-            model=model,
-            baseline=baseline,
-            held_out=_held_out(dataset, config, table) if found else None,
-            markers=_markers(sample, model, found, config, len(dataset.features)),
-            encoding=schema.to_dict(),
-            positive=tuple(config.positive),
-            contexts=tuple(PanelContext(label=label, z=z) for label, z in contexts),
-            spreads=spreads_of(sample),
-            witnesses=tuple(known.rows.block(name)[0].to_dict() for name in witnesses),
-            hazard=_hazard(sample, model) if schema.design.event else None,
+        votes, folds = Votes.of(problem, resamples, config.threshold), Folds(dataset, config, fits, count)
+        ranking = Ranking.of(dataset, sample_rows(len(dataset.y), MOST_ROWS), votes, found, count)
+        may_bend = has_layers or any(discovery.partners for discovery in found)
+        plan, in_folds = choose(folds, config.panel_size, may_bend=may_bend)
+        features, held_out = ranking.features(plan), folds.score(folds.prediction(in_folds))
+        signature = Signature(
+            features=[],
+            score=None,
+            interval=None,
+            sizes=_sizes(folds, plan, len(ranking.fitter.features), {len(features): held_out.held_out}),
+            held_out=held_out,
+            spread_thin=None if held_out.is_clear else skill.ridge_score(dataset, folds, config.alpha),
         )
-    views = [known.rows.narrowed(features), known.rows] if found else []
-    return FrozenPanel(record, AuditedRows.of(views, dataset))
+        has_skill = (held_out.skill or 0) > 0 and skill.fits_have_skill(problem, resamples)
+        if not features or not (found or has_skill):
+            return Answer(signature)
 
-
-def spreads_of(sample: LabelledRows) -> tuple[Distribution, ...]:
-    """The distribution of each column, and of a target that is a number."""
-    rows, schema = sample.rows, sample.rows.schema
-    spreads = []
-    for encoder in (*schema.feature_encoders, *schema.context_encoders, *schema.covariate_encoders):
-        spreads.append(_spread(encoder.name, rows.numbers(encoder.name), encoder.kind == "numeric"))
-    if not schema.classes:
-        spreads.append(_spread(schema.target, np.reshape(sample.y, (len(rows), -1))[:, 0], True))
-    return tuple(spreads)
-
-
-def _spread(name: str, values: np.ndarray, numeric: bool) -> Distribution:
-    seen = values[~np.isnan(values)]
-    quartiles = blurred_quantiles(seen, np.linspace(0, 1, 5)).tolist() if numeric and len(seen) else []
-    return Distribution(name=name, missing=1 - len(seen) / len(values), quartiles=tuple(quartiles))
-
-
-def _features(found: Sequence[Discovery]) -> list[str]:
-    return list(dict.fromkeys(name for discovery in found for name in discovery.features))
-
-
-def _models(sample: LabelledRows, found: Sequence[Discovery]) -> tuple[LinearModel, LinearModel]:
-    """The model of the discoveries and the context, and that of the context alone."""
-    context = context_columns(sample.rows)
-    return fit_model(sample, feature_columns(found, sample.rows) + context), fit_model(sample, context)
-
-
-def _hazard(sample: LabelledRows, model: LinearModel) -> dict[str, tuple[float, ...]]:
-    """The baseline hazards that go with a model of survival times."""
-    hazard = BaselineHazard.fit(sample.y, model.predictor(sample.rows)[:, 0], _HAZARD_STEPS)
-    return {name: tuple(values.tolist()) for name, values in vars(hazard).items()}
-
-
-def _held_out(dataset: Dataset, config: AuditConfig, table: LabelledRows) -> Score:
-    """Select and fit afresh in each fold, so that the score owes nothing to the rows it is measured on."""
-    units, outcome = problem_of(dataset).units, table.outcome
-    fold_of = units.folds(np.random.default_rng(config.seed), _FOLDS)[units.of_row]
-    scored: list[int] = []
-    predictions = []
-    for fold in range(_FOLDS):
-        train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-        test = test[sample_rows(len(test), _MOST_ROWS)]
-        found = select(dataset, config, train)
-        sample = table.narrowed(_features(found))
-        models = _models(sample.take(train[sample_rows(len(train), _MOST_ROWS)]), found)
-        predictions.append(
-            [outcome.inverse_link(model.predictor(sample.rows.take(test))) for model in models]
+        models = ranking.fitter.fit(features, nonlinear=plan.nonlinear), ranking.fitter.fit(())
+        copies = copies_of(problem.space().dictionary.columns, list(features))
+        places = [[feature, *others] for feature, others in zip(features, copies, strict=True)]
+        replication, recurrence = forecast(votes, places, problem.features, len(dataset.y), config.alpha)
+        listed = [_feature(dataset, votes, models[0], *each) for each in zip(places, recurrence, strict=True)]
+        signature = signature.replace(
+            features=listed, score=held_out.held_out, interval=held_out.interval, nonlinear=plan.nonlinear
         )
-        scored += test.tolist()
-        if len(scored) >= _ENOUGH_HELD_OUT:
-            break
-    pooled = list(np.concatenate(predictions, axis=1))
-    return score_of(outcome, table.y[scored], table.units[scored], pooled, config.alpha)
-
-
-def _markers(
-    sample: LabelledRows, model: LinearModel, found: Sequence[Discovery], config: AuditConfig, candidates: int
-) -> tuple[Marker, ...]:
-    """Each discovery's effect, and what is left of it once its having been picked among `candidates` is allowed for."""
-    measured, df = strengths(sample, model, [discovery.features for discovery in found])
-    # The deviate at which the Benjamini-Hochberg rule would have given a list of this length.
-    threshold = float(-special.ndtri(config.fdr * max(len(found), 1) / candidates / 2))
-    columns, markers = model.columns(sample.rows), []
-    for discovery, strength in zip(found, measured, strict=True):
-        mine = [k for k, summand in enumerate(model.summands) if summand.features & set(discovery.features)]
-        coefficients = model.coefficients[mine]
-        is_line = discovery.shape == "line" and coefficients.size == 1 and _is_line(model, mine[0])
-        size = coefficients.item() if is_line else np.sqrt((columns[:, mine] @ coefficients).var(0).mean())
-        error = strength[1] / max(strength[0], 1) if strength else 1.0
-        markers.append(
-            Marker(
-                features=discovery.features,
-                is_line=is_line,
-                size=float(size),
-                error=error,
-                interval=selective_interval(1.0, error, df, threshold, config.alpha),
-                expected=error * without_winners_curse(1 / error, threshold),
-            )
+        return Answer(
+            signature, freeze_panel(dataset, config, signature.names, models, held_out), replication
         )
-    return tuple(markers)
 
 
-def _is_line(model: LinearModel, place: int) -> bool:
-    factors = model.summands[place].terms[0].features
-    return len(factors) == 1 and len(factors[0].knots) == 2
+def _sizes(folds: Folds, plan: Plan, most: int, own: dict[int, float | None]) -> list[SizeScore]:
+    """The score of each size up to `most`. The signature's `own` size keeps its score."""
+    sample = folds.sample
+    scores: dict[int, float | None] = {}
+    for size in (size for size in SIZES if size <= most):
+        scores[size] = sample.outcome.score(
+            sample.y, folds.prediction(replace(plan, size=size, discoveries=False))
+        )
+    known = {size: score for size, score in (scores | own).items() if size and score is not None}
+    return [SizeScore(size=size, score=known[size]) for size in sorted(known) if np.isfinite(known[size])]
+
+
+def _feature(
+    dataset: Dataset, votes: Votes, model: LinearModel, place: list[int], recurrence: float
+) -> SignatureFeature:
+    """`place` has the feature and then its near copies."""
+    name, *copies = (dataset.features[feature] for feature in place)
+    own = [summand for summand in model.summands if name in summand.features]
+    profiles = [summand.terms[0].replace(features=()) for summand in own]
+    reference = dataset.contexts.z
+    heights = term_columns(profiles, dataset.schema.narrowed([]), np.zeros((len(reference), 0)), reference)
+    return SignatureFeature(
+        name=name,
+        contexts=[dataset.contexts.labels[k] for k in np.flatnonzero((heights >= COVERED).any(1))],
+        frequency=votes.frequency(place).max(),
+        stands_for=copies,
+        recurrence=recurrence,
+    )

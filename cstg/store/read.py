@@ -17,7 +17,7 @@ from cstg.results.audit import Audit
 from cstg.results.model import FittedModel
 from cstg.results.summary import FORMAT_VERSION, Summary
 from cstg.selection.matrix import Selection
-from cstg.signature.panel import NO_PANEL, PANEL, PANEL_ROWS, FrozenPanel
+from cstg.signature.panel import PANEL, PANEL_ROWS, FrozenPanel
 from cstg.store.fetch import Stored, fetched
 from cstg.store.gates import read_gates
 from cstg.store.migrations.evidence import migrate_evidence, migrate_panel
@@ -72,7 +72,9 @@ def _read_folder(folder: Path) -> Audit:
     evidence = {name.removeprefix("evidence."): array for name, array in arrays.items()}
     with _reading(folder / ARRAYS):
         selection = Selection(resamples, gates, weights, effects, migrate_evidence(evidence, summary, model))
-    return Audit(summary, config, selection, model, folder, _read_panel(folder) if summary.panel else None)
+    has_panel = (summary.panel and summary.panel.columns) or (folder / PANEL).exists()
+    panel = _read_panel(folder) if has_panel else None
+    return Audit(summary, config, selection, model, folder, panel)
 
 
 def _read_model(given: Path) -> FittedModel:
@@ -97,8 +99,9 @@ def _read_model(given: Path) -> FittedModel:
 def _read_panel(path: Path) -> FrozenPanel:
     if path.name == SUMMARY or not (path.is_file() or (path / PANEL).exists()):
         path = _locate(path)
-        if not read_summary(path).panel:
-            raise InputError(NO_PANEL)
+        summary = read_summary(path)
+        if not (path / PANEL).exists() and not (summary.panel and summary.panel.columns):
+            raise InputError(summary.why_no_panel)
     file = path if path.is_file() else path / PANEL
     with _reading(file):
         files = {PANEL: file.read_bytes()}

@@ -8,8 +8,8 @@ from cstg.io import Table
 from cstg.messages.findings import Finding, Severity
 from cstg.messages.phrases import count, listing, quote
 from cstg.signature.fitting import LabelledRows
+from cstg.signature.freezing import spreads_of
 from cstg.signature.panel import Distribution, FrozenPanel
-from cstg.signature.steps import spreads_of
 
 _MORE_MISSING = 0.3
 _MOVED = 0.6  # in interquartile ranges

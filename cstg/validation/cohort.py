@@ -24,7 +24,7 @@ from cstg.messages.findings import Finding
 from cstg.messages.phrases import count, listing, quote
 from cstg.results.audit import Audit
 from cstg.signature.fitting import LabelledRows
-from cstg.signature.panel import NO_PANEL, FrozenPanel, Rows
+from cstg.signature.panel import FrozenPanel, Rows
 from cstg.validation.checks import changed_columns, shared_with_audit, unseen_levels
 from cstg.validation.readings import blank_codes, group_subjects
 from cstg.validation.target import read_known_target
@@ -49,7 +49,7 @@ def cohort_settings(audit: Audit, given: Mapping[str, Any], base: Path | None = 
     Paths start at `base`. It is an InputError if the audit has no panel, or `given` holds another setting.
     """
     if audit.panel is None:
-        raise InputError(NO_PANEL)
+        raise InputError(audit.summary.why_no_panel)
     if foreign := [name for name in given if name not in COHORT_SETTINGS]:
         raise InputError(
             f"A validation does not take {listing(foreign)}: the panel is frozen. "

@@ -7,6 +7,7 @@ from cstg.validation.records import Estimate, ValidationSummary
 
 # Below half of its effect, a linear prediction has a larger squared error than none at all.
 _LEAST_STRENGTH = 0.5
+_FAIR_SHARE = 2 / 3  # of the quoted gain over chance
 _FAIR_SLOPE = 0.8  # and its inverse
 _FAIR_OFFSET = 0.2  # in standard deviations of what is observed
 
@@ -15,7 +16,8 @@ def with_verdict(summary: ValidationSummary, spread: float) -> ValidationSummary
     """Judge a validation, in whose cohort the observed target has the standard deviation `spread`.
 
     It passes if the features are shown to predict beyond the context, and the frozen panel does better than
-    the context alone. It fails if less than half of their effect is shown to remain. A cohort that is no
+    the context alone. It fails if less than half of their effect is shown to remain, or if its score is
+    shown to be far under the quoted one. A cohort that is no
     fair test, by a finding of the severity "error", gives neither answer.
     """
     if unfair := [finding.message for finding in summary.findings if finding.severity == "error"]:
@@ -30,7 +32,7 @@ def with_verdict(summary: ValidationSummary, spread: float) -> ValidationSummary
 def _verdict(summary: ValidationSummary) -> tuple[Verdict, list[str]]:
     strength = summary.strength
     if not summary.features:
-        return "inconclusive", ["The audit made no discovery, so its panel has no feature to validate."]
+        return "inconclusive", ["The panel has no feature to validate."]
     if summary.score is None:
         return "inconclusive", ["The target hardly varies in this cohort, so no score can be measured."]
     if strength is None:
@@ -45,7 +47,24 @@ def _verdict(summary: ValidationSummary) -> tuple[Verdict, list[str]]:
             "The features go with the target as before, but the panel's frozen predictions are no help here."
         )
         return "inconclusive", [problem, shown]
+    if short := _shortfall(summary):
+        return short[0], [short[1], shown]
     return "pass", ["The panel holds in this cohort.", shown]
+
+
+def _shortfall(summary: ValidationSummary) -> tuple[Verdict, str] | None:
+    """Whether the score is far under the one that the audit quoted. Both count from chance."""
+    quoted = summary.development
+    if quoted is None or quoted.held_out is None or summary.score is None:
+        return None
+    gain = quoted.held_out - quoted.chance
+    if summary.score - quoted.chance >= _FAIR_SHARE * gain:
+        return None
+    is_shown = summary.interval is not None and summary.interval[1] - quoted.chance < _FAIR_SHARE * gain
+    scores = f"{summary.metric_name} {summary.score:z.2f}, where the audit quoted {quoted.held_out:z.2f}"
+    if is_shown:
+        return "fail", f"The panel predicts far worse in this cohort: {scores}."
+    return "inconclusive", f"The panel predicts far worse here, though that may be chance: {scores}."
 
 
 def _percents(share: Estimate) -> str:

@@ -44,6 +44,16 @@ def metrics(summary: Summary) -> dict[str, float]:
         values["discoveries_differing"] = sum(one.differs for one in summary.discoveries)
     if summary.panel:
         values["score_panel"] = summary.panel.score.held_out if summary.panel.score else None
+    if signature := summary.signature:
+        low, high = signature.interval or (None, None)
+        values |= {
+            "signature_size": len(signature.features),
+            "score_panel_low": low,
+            "score_panel_high": high,
+        }
+    if forecast := summary.replication:
+        values |= {"overlap": forecast.overlap, "overlap_with_copies": forecast.with_copies}
+        values["overlap_low"], values["overlap_high"] = forecast.interval
     for number, effect in enumerate(summary.treatment or []):
         name = f"treatment_{number + 1}" if number else "treatment"
         values |= {f"{name}_{key}": getattr(effect, key) for key in _OF_A_TREATMENT}
@@ -119,6 +129,8 @@ def tags(result: Audit) -> dict[str, str]:
         "cstg.engine": run.engine,
         **{f"version.{name}": version for name, version in run.versions.items()},
     }
+    if summary.signature:
+        values["signature"] = text.some(summary.signature.names, 30) or "none"
     if summary.discoveries is not None:
         rows = [f"{row.features} (q {row.q}, {row.stability})" for row in story.rows(summary)]
         values["discovered"] = first_few(rows, 30) or "none"

@@ -59,12 +59,14 @@ def log_audit(result: Audit, home: Path, settings: RunSettings) -> Logged:
         place = experiment.experiment_id
         run_id = writing.earlier_run(client, place, server.AUDIT_ID, result.summary.run.id)
         run_id = run_id or _new_run(client, place, result)
-    if settings.register and result.model:
+    # An audit without a signature leaves its final model as a version, which no alias will ever point to.
+    model = "panel" if result.summary.signature and result.panel else "model" if result.model else None
+    if settings.register and model:
         advice = f"The run is logged. To register it later: {command}"
         with writing.refusals(client.tracking_uri, "the model into its registry", advice):
-            registry.register(client, run_id, settings.register, settings.alias)
+            registry.register(client, run_id, model, settings.register, settings.alias)
     elif settings.register:
-        progress.warn(f"Nothing was registered, because the run in {result.address} has no final model.")
+        progress.warn(f"Nothing was registered, because the run in {result.address} has no model.")
     return Logged(run_id, server.run_page(client.tracking_uri, experiment, run_id))
 
 

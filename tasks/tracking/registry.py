@@ -1,4 +1,4 @@
-"""Register a logged audit's final model, and move an alias to it if the audit passed."""
+"""Register a logged audit's panel, and move an alias to it if the audit passed."""
 
 import mlflow
 from mlflow.entities import Run
@@ -9,26 +9,27 @@ from cstg.messages import progress
 from cstg.store.tracking import runs, server
 
 _STARTED = "cstg.started"
-_SHOWN = (server.AUDIT_ID, "verdict", "drifted", "data_digest")
+_SHOWN = (server.AUDIT_ID, "verdict", "signature", "drifted", "data_digest")
 
 
-def register(client: mlflow.MlflowClient, run_id: str, name: str, alias: str | None) -> None:
-    """Make the run's final model a version of `name`. Doing so again changes nothing.
+def register(client: mlflow.MlflowClient, run_id: str, model: str, name: str, alias: str | None) -> None:
+    """Make one of the run's models a version of `name`. Doing so again changes nothing.
 
     Parameters
     ----------
     client : MlflowClient
     run_id : str
-        A finished run of an audit with a final model.
+        A finished run of an audit.
+    model : {"panel", "model"}
     name : str
         The registered model, which is made if need be.
     alias : str, optional
         Goes to this version if the audit passed without drift, unless a later audit has it.
     """
     run = client.get_run(run_id)
-    version = _earlier_version(client, run, name) or _new_version(client, run, name)
+    version = _earlier_version(client, run, name) or _new_version(client, run, model, name)
     outcome = _move_alias(client, run, version, alias) if alias else ""
-    progress.note(f'The model is version {version.version} of "{name}" in MLflow. {outcome}'.strip())
+    progress.note(f'The {model} is version {version.version} of "{name}" in MLflow. {outcome}'.strip())
 
 
 def _earlier_version(client: mlflow.MlflowClient, run: Run, name: str) -> ModelVersion | None:
@@ -39,9 +40,9 @@ def _earlier_version(client: mlflow.MlflowClient, run: Run, name: str) -> ModelV
     return next((version for version in versions if version.name == name), None)
 
 
-def _new_version(client: mlflow.MlflowClient, run: Run, name: str) -> ModelVersion:
-    logged = runs.final_model(client, run)
-    if logged is None and "model" not in [file.path for file in client.list_artifacts(run.info.run_id)]:
+def _new_version(client: mlflow.MlflowClient, run: Run, model: str, name: str) -> ModelVersion:
+    logged = runs.logged_model(client, run, model)
+    if logged is None and model not in [file.path for file in client.list_artifacts(run.info.run_id)]:
         raise LookupError(f"the model of the run {run.info.run_id} was deleted, so delete that run too")
     try:
         client.create_registered_model(name)
@@ -50,7 +51,7 @@ def _new_version(client: mlflow.MlflowClient, run: Run, name: str) -> ModelVersi
     tags = {key: value for key, value in run.data.tags.items() if key in _SHOWN}
     return client.create_model_version(
         name,
-        source=logged.artifact_location if logged else f"{run.info.artifact_uri}/model",
+        source=logged.artifact_location if logged else f"{run.info.artifact_uri}/{model}",
         run_id=run.info.run_id,
         tags=tags | {_STARTED: str(run.info.start_time)},
         description=run.info.run_name,

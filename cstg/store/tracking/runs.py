@@ -58,7 +58,7 @@ def download_run(run_id: str, tracking_uri: str, into: Path) -> Path:
                 "between machines, start the MLflow server with --artifacts-destination, and log them again."
             )
         # The first two releases kept the model's files only in the logged model.
-        if names.isdisjoint(MODEL_FILES) and (model := final_model(client, run)):
+        if names.isdisjoint(MODEL_FILES) and (model := logged_model(client, run, "model")):
             place = f"{model.artifact_location}/{MODEL_IN_MLFLOW}"
             for name in MODEL_FILES:
                 get_artifact_repository(place, tracking_uri=tracking_uri).download_artifacts(
@@ -111,7 +111,7 @@ def has_passed(run: Run) -> bool:
     return run.data.tags.get("verdict") == "pass" and run.data.tags.get("drifted") != "true"
 
 
-def final_model(client: mlflow.MlflowClient, run: Run) -> LoggedModel | None:
+def logged_model(client: mlflow.MlflowClient, run: Run, name: str) -> LoggedModel | None:
     """The run's logged model of that name. None if it was deleted, or the server has no logged models."""
     for output in run.outputs.model_outputs if run.outputs else ():
         try:
@@ -120,7 +120,7 @@ def final_model(client: mlflow.MlflowClient, run: Run) -> LoggedModel | None:
             if error.error_code != _UNKNOWN:
                 raise
         else:
-            if model.name == "model":
+            if model.name == name:
                 return model
     return None
 

@@ -1,0 +1,132 @@
+"""Claims on many correlated features at once, where the rows can prove none of them and no few.
+
+A module is the mean of a column and of all that are correlated with it. It is formed without the target, so a
+search may weigh it against single columns as one more term. What the draws agree on is then a group of features.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cstg.bayes.proposals import best, by_score
+from cstg.bayes.rounds import Posterior, Rounds, Stage, empty_model, reweighted
+from cstg.bayes.sampler import Chains
+from cstg.bayes.terms import Dictionary
+from cstg.discovery.confirmation import confirmed
+from cstg.discovery.groups import LEAST_CORRELATION, LEAST_PROBABILITY, Group
+from cstg.discovery.model import TermRegression
+from cstg.glm.solver import Response
+
+_SEEDS = 250  # columns that are searched, each with its module
+_FEWEST_MEMBERS = 3  # fewer are a group that the first search forms by itself
+_RELATED = 0.3  # the correlation of two terms that may be one signal
+_STAGE = Stage(Chains, 16, 2 * _SEEDS, 3, 8, scale_every=2)
+_ROUNDS = 2
+
+
+def wide_groups(
+    model: TermRegression, named: list[int], hints: np.ndarray, fdr: float, rng: np.random.Generator
+) -> list[Group]:
+    """Disjoint groups that add to `model`, of features that are not `named` already.
+
+    `hints` (p,) is how often the fits selected each column, and decides which member represents a group.
+    """
+    dictionary, target = model.dictionary, model.problem.target
+    columns = dictionary.columns
+    free = columns.usable & ~np.isin(columns.feature_of, named)
+    free &= np.bincount(columns.feature_of)[columns.feature_of] == 1
+    residuals = model.without(()).beyond(model.problem.response).reshape(dictionary.outputs, -1)
+    scores = np.abs(columns.lines @ (residuals * model.problem.linear.root_weights).T.astype(np.float32))
+    seeds = np.flatnonzero(free)[best(scores.max(1)[free], _SEEDS)[0]]
+    extended, members = _with_modules(dictionary, seeds, free)
+    if not len(seeds) or members.sum(1).max() < _FEWEST_MEMBERS:
+        return []
+    held = dictionary.values(model.terms)
+    posterior = _search(extended, replace(target, baseline=np.vstack([target.baseline, held])), rng)
+
+    groups, taken = [], np.zeros(len(free), bool)
+    terms, lines = posterior.terms, extended.columns.lines
+    for lead in posterior.likely(0.01).tolist():
+        inside = members[terms["column"]] & ~taken
+        is_open = 2 * inside.sum(1) > members[terms["column"]].sum(1)
+        if not is_open[lead]:
+            continue
+        closeness = np.abs(lines @ lines[terms["column"][lead]])[terms["column"]] / lines.shape[1]
+        chosen, probability = _fewest(
+            extended, posterior, 1 - 0.8 * fdr, is_open & (closeness >= _RELATED), inside
+        )
+        if probability.max() < LEAST_PROBABILITY:
+            continue
+        own = np.flatnonzero(inside[chosen].any(0))
+        taken[own] = True
+        probability = _checked(extended, posterior, chosen, probability, len(named) + len(groups) + 1)
+        centrality = np.abs(columns.lines[own] @ lines[terms["column"][lead]])
+        features = columns.feature_of[own[np.lexsort((-centrality, -hints[own]))]]
+        groups.append(Group(tuple(features.tolist()), probability, np.zeros((len(own), len(probability)))))
+    return groups
+
+
+def _with_modules(
+    dictionary: Dictionary, seeds: np.ndarray, free: np.ndarray
+) -> tuple[Dictionary, np.ndarray]:
+    """A dictionary of the s `seeds` and then their modules, and the (2 s, p) columns that each is made of."""
+    columns, count = dictionary.columns, len(seeds)
+    correlations = columns.lines[seeds] @ columns.lines.T / columns.lines.shape[1]
+    near = (np.abs(correlations) >= LEAST_CORRELATION) & free
+    means = (np.sign(correlations) * near) @ columns.lines
+    means /= means.std(1, keepdims=True) + 1e-12
+    extended = dictionary.take(np.arange(columns.lines.shape[1]), np.tile(seeds, 2))
+    own = replace(
+        extended.columns,
+        lines=np.vstack([columns.lines[seeds], means]),
+        feature_of=np.arange(2 * count),
+        usable=np.append(np.ones(count, bool), near.sum(1) >= _FEWEST_MEMBERS),
+    )
+    alone = seeds[:, None] == np.arange(len(free))
+    return replace(extended, columns=own), np.vstack([alone, near])
+
+
+def _search(dictionary: Dictionary, target: Response, rng: np.random.Generator) -> Posterior:
+    no_hints = np.zeros(len(dictionary.columns.lines))
+    rounds, posterior = Rounds(dictionary, no_hints, rng), empty_model(dictionary, target)
+    for _ in range(_ROUNDS):
+        problem = reweighted(dictionary, posterior, learn=False)
+        lines = max(_STAGE.candidates // dictionary.outputs, 1)
+        posterior = rounds.run_over(
+            _STAGE, posterior, problem, by_score(dictionary, problem, no_hints, lines, 0)
+        )
+    return rounds.prolong(posterior, _STAGE.sweeps)
+
+
+def _fewest(
+    dictionary: Dictionary, posterior: Posterior, sure: float, allowed: np.ndarray, members: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the `allowed` terms, those with few `members` of which one is in a `sure` share of the models.
+
+    Returns their indices, and the (K,) probability that one of them acts in each context.
+    """
+    worth = posterior.inclusion * allowed / np.maximum(members.sum(1), 1)
+    order = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth)]
+    covers = dictionary.profiles.covers[posterior.terms["profile"]]
+    turn = np.full((len(worth) + 1, covers.shape[1]), len(order))
+    turn[order] = np.where(covers[order], np.arange(len(order))[:, None], len(order))
+    first = turn[posterior.draws.slots].min(2).reshape(-1, covers.shape[1])
+    probability = (first < np.arange(len(order) + 1)[:, None, None]).mean(1)
+    peak = probability.max(1)
+    count = int(np.argmax(peak >= min(sure, peak[-1] - 0.03)))
+    return order[:count], probability[count]
+
+
+def _checked(
+    dictionary: Dictionary, posterior: Posterior, chosen: np.ndarray, probability: np.ndarray, found: int
+) -> np.ndarray:
+    """The probability, lowered if the sandwich variance of the group's likeliest term does not bear it out.
+
+    The term is tested at the model without it, so that it cannot be too strong to be measured.
+    """
+    likeliest = posterior.terms[chosen[[posterior.inclusion[chosen].argmax()]]]
+    others = posterior.terms[np.setdiff1d(posterior.likely(LEAST_PROBABILITY / 2), chosen)]
+    rest = TermRegression(dictionary, posterior.problem, others)
+    estimate = rest.without(()).estimate(dictionary.values(likeliest), likeliest["output"])
+    charge = float(np.log(5 * dictionary.candidates / found / len(chosen)))
+    return confirmed(dictionary, likeliest, estimate, probability, charge)

@@ -1,0 +1,121 @@
+"""The whole selection repeated in folds, to see how well signatures of each size predict new rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cstg.config import AuditConfig
+from cstg.data import Dataset
+from cstg.data.points import sample_rows
+from cstg.discovery.records import Discovery
+from cstg.discovery.steps import select
+from cstg.selection.fitting import fold_of
+from cstg.selection.jobs import Fit, fits_per_fold, folds_scored
+from cstg.selection.problem import problem_of
+from cstg.selection.records import Score
+from cstg.signature.fitting import LabelledRows, score_of
+from cstg.signature.panel import Rows
+from cstg.signature.ranking import Votes, rank
+from cstg.signature.regression import PanelFitter
+
+_MOST_ROWS = 20_000  # that a fold's models are fitted to, and as many that they are scored on
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A signature of the `size` best features, and with `discoveries` of their representatives too."""
+
+    size: int
+    discoveries: bool = False
+    nonlinear: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The features as some rows and their fits rank them, and those that are `named` by their discoveries."""
+
+    fitter: PanelFitter
+    named: list[int]
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, rows: np.ndarray, votes: Votes, found: Sequence[Discovery], count: int
+    ) -> "Ranking":
+        """Rank `count` features from the ascending `rows`."""
+        problem = problem_of(dataset)
+        space, named = problem.space(), [dataset.features.index(one.features[0]) for one in found]
+        searched = space.among(rows)
+        residuals = problem.residuals(searched, searched)
+        ranked = rank(
+            votes, space.dictionary.columns, np.searchsorted(space.used, searched), residuals, named, count
+        )
+        table = LabelledRows.of(dataset).narrowed([dataset.features[feature] for feature in ranked])
+        return cls(PanelFitter(space, table.take(rows), ranked, votes, found), named)
+
+    def features(self, plan: Plan) -> tuple[int, ...]:
+        """The signature, best first."""
+        named = self.named if plan.discoveries else []
+        return tuple(
+            one for place, one in enumerate(self.fitter.features) if place < plan.size or one in named
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    ranking: Ranking
+    held_out: Rows
+    made: dict[object, np.ndarray] = field(default_factory=dict)
+
+    def predictor(self, plan: Plan) -> np.ndarray:
+        key = features, nonlinear = self.ranking.features(plan), plan.nonlinear
+        if key not in self.made:
+            self.made[key] = self.ranking.fitter.fit(features, nonlinear=nonlinear).predictor(self.held_out)
+        return self.made[key]
+
+
+class Folds:
+    """In each fold, its own fits rank up to `count` features, and its own rows give the discoveries.
+
+    `sample` has the held-out rows of all folds, and `fold` (n,) the fold of each.
+    """
+
+    def __init__(self, dataset: Dataset, config: AuditConfig, fits: Sequence[Fit], count: int) -> None:
+        problem, table = problem_of(dataset), LabelledRows.of(dataset)
+        self._alpha, self._folds, self.splits = config.alpha, [], []
+        self._losses: dict[Plan, np.ndarray] = {}
+        folds = fold_of(problem)[problem.units.of_row]
+        sound = [fit for fit in fits if fit.job.kind == "fold" and not fit.failure]
+        for fold in np.unique(folds)[: folds_scored(len(folds))]:
+            train, test = (np.flatnonzero(inside) for inside in (folds != fold, folds == fold))
+            train, test = (rows[sample_rows(len(rows), _MOST_ROWS)] for rows in (train, test))
+            own = [fit for fit in sound if fit.job.index // fits_per_fold(config) == fold]
+            votes = Votes.of(problem, own, config.threshold)
+            found = select(dataset, config, train, np.bincount(votes.features, votes.peak, problem.features))
+            ranking = Ranking.of(dataset, train, votes, found, count)
+            rows = table.rows.narrowed(ranking.fitter.sample.rows.schema.features).take(test)
+            self._folds.append(_Fold(ranking, rows))
+            self.splits.append((train, test))
+        self.sample = table.narrowed([]).take(np.concatenate([test for _, test in self.splits]))
+        self.fold = np.repeat(np.arange(len(self.splits)), [len(test) for _, test in self.splits])
+
+    def predictor(self, plans: Plan | Sequence[Plan]) -> np.ndarray:
+        """(n, outputs) of the held-out rows, by one plan or by one for each fold."""
+        each = [plans] * len(self._folds) if isinstance(plans, Plan) else plans
+        return np.concatenate([fold.predictor(plan) for fold, plan in zip(self._folds, each, strict=True)])
+
+    def prediction(self, plans: Plan | Sequence[Plan]) -> np.ndarray:
+        return self.sample.outcome.inverse_link(self.predictor(plans))
+
+    def losses(self, plan: Plan) -> np.ndarray:
+        """(n,)."""
+        if plan not in self._losses:
+            self._losses[plan] = self.sample.outcome.losses(self.sample.y, self.prediction(plan))
+        return self._losses[plan]
+
+    def score(self, prediction: np.ndarray) -> Score:
+        """Of a `prediction` of the held-out rows, against that without features."""
+        sample = self.sample
+        return score_of(
+            sample.outcome, sample.y, sample.units, [prediction, self.prediction(Plan(0))], self._alpha
+        )
