@@ -12,6 +12,7 @@ from cstg.drift.effects import effect_alarms
 from cstg.drift.faults import column_alarms, lost_rows_alarms
 from cstg.drift.line import LineEnd
 from cstg.drift.pair import Pair
+from cstg.drift.signatures import signature_change
 from cstg.drift.skill import skill_alarm
 from cstg.drift.wording import heading, sentences
 from cstg.results.audit import Audit
@@ -42,13 +43,15 @@ def compare_audits(a: Audit, b: Audit) -> ComparisonSummary:
     Columns and contexts are matched by name and value. If `a` ends a line, the alarms against its start are added.
     """
     pair = Pair(a, b)
-    moves = frequencies.moves(pair)
+    signature, moves = signature_change(pair), frequencies.moves(pair)
     evidence = _evidence(pair, moves)
     alarms = evidence.alarms + _since_the_start(a, b, evidence.alarms)
     contexts, columns = _contexts(pair), _columns(pair)
     is_open = not alarms and pair.is_comparable and pair.new_rows > 0
     unchecked = power.unchecked(pair, evidence.effects) if is_open else []
     notes = power.notes(pair, evidence.effects) if is_open else []
+    changes = frequencies.judged(pair, moves, alarms, evidence.p_values)
+    swapped = {name for both in signature.swapped for name in both} if signature else set()
     if alarms and isinstance(a, LineEnd):
         notes.append(wording.how_to_accept(b))
     return ComparisonSummary(
@@ -56,6 +59,7 @@ def compare_audits(a: Audit, b: Audit) -> ComparisonSummary:
         drifted=bool(alarms),
         conclusion=wording.conclusion(pair, alarms, unchecked),
         conclusive=not (is_open and (unchecked or not pair.found_earlier)),
+        signature=signature,
         alarms=alarms,
         alpha=pair.alpha,
         min_change=pair.min_change,
@@ -64,7 +68,7 @@ def compare_audits(a: Audit, b: Audit) -> ComparisonSummary:
         line_start=_outline(a.start) if isinstance(a, LineEnd) else None,
         new_rows=pair.new_rows,
         effects=evidence.effects,
-        changes=frequencies.judged(pair, moves, alarms, evidence.p_values),
+        changes=[one for one in changes if one.significant or one.feature not in swapped],
         contexts=contexts,
         columns=columns,
         notes=notes + evidence.notes + wording.layout_notes(pair, contexts, columns),

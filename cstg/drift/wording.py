@@ -34,9 +34,31 @@ def how_to_accept(audit: Audit) -> str:
     )
 
 
+def signature_sentence(comparison: ComparisonSummary) -> str | None:
+    """What entered and left the signature, and whether an alarm bears that out."""
+    change = comparison.signature
+    if change is None:
+        return None
+    swaps = [f"{new} stands for {old}" for old, new in change.swapped]
+    copies = f" Near copies are no change: {first_few(swaps, 4)}." * bool(swaps)
+    ways = {"entered": change.entered, "left": change.left}
+    moves = [f"{first_few(names, 8)} {way} the signature" for way, names in ways.items() if names]
+    if not moves:
+        return (
+            f"The signature is the same.{copies}"
+            if change.kept or swaps
+            else "Neither audit has a signature."
+        )
+    named = {alarm.feature for alarm in comparison.alarms or []}
+    others = [name for name in change.entered + change.left if name not in named]
+    which = "That is" if others == change.entered + change.left else f"For {first_few(others, 8)}, that is"
+    return f"{'; '.join(moves)}.{f' {which} not shown to be drift.' * bool(others)}{copies}"
+
+
 def sentences(comparison: ComparisonSummary) -> list[str]:
-    """The answer, the alarms, what came and went with them, a word on the other moves, and the notes."""
-    lines = [comparison.conclusion, *(alarm.message for alarm in comparison.alarms or [])]
+    """The answer, the signature, the alarms, what came and went with them, the other moves, and the notes."""
+    lines = [comparison.conclusion, *filter(None, [signature_sentence(comparison)])]
+    lines += [alarm.message for alarm in comparison.alarms or []]
     real: dict[str, list[Change]] = {}
     others: dict[str, list[Change]] = {}
     for change in comparison.changes:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scipy.special import ndtri
 
-from cstg.drift.wording import heading
+from cstg.drift.wording import heading, signature_sentence
 from cstg.report.charts import Axis, Range, Ranges
 from cstg.report.markup import fill_in
 from cstg.report.text import short, some
@@ -43,6 +43,7 @@ def render_comparison(summary: ComparisonSummary) -> str:
         "comparison.html",
         summary=summary,
         heading=heading(summary),
+        signature=signature_sentence(summary),
         alarms=[(one, KINDS[one.kind], where(one.contexts, everywhere)) for one in summary.alarms or []],
         found=_split(summary.before.found or [], summary.after.found or []),
         effects=_effects(summary),

@@ -160,6 +160,11 @@ def effect_history(summaries: Summaries, first: int) -> Grid:
     return Grid("Effect in SDs of the target", names, _columns(summaries, first), cells)
 
 
+def _signature_moved(summary: Summary) -> bool:
+    change = summary.drift and summary.drift.signature
+    return bool(change and (change.entered or change.left))
+
+
 def render_history(summaries: Sequence[Summary], stopped: str | None = None) -> str:
     """`summaries` are oldest first. `stopped` says why the delivery after them was not audited."""
     recent = summaries[-_MOST_AUDITS:]
@@ -180,6 +185,7 @@ def render_history(summaries: Sequence[Summary], stopped: str | None = None) -> 
     return fill_in(
         "history.html",
         audits=audits[::-1],
+        turnover=[audit for audit, one in zip(audits, summaries, strict=True) if _signature_moved(one)][::-1],
         stopped=stopped,
         subject=subject,
         answer=answer(recent[-1]),

@@ -16,7 +16,7 @@ AlarmKind = Literal[
 
 
 class Outline(Judged):
-    """One of the two audits. `selected` has each context's stable features, and `found` adds the discoveries."""
+    """One of the two audits. `selected` has each context's stable features, and `found` all that is watched."""
 
     name: str | None = optional()
     started: str | None = optional()
@@ -79,6 +79,18 @@ class Change(Record):
     significant: bool
 
 
+class SignatureChange(Record):
+    """The features that `entered` the signature, `left` it or were `kept`.
+
+    `swapped` has each earlier feature with the near copy that stands for it now. Those neither left nor entered.
+    """
+
+    entered: list[str]
+    left: list[str]
+    kept: list[str]
+    swapped: list[tuple[str, str]]
+
+
 class ContextMatches(Record):
     matched: list[tuple[str, str]]
     added: list[str]
@@ -102,6 +114,7 @@ class ComparisonSummary(Record):
     drifted: bool
     conclusion: str
     conclusive: bool | None = optional()
+    signature: SignatureChange | None = optional()
     alarms: list[Alarm] | None = optional()
     alpha: float
     min_change: float | None = optional()

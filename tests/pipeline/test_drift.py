@@ -126,6 +126,24 @@ def test_a_swap_in_one_context_is_placed_there():
     assert {("x3", "lost", "z=1"), ("x4", "new", "z=1")} <= placed
     assert significant(comparison) == {("z=1", "x3", "went"), ("z=1", "x4", "came")}
     assert "x3 went (z=1)" in repr(comparison)
+    change = comparison.summary["signature"]
+    assert "x4" in change["entered"] and "x3" in change["left"] and {"x1", "x2"} <= set(change["kept"])
+    assert "entered the signature" in comparison.sentences()[1]
+
+
+def test_a_swap_for_a_near_copy_is_no_change():
+    def with_copy(seed, true, copy):
+        frame = table(seed, [[2, 0, 0, 0]] * 2)
+        return audit(frame.assign(**{true: frame.x1, copy: frame.x1 + 0.2 * frame.x2}), panel_size=1)
+
+    comparison = cstg.compare(with_copy(0, "x1", "x2"), with_copy(1, "x2", "x1"))
+    assert comparison.summary["signature"] == {
+        "entered": [],
+        "left": [],
+        "kept": [],
+        "swapped": [["x1", "x2"]],
+    }
+    assert comparison.sentences()[1].startswith("The signature is the same")
 
 
 def test_a_feed_that_broke_in_one_context_is_placed_there():

@@ -13,6 +13,7 @@ def test_a_comparison_names_what_came_and_went(audits, parse):
     assert page["audits"].startswith("Earlier: ") and "Later: " in page["audits"] and "Went (" not in text
     assert "x5 site=a came 0% 100%" in text and "x1 site=a went 100% 0%" in text
     assert "x1 effect lost site=a" in text and "Only later (1) x5 new effect" in text
+    assert "Entered (1) x5 new effect Left (1) x1 effect lost" in page["signature"]
     assert "x1, before" in text and "x1, now" in text
     assert "site=a x0 x1 x5" in text  # in both, only before, only after
 
@@ -36,6 +37,7 @@ def test_a_history_follows_features_through_dated_audits(audits, parse, edited):
     ]
     page = parse(render_history(summaries))
     assert "2026-03-04 01:30 UTC" in page[None] and "x1 has lost its effect in site=a" in page["drift"]
+    assert "3 2026-03-04 01:30 UTC x5 x1" in page["signature"]
     assert "x1 effect lost audit 3 2026-03-04 01:30 UTC site=a" in page["episodes"]
     assert "x1 has lost its effect in site=a" in parse(pages.render(later))["drift"]
     grid = feature_history(summaries, 1, "site=a")
