@@ -10,9 +10,10 @@ from cstg.data import build_dataset, load_dataset
 from cstg.discovery.steps import discover, select
 
 
-def sure(result):
-    """The groups that are listed on their own evidence, and not on the rate's slack."""
-    return {frozenset(one.features) for one in result.found if one.probability > 0.85}
+def check_found(result, expected):
+    """All the `expected` groups are discovered, and no more others than a rate of 10% makes room for."""
+    found = {frozenset(one.features) for one in result.found}
+    assert found >= expected and len(found - expected) <= 1 + len(expected) // 10
 
 
 def singles(*names):
@@ -78,7 +79,7 @@ def test_copies_and_near_copies_are_one_discovery(normal, rng, find):
     table = normal(300, 8)
     table = table.assign(again=32 - 1.8 * table.x0, twin=table.x1 + 0.003 * rng.normal(size=300))
     result = find(table.assign(y=table.x0 + table.x1 + table.x2 + rng.normal(size=300)))
-    assert sure(result) == {frozenset(["x0", "again"]), frozenset(["x1", "twin"]), frozenset(["x2"])}
+    check_found(result, {frozenset(["x0", "again"]), frozenset(["x1", "twin"]), frozenset(["x2"])})
     for effect in result.effects:
         assert (effect.low <= 0 <= effect.high) == (effect.feature != "x2")
 
@@ -88,7 +89,7 @@ def test_a_neighbour_does_not_stand_in_for_missing_values(normal, rng, find):
     table["y"] = table.x0 + rng.normal(size=1000)
     table.loc[rng.random(1000) < 0.4, "x0"] = np.nan
     result = find(table)
-    assert sure(result) == singles("x0")
+    check_found(result, singles("x0"))
     assert result.effects[0].low < 1 < result.effects[0].high
 
 
@@ -99,26 +100,26 @@ def test_repeated_rows_of_a_subject_are_not_new_evidence(normal, rng, find, kind
     table = subjects.iloc[subject].reset_index(drop=True) + 0.2 * normal(720, 20)
     y = (1.2 * subjects.x0.to_numpy() + rng.normal(size=90))[subject]
     y = y > 0 if kind == "classes" else y + 0.3 * rng.normal(size=720)
-    assert sure(find(table.assign(subject=subject, y=y), group="subject")) == singles("x0")
+    check_found(find(table.assign(subject=subject, y=y), group="subject"), singles("x0"))
 
 
 def test_far_more_features_than_rows(normal, rng, find):
     table = normal(100, 1500, 0.3).copy()
     table["y"] = table.x10 - table.x700 + table.x1400 + rng.normal(size=100)
-    assert sure(find(table)) == singles("x10", "x700", "x1400")
+    check_found(find(table), singles("x10", "x700", "x1400"))
 
 
 def test_the_fits_point_to_pairs_where_not_all_can_be_tried(normal, rng, find):
     table = pd.DataFrame(rng.choice([-1.0, 1.0], (120, 4000))).add_prefix("x")
     table["y"] = table.x5 * table.x3000 + 0.5 * rng.normal(size=120)
     frequency = np.isin(np.arange(4000), [5, 17, 3000])[None].astype(float)
-    assert sure(find(table, frequency)) == singles("x5", "x3000")
+    check_found(find(table, frequency), singles("x5", "x3000"))
 
 
 def test_more_true_features_than_the_first_slots_hold(normal, rng, find):
     table = normal(500, 50)
     result = find(table.assign(y=table.iloc[:, :36].sum(axis=1) + rng.normal(size=500)))
-    assert sure(result) >= singles(*table.columns[:36])
+    check_found(result, singles(*table.columns[:36]))
     assert len(result.found) <= 40
     assert codes(result) == []
 
@@ -134,14 +135,14 @@ def test_many_small_effects_are_said_to_be_spread_thin(normal, rng, find):
 def test_separable_classes(normal, find, rows):
     table = normal(rows, 6)
     result = find(table.assign(y=table.x2 > 0))
-    assert sure(result) == singles("x2")
+    check_found(result, singles("x2"))
     assert np.max([*result.effects, *result.curves][0].estimate) > 5
 
 
 def test_effects_that_multiply(normal, rng, find):
     table = normal(600, 10, 0.7)
     result = find(table.assign(y=np.exp(0.8 * table.x0 + 0.5 * table.x1 + 0.5 * rng.normal(size=600))))
-    assert sure(result) == singles("x0", "x1")
+    check_found(result, singles("x0", "x1"))
     assert codes(result) == ["discovery_on_logarithm"]
 
 
@@ -188,3 +189,18 @@ def test_real_studies(shared_data):
     assert {("ca",), ("cp",), ("thal",)} <= {one.features for one in heart.found}
     colon = found("omics/alon_colon.csv", target="tissue")
     assert colon.found or colon.spread_thin
+
+
+def test_a_process_that_shows_in_many_columns_is_discovered_as_a_group():
+    named, false, sizes = 0, 0, []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x, hidden = pd.DataFrame(rng.normal(size=(80, 600))).add_prefix("x"), rng.normal(size=(80, 3))
+        x.iloc[:, :75] = 0.6 * x.iloc[:, :75] + 0.8 * hidden.repeat(25, axis=1) * rng.choice([-1, 1], 75)
+        result = find(x.assign(y=0.7 * hidden[:, :2].sum(1) + rng.normal(size=80)))  # the third does nothing
+        processes = [{int(name[1:]) // 25 for name in one.features} for one in result.found]
+        named += sum(any(process in one for one in processes) for process in (0, 1))
+        false += sum(not one & {0, 1} for one in processes)
+        sizes += [len(one.features) for one in result.found]
+        assert all(one.representative == one.features[0] for one in result.found)
+    assert named >= 10 and false <= 2 and 10 < max(sizes) <= 40

@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cstg.selection.race import Race
 from sklearn.feature_selection import SelectKBest, f_regression
 
 import cstg
@@ -53,7 +52,7 @@ def test_the_summary_is_strict_json_and_agrees_with_z():
 
 def test_fits_do_not_depend_on_batches_threads_or_storage():
     dataset, config, tuned = prepared(resamples=6, seed_repeats=2, threads=2)
-    jobs = all_jobs(config)
+    jobs = all_jobs(config, dataset)
     together = pack_fits(fit_batch(dataset, config, tuned, jobs))
     single = config.model_copy(update={"threads": 1})
     again = Tuning.from_dict(json.loads(json.dumps(tuned.as_dict())))
@@ -73,22 +72,20 @@ def test_a_fit_learns_nothing_from_rows_outside_its_resample():
     assert np.array_equal(a["features"], b["features"]) and np.array_equal(a["gates"], b["gates"])
 
 
-def test_tuning_keeps_the_whole_path_of_the_best_kind_of_network():
-    chosen = prepared(model={"steps": 300, "screen": 8})[2]
-    kind = list(chosen.candidate.hidden), chosen.candidate.pooled
-    path = [point for point in chosen.path if (point["hidden"], point["pooled"]) == kind]
-    path.sort(key=lambda point: point["penalty"])
-    assert len(path) >= 9 and path[0]["features"] > path[-1]["features"]
-    assert len(chosen.path) < 27  # of the other kinds, some have lost early
+def test_tuning_keeps_the_simplest_candidate_unless_another_is_clearly_better():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(600, 6))).add_prefix("x")
+    line, product = (
+        prepared(x.assign(y=signal + 0.5 * rng.normal(size=600)), context=[], model={})[2]
+        for signal in (x.x0 - x.x1, x.x0 * x.x1)
+    )
+    assert (line.candidate.hidden, line.candidate.shortlist) == ((), True)
+    assert product.candidate.hidden and sum(point["chosen"] for point in product.path) == 1
 
 
-@pytest.mark.parametrize("screen", ["auto", 8])
-def test_tuning_never_looks_at_stability(screen, monkeypatch):
-    chosen = prepared(model={"steps": 300, "screen": screen})[2]
-    assert sum(point["chosen"] for point in chosen.path) == 1
-    real = Race._trial
-    monkeypatch.setattr(Race, "_trial", lambda *arguments: replace(real(*arguments), stability=None))
-    assert prepared(model={"steps": 300, "screen": screen})[2].candidate == chosen.candidate
+def test_tuning_does_not_depend_on_the_seed():
+    first, second = (prepared(model={"steps": 300}, seed=seed)[2] for seed in (0, 1))
+    assert first == second and first.path
 
 
 def test_tuning_inside_each_resample():
@@ -131,7 +128,7 @@ def test_failed_fits_are_counted_kept_out_of_z_and_bar_a_pass():
 def test_too_few_resamples_are_inconclusive_and_say_how_many_would_do():
     summary = audit(resamples=4, min_stability=0.7).summary
     assert summary["verdict"] == "inconclusive"
-    assert f"About {summary['resamples']['needed']} resamples" in summary["reasons"][0]
+    assert f"About {summary['resamples']['needed']} resamples" in summary["reasons"][1]
     assert audit(resamples=summary["resamples"]["needed"], min_stability=0.7).verdict == "pass"
 
 

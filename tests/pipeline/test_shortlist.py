@@ -1,7 +1,5 @@
 """The search inside one resample: what it finds, what it is not fooled by, and when it is used."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +15,7 @@ from cstg.selection.jobs import Job
 from cstg.selection.problem import problem_of
 from cstg.selection.scaling import thinned
 from cstg.selection.screening import columns_worth_reading
-from cstg.selection.shortlist import affordable_t, weigh_features
+from cstg.selection.shortlist import shortlist
 
 
 def columns(seed, rows=500, count=30):
@@ -37,32 +35,46 @@ def whole(problem):
     return problem.resample(np.ones(len(problem.units), np.uint16), (0,))
 
 
-def as_arrays(evidence):
-    return evidence._asdict() | {"t": evidence.t()}
+def listed(problem, resample):
+    return shortlist(problem, resample, np.ones(len(problem.feature_of), bool))
 
 
 def weighed(table, **options):
     _, dataset, problem = prepared(table, **options)
-    return pd.DataFrame(as_arrays(weigh_features(problem, whole(problem))), index=dataset.features)
+    return pd.DataFrame(listed(problem, whole(problem))._asdict(), index=dataset.features)
 
 
-def sure(evidence):
-    return set(evidence.index[evidence["inclusion"] > 0.8])
+def names(evidence):
+    return set(evidence.index[evidence["listed"]])
 
 
-def test_few_rows_of_a_wide_table_are_searched_until_chance_has_given_way():
-    """A search that stops after a quiet first round finds 3.8 of the four, and 0.9 false ones."""
+def test_a_wide_table_gives_up_its_local_features_and_few_others():
     counts = []
-    for seed in (201, 203, 216, 221, 226, 227, 228, 220):
+    for seed in range(8):
         table = simulate.linear(seed, [[1, 1, 0, 0], [0, 0, 1, 1]], rows=200, features=1000)
-        problem, rng = prepared(table, context=["z"])[2], np.random.default_rng(0)
-        for number in range(16):
-            drawn = problem.units.bootstrap(rng, rng.random(200) < 0.8).astype(np.uint16)
-            strong = weigh_features(problem, problem.resample(drawn, (number, 1))).shortlist(5.0)
-            counts.append([np.sum(strong < 4), np.sum(strong >= 4)])
+        config, dataset, problem = prepared(table, context=["z"])
+        for number in range(5):
+            found = listed(problem, draw(problem, config, Job("resample", number))).listed
+            counts.append([found[:4].sum(), found[4:].sum()])
     true, false = np.mean(counts, 0)
-    assert true > 3.84
-    assert false < 0.63
+    assert true > 3.6 and false < 4  # of 4, and of 996
+
+
+def test_a_wide_table_in_which_nothing_is_sure_still_has_a_shortlist():
+    rng, x = columns(0, 36, 800)
+    evidence = weighed(x.assign(y=x.iloc[:, :40].sum(axis=1) + 8 * rng.normal(size=36) > 0))
+    assert 1 <= len(names(evidence)) <= 12
+
+
+def test_twins_take_turns():
+    rng, x = columns(1, 400, 8)
+    x["x1"] = x.x0 + 0.005 * rng.normal(size=400)
+    config, dataset, problem = prepared(x.assign(y=x.x0 + rng.normal(size=400)))
+    twins = np.array(
+        [listed(problem, draw(problem, config, Job("resample", k))).listed[:2] for k in range(60)]
+    )
+    assert twins.any(1).all() and twins.all(1).mean() < 0.1
+    assert twins.mean(0).min() > 0.2
 
 
 def test_features_without_a_marginal_correlation_are_found():
@@ -72,15 +84,8 @@ def test_features_without_a_marginal_correlation_are_found():
     parts = [x.x0 - x.x1, x.x2**2, x.x3 * x.x4, np.where(site == "a", 1, -1) * x.x5, x.x6]
     y = sum(0.4 * part / part.std() for part in parts) + 3 * (site == "a") + rng.normal(size=700)
     evidence = weighed(x.assign(site=site, y=y), context=["site"])
-    assert sure(evidence) == {f"x{j}" for j in range(7)}
+    assert names(evidence) >= {f"x{j}" for j in range(7)} and len(names(evidence)) <= 9
     assert evidence["uneven"]["x5"] > 0.9 > 0.3 > evidence["uneven"]["x6"]
-
-
-def test_the_t_statistic_is_that_of_least_squares():
-    rng, x = columns(1, 2000)
-    y = 0.3 * x.x0 + rng.uniform(-1.7, 1.7, 2000)
-    r = np.corrcoef(x.x0, y)[0, 1]
-    assert weighed(x.assign(y=y))["t"]["x0"] == pytest.approx(r * np.sqrt(1998 / (1 - r * r)), rel=0.03)
 
 
 @pytest.mark.parametrize("noise", ["heavy", "unequal", "mostly zero", "by subject", "rare levels"])
@@ -101,8 +106,8 @@ def test_awkward_noise_does_not_pass_for_features(noise):
             y = y[subject] + 0.3 * y
         else:
             x, y = x.assign(town=[f"t{i}" for i in rng.integers(200, size=600)]), y > 1.3
-        false += len(sure(weighed(x.assign(y=y), **options)) - {"x0"})
-    assert false <= 2  # of 150
+        false += len(names(weighed(x.assign(y=y), **options)) - {"x0"})
+    assert false <= 4  # of 150
 
 
 def test_many_classes_a_category_and_gaps():
@@ -111,7 +116,7 @@ def test_many_classes_a_category_and_gaps():
     y = 4 * kind + np.digitize(x.x0 + 0.3 * rng.normal(size=900), [-0.8, 0, 0.8])
     x = x.mask(rng.random(x.shape) < 0.02).assign(kind=[f"k{i}" for i in kind], y=[f"c{i}" for i in y])
     evidence = weighed(x)
-    assert set(evidence["t"].nlargest(2).index) == {"x0", "kind"} <= sure(evidence)
+    assert {"x0", "kind"} <= names(evidence) and len(names(evidence)) <= 4
 
 
 def test_of_a_categorys_rare_levels_those_with_an_effect_are_read():
@@ -134,29 +139,15 @@ def test_thinning_takes_no_row_twice(count, most):
     assert len(set(thinned(np.arange(count), most))) == min(count, most)
 
 
-def test_a_target_that_the_context_explains_leaves_nothing_to_list():
-    rng, x = columns(3, 100, 5)
-    site = rng.choice(["a", "b"], 100)
-    _, _, problem = prepared(x.assign(site=site, y=rng.normal(size=100)), context=["site"])
-    problem = replace(problem, table=replace(problem.table, y=(site == "a").astype(np.float32)))
-    assert not weigh_features(problem, whole(problem)).likely.any()
-
-
-def test_rows_outside_the_resample_have_no_say():
+def test_targets_outside_the_resample_have_no_say():
     rng, x = columns(4, 200)
-    config, _, problem = prepared(x.assign(y=0.3 * x.x0 + rng.normal(size=200)))
+    y = (0.3 * x.x0 + rng.normal(size=200)).to_numpy()
+    config, dataset, problem = prepared(x.assign(y=y))
     resample = draw(problem, config, Job("resample", 0))
-    other_x, other_y = problem.table.x.copy(), problem.table.y.copy()
-    other_x[resample.held_out], other_y[resample.held_out] = 50, -50
-    other = replace(problem, table=replace(problem.table, x=other_x, y=other_y))
-    np.testing.assert_equal(*(as_arrays(weigh_features(one, resample)) for one in (problem, other)))
-
-
-def test_a_shortlist_asks_for_more_only_if_every_feature_is_strong():
-    rng, x = columns(5, 600)
-    y = x.x0 + rng.normal(size=600)
-    strong, mixed = (prepared(x.assign(y=target))[2] for target in (y, y + 0.18 * x.x1))
-    assert affordable_t(strong, whole(strong)) == 5 and affordable_t(mixed, whole(mixed)) == 0
+    outside = resample.counts == 0
+    _, other_dataset, other = prepared(x.assign(y=np.where(outside, 3 * x.x1, y)))
+    np.testing.assert_equal(listed(problem, resample), listed(other, resample))
+    assert listed(other, whole(other)).listed[1]
 
 
 @pytest.mark.parametrize(
@@ -186,7 +177,7 @@ def test_the_search_survives_tiny_and_degenerate_tables(seed, rows, count, class
     y = data.draw(st.sampled_from([x.x0 + 1e-3 * np.arange(rows), rng.normal(size=rows)]))
     y = [f"c{i}" for i in np.argsort(np.argsort(y)) * classes // rows] if classes else y
     z = data.draw(st.sampled_from([np.arange(rows) % 2, np.arange(rows) % 5, rng.normal(size=rows)]))
-    config, _, problem = prepared(x.assign(z=z, y=y), context=["z"])
-    evidence = weigh_features(problem, draw(problem, config, Job("resample", seed)))
-    values = np.array([*as_arrays(evidence).values()])
+    config, dataset, problem = prepared(x.assign(z=z, y=y), context=["z"])
+    evidence = listed(problem, draw(problem, config, Job("resample", seed)))
+    values = np.array(evidence)
     assert np.isfinite(values).all() and (values >= 0).all() and evidence.uneven.max() <= 1

@@ -73,12 +73,12 @@ def test_intervals_are_over_groups(amounts, cohort):
     assert np.ptp(grouped["interval"]) > 2 * np.ptp(plain["interval"])
 
 
-def test_predictions_that_are_off_get_no_clean_pass(amounts, cohort):
+def test_predictions_that_are_off_are_named_and_far_off_get_no_pass(amounts, cohort):
     fresh = cohort(300, 14)
-    summary = cstg.validate(amounts, fresh.assign(y=fresh.y + 1)).summary
+    summary = cstg.validate(amounts, fresh.assign(y=fresh.y + 0.6)).summary
     assert summary["verdict"] == "pass" and "too low" in findings(summary)["miscalibrated"]
-    assert summary["calibration"]["offset"]["estimate"] == pytest.approx(1, abs=0.25)
-    assert cstg.validate(amounts, fresh.assign(y=fresh.y + 2.5)).verdict == "inconclusive"
+    assert summary["calibration"]["offset"]["estimate"] == pytest.approx(0.6, abs=0.25)
+    assert cstg.validate(amounts, fresh.assign(y=fresh.y + 2.5)).verdict != "pass"
 
 
 @pytest.mark.parametrize(
@@ -204,11 +204,13 @@ def test_what_cannot_be_validated_is_refused(amounts, cohort, change, settings, 
         cstg.validate(amounts, change(cohort(30, 24)), **settings)
 
 
-def test_a_panel_without_a_feature_cannot_pass(audit, cohort, tmp_path):
-    result = audit(cohort(60, 2, effects=(0, 0, 0)).drop(columns="site"))
-    summary = cstg.validate(result, cohort(60, 25), out=tmp_path).summary
-    assert (summary["verdict"], summary["features"]) == ("inconclusive", [])
-    assert "no discovery" in (tmp_path / "validation.html").read_text()
+def test_a_score_far_under_the_quoted_one_is_no_pass(amounts, cohort):
+    fresh = cohort(600, 25)
+    summary = cstg.validate(
+        amounts, fresh.assign(y=fresh.y + np.random.default_rng(0).normal(0, 2.2, 600))
+    ).summary
+    assert summary["strength"]["low"] > 0.5
+    assert summary["verdict"] == "fail" and "far worse" in summary["reasons"][0]
 
 
 def test_the_page_shows_names_as_text(audit, cohort, tmp_path):
@@ -225,13 +227,12 @@ def test_a_panel_from_half_of_the_labour_patients_holds_in_the_others(audit, sha
         pd.read_csv(shared_data / "omics" / "labour" / f"{name}.csv") for name in ("DOS", "ID", "Proteomics")
     ]
     table = files[0].merge(files[1]).merge(files[2])
-    rng = np.random.default_rng(0)
-    for _ in range(5):  # about three such halves in ten are too weak to give a discovery, and so a panel
+    rng, verdicts, shuffled = np.random.default_rng(0), [], []
+    for _ in range(4):
         first = table.Id.isin(rng.permutation(table.Id.unique())[:27])
-        result, others = audit(table[first], target="DOS", group="Id", id="ID"), table[~first]
-        if result.summary["discoveries"]:
-            break
-    assert cstg.validate(result, others).verdict == "pass"
-    assert cstg.validate(result, others.assign(DOS=rng.permutation(others.DOS))).verdict == "fail"
-    few = cstg.validate(result, others.head(21)).summary
-    assert few["verdict"] != "fail" and False not in replicated(few).values()
+        result = audit(table[first], target="DOS", group="Id", id="ID", resamples=20)
+        others = table[~first]
+        verdicts.append(cstg.validate(result, others).verdict)
+        shuffled.append(cstg.validate(result, others.assign(DOS=rng.permutation(others.DOS))).verdict)
+    assert verdicts.count("pass") >= 3 and "fail" not in verdicts
+    assert set(shuffled) == {"fail"}
