@@ -36,5 +36,13 @@ def rows(result: Audit) -> Panels | None:
         for one in forecast.by_rows
     ]
     x = Axis.over("rows in each study", [max(point.x, 1) for point in points], log=True)
-    panel = Facet("", x, Axis.over("overlap", [0, 1]), [points], 0.8)
-    return Panels("The overlap of two studies against their size", [panel])
+    panels = [Facet("The overlap of two studies", x, Axis.over("overlap", [0, 1]), [points], 0.8)]
+    if (signature := result.summary.signature) and len(signature.by_rows) > 1:
+        scores = [
+            Point(one.rows, one.score, note=f"{one.rows:,}: {score(one.score)}") for one in signature.by_rows
+        ]
+        measured = signature.held_out
+        x = Axis.over("rows to learn from", [point.x for point in scores], log=True)
+        y = Axis.over(measured.metric_name, [measured.chance, *(point.y for point in scores)])
+        panels.append(Facet("The score on new rows", x, y, [scores]))
+    return Panels("With more and fewer rows", panels)

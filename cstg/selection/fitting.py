@@ -9,7 +9,7 @@ from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.reproducibility.sample import UnitMoments
 from cstg.selection.featureless import FeaturelessLearner
-from cstg.selection.jobs import FOLDS, Fit, Job, fits_per_fold, widened
+from cstg.selection.jobs import FOLDS, Fit, Job, widened
 from cstg.selection.learner import Candidate, Learned, Learner
 from cstg.selection.problem import Problem, Resample, problem_of
 from cstg.selection.scoring import held_out
@@ -74,22 +74,26 @@ def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Seque
     return [by_job[job] for job in jobs]
 
 
-def fold_of(problem: Problem) -> np.ndarray:
-    """(units,) the folds in which the signature is scored. They ignore the seed, and so does the score."""
-    return problem.units.folds(np.random.default_rng((0, 0, _FOLDS)), FOLDS)
+def fold_units(problem: Problem, fold: int, share: float = 1.0) -> np.ndarray:
+    """(units,) bool: those that a fold trains on, or a `share` of them. They ignore the seed, and so does the score."""
+    rng = np.random.default_rng((0, 0, _FOLDS))
+    among = problem.units.folds(rng, FOLDS) != fold
+    return among & (problem.units.folds(rng, round(1 / share), among) == 0)
 
 
 def draw(problem: Problem, config: AuditConfig, job: Job) -> Resample:
     """The rows of one job: a bootstrap, or one of two complementary halves."""
     if job.kind == "fold":
         units, seed = problem.units, (0, 1 + job.index, _FOLDS)
-        among, rng = fold_of(problem) != job.index // fits_per_fold(config), np.random.default_rng(seed)
+        shares = fold_shares(config, len(units))
+        fold, place = divmod(job.index, len(shares))
+        among, rng = fold_units(problem, fold, shares[place]), np.random.default_rng(seed)
         counts = (
             units.folds(rng, 2, among) == 0
             if config.paired
             else units.bootstrap(rng, among, FOLDS / (FOLDS - 1))
         )
-        return problem.resample(counts.astype(np.uint16), (*seed, _TRAINING), ~among)
+        return problem.resample(counts.astype(np.uint16), (*seed, _TRAINING), ~fold_units(problem, fold))
     if config.paired:
         rng = np.random.default_rng((config.seed, job.index // 2, _ROWS))
         counts = problem.units.folds(rng, 2) == job.index % 2

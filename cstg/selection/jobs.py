@@ -9,16 +9,20 @@ import numpy as np
 
 from cstg.config import AuditConfig
 from cstg.data import Dataset
+from cstg.selection.problem import problem_of
 
 FOLDS = 5
 _ENOUGH_HELD_OUT = 2500  # rows, which give an AUC to about 0.01
-_RESAMPLES_PER_FOLD_FIT, _MOST_FOLD_FITS = 17, 6  # the folds add at most a third to a default audit's fits
+# For each share of a fold's rows, its fits in an audit of 100 resamples or more. The smaller ones only draw a curve.
+_FOLD_FITS = {1.0: 6, 0.5: 2, 0.25: 1}
+_FEWEST_UNITS = 25
 
 
 class Job(NamedTuple):
     """resample: one fit. repeat: that resample under another training seed. final: the fit on all rows.
 
-    fold: one of the few fits that stand for the audit in a fold of the signature's cross-validation.
+    fold: one of the few fits that stand for the audit in a fold of the signature's cross-validation, or in a
+    part of the fold's rows.
     null: a small audit of its own, on the true target for index 0 and on a shuffled one otherwise.
     """
 
@@ -43,8 +47,14 @@ class ResamplePlan:
     stored: list[Fit]
 
 
-def fits_per_fold(config: AuditConfig) -> int:
-    return min(math.ceil(config.resamples / _RESAMPLES_PER_FOLD_FIT), _MOST_FOLD_FITS)
+def fold_shares(config: AuditConfig, units: int) -> list[float]:
+    """For each of a fold's jobs in turn, the share of the fold's rows that it draws on."""
+    part = min(config.resamples / 100, 1)
+    counts = {
+        share: round(part * fits) * (share * units >= _FEWEST_UNITS) for share, fits in _FOLD_FITS.items()
+    }
+    counts[1.0] = math.ceil(part * _FOLD_FITS[1.0])
+    return [share for share, count in counts.items() for _ in range(count)]
 
 
 def folds_scored(rows: int) -> int:
@@ -57,7 +67,7 @@ def all_jobs(config: AuditConfig, dataset: Dataset) -> list[Job]:
     counts = {
         "resample": config.resamples,
         "repeat": config.seed_repeats,
-        "fold": folds_scored(len(dataset.y)) * fits_per_fold(config),
+        "fold": folds_scored(len(dataset.y)) * len(fold_shares(config, len(problem_of(dataset).units))),
         "null": config.permutations + 1 if config.permutations else 0,
         "final": int(config.selector is None and bool(dataset.features)),
     }

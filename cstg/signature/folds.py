@@ -10,8 +10,8 @@ from cstg.data import Dataset
 from cstg.data.points import sample_rows
 from cstg.discovery.records import Discovery
 from cstg.discovery.steps import select
-from cstg.selection.fitting import fold_of
-from cstg.selection.jobs import Fit, fits_per_fold, folds_scored
+from cstg.selection.fitting import fold_units
+from cstg.selection.jobs import Fit, fold_shares, folds_scored
 from cstg.selection.problem import problem_of
 from cstg.selection.records import Score
 from cstg.signature.fitting import LabelledRows, score_of
@@ -75,24 +75,39 @@ class _Fold:
 
 
 class Folds:
-    """In each fold, its own fits rank up to `count` features, and its own rows give the discoveries.
+    """In each fold, its own `fits` rank up to `count` features. With `discover`, its own rows give discoveries.
 
-    `sample` has the held-out rows of all folds, and `fold` (n,) the fold of each.
+    A fold trains on this `share` of its rows. `sample` has all held-out rows, and `fold` (n,) the fold of each.
     """
 
-    def __init__(self, dataset: Dataset, config: AuditConfig, fits: Sequence[Fit], count: int) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        config: AuditConfig,
+        fits: Sequence[Fit],
+        count: int,
+        *,
+        discover: bool = False,
+        share: float = 1.0,
+    ) -> None:
         problem, table = problem_of(dataset), LabelledRows.of(dataset)
+        shares = fold_shares(config, len(problem.units))
         self._alpha, self._folds, self.splits = config.alpha, [], []
         self._losses: dict[Plan, np.ndarray] = {}
-        folds = fold_of(problem)[problem.units.of_row]
-        sound = [fit for fit in fits if fit.job.kind == "fold" and not fit.failure]
-        for fold in np.unique(folds)[: folds_scored(len(folds))]:
-            train, test = (np.flatnonzero(inside) for inside in (folds != fold, folds == fold))
+        own = [fit for fit in fits if fit.job.kind == "fold" and shares[fit.job.index % len(shares)] == share]
+        for fold in range(folds_scored(len(dataset.y))):
+            masks = fold_units(problem, fold, share), ~fold_units(problem, fold)
+            train, test = (np.flatnonzero(mask[problem.units.of_row]) for mask in masks)
             train, test = (rows[sample_rows(len(rows), _MOST_ROWS)] for rows in (train, test))
-            own = [fit for fit in sound if fit.job.index // fits_per_fold(config) == fold]
-            votes = Votes.of(problem, own, config.threshold)
-            found = select(dataset, config, train, np.bincount(votes.features, votes.peak, problem.features))
-            ranking = Ranking.of(dataset, train, votes, found, count)
+            if not len(test):
+                continue
+            votes = Votes.of(
+                problem, [fit for fit in own if fit.job.index // len(shares) == fold], config.threshold
+            )
+            hints = np.bincount(votes.features, votes.peak, problem.features)
+            ranking = Ranking.of(
+                dataset, train, votes, select(dataset, config, train, hints) if discover else (), count
+            )
             rows = table.rows.narrowed(ranking.fitter.sample.rows.schema.features).take(test)
             self._folds.append(_Fold(ranking, rows))
             self.splits.append((train, test))
@@ -112,6 +127,10 @@ class Folds:
         if plan not in self._losses:
             self._losses[plan] = self.sample.outcome.losses(self.sample.y, self.prediction(plan))
         return self._losses[plan]
+
+    def metric(self, plan: Plan) -> float:
+        """NaN where the rows do not define it."""
+        return self.sample.outcome.score(self.sample.y, self.prediction(plan))
 
     def score(self, prediction: np.ndarray) -> Score:
         """Of a `prediction` of the held-out rows, against that without features."""

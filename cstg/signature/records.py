@@ -24,12 +24,17 @@ class SizeScore(Record):
     score: float
 
 
+class RowsScore(Record):
+    rows: int
+    score: float
+
+
 class Signature(Record):
     """The features to measure, best first. There are none if the rows show no skill.
 
     `score` is what their panel should get on new rows, and `held_out` has that cross-validation in full.
-    `sizes` has the score for other values of `panel_size`. `stability` counts near copies as one feature, and is
-    there if any was selected.
+    `sizes` has the score for other values of `panel_size`, and `by_rows` for fewer rows.
+    `stability` counts near copies as one feature, and is there if any was selected.
     `spread_thin` is the score of a ridge regression on all features, where only that clearly predicts.
     """
 
@@ -37,6 +42,7 @@ class Signature(Record):
     score: float | None
     interval: Interval | None
     sizes: list[SizeScore]
+    by_rows: list[RowsScore] = []
     held_out: Score
     nonlinear: bool = False
     stability: GuardedEstimate | None = optional()

@@ -1,7 +1,7 @@
 """From the audited fits to the signature: rank the features, choose how many, and freeze their model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from cstg.data import Dataset
 from cstg.data.points import sample_rows
 from cstg.discovery.records import Discovery
 from cstg.discovery.terms import term_columns
-from cstg.selection.jobs import Fit
+from cstg.selection.jobs import Fit, fold_shares
 from cstg.selection.problem import problem_of
 from cstg.selection.records import Score
 from cstg.signature import skill
@@ -20,7 +20,7 @@ from cstg.signature.forecast import forecast
 from cstg.signature.freezing import MOST_ROWS, freeze_panel
 from cstg.signature.panel import FrozenPanel, LinearModel
 from cstg.signature.ranking import Votes, copies_of
-from cstg.signature.records import Replication, Signature, SignatureFeature, SizeScore
+from cstg.signature.records import Replication, RowsScore, Signature, SignatureFeature, SizeScore
 from cstg.signature.size import SIZES, choose
 from cstg.workers.threads import serial_libraries
 
@@ -61,7 +61,8 @@ def find_signature(
         return Answer(Signature(features=[], score=None, interval=None, sizes=[], held_out=untried))
     resamples = [fit for fit in fits if fit.job.kind == "resample"]
     with serial_libraries():
-        votes, folds = Votes.of(problem, resamples, config.threshold), Folds(dataset, config, fits, count)
+        votes = Votes.of(problem, resamples, config.threshold)
+        folds = Folds(dataset, config, fits, count, discover=bool(found))
         ranking = Ranking.of(dataset, sample_rows(len(dataset.y), MOST_ROWS), votes, found, count)
         may_bend = has_layers or any(discovery.partners for discovery in found)
         plan, in_folds = choose(folds, config.panel_size, may_bend=may_bend)
@@ -84,7 +85,13 @@ def find_signature(
         replication, recurrence = forecast(votes, places, problem.features, len(dataset.y), config.alpha)
         listed = [_feature(dataset, votes, models[0], *each) for each in zip(places, recurrence, strict=True)]
         signature = signature.replace(
-            features=listed, score=held_out.held_out, interval=held_out.interval, nonlinear=plan.nonlinear
+            by_rows=_by_rows(
+                dataset, config, fits, folds, Plan(len(features), nonlinear=plan.nonlinear), held_out
+            ),
+            features=listed,
+            score=held_out.held_out,
+            interval=held_out.interval,
+            nonlinear=plan.nonlinear,
         )
         return Answer(
             signature, freeze_panel(dataset, config, signature.names, models, held_out), replication
@@ -93,14 +100,23 @@ def find_signature(
 
 def _sizes(folds: Folds, plan: Plan, most: int, own: dict[int, float | None]) -> list[SizeScore]:
     """The score of each size up to `most`. The signature's `own` size keeps its score."""
-    sample = folds.sample
-    scores: dict[int, float | None] = {}
-    for size in (size for size in SIZES if size <= most):
-        scores[size] = sample.outcome.score(
-            sample.y, folds.prediction(replace(plan, size=size, discoveries=False))
-        )
+    scores = {size: folds.metric(Plan(size, nonlinear=plan.nonlinear)) for size in SIZES if size <= most}
     known = {size: score for size, score in (scores | own).items() if size and score is not None}
     return [SizeScore(size=size, score=known[size]) for size in sorted(known) if np.isfinite(known[size])]
+
+
+def _by_rows(
+    dataset: Dataset, config: AuditConfig, fits: Sequence[Fit], folds: Folds, plan: Plan, held_out: Score
+) -> list[RowsScore]:
+    """The score with the selection repeated on parts of each fold's rows, and last that of the whole `folds`."""
+    shares = sorted(set(fold_shares(config, len(problem_of(dataset).units))))[:-1]
+    parts = [Folds(dataset, config, fits, plan.size, share=share) for share in shares]
+    scores = [*(part.metric(plan) for part in parts), held_out.held_out]
+    return [
+        RowsScore(rows=len(part.splits[0][0]), score=score)
+        for part, score in zip([*parts, folds], scores, strict=True)
+        if score is not None and np.isfinite(score)
+    ]
 
 
 def _feature(

@@ -176,8 +176,9 @@ def test_a_fold_selects_from_its_own_rows_only(normal, rng):
     table["y"] = np.where(np.arange(400) < 200, table.x0, table.x1) + rng.normal(size=400)
     config = AuditConfig(target="y")
     dataset = build_dataset(table, config)
-    assert [one.features for one in select(dataset, config, np.arange(200))] == [("x0",)]
-    assert [one.features for one in select(dataset, config, np.arange(200, 400))] == [("x1",)]
+    hints = np.zeros(len(dataset.features))
+    assert [one.features for one in select(dataset, config, np.arange(200), hints)] == [("x0",)]
+    assert [one.features for one in select(dataset, config, np.arange(200, 400), hints)] == [("x1",)]
 
 
 def test_real_studies(shared_data):
@@ -191,7 +192,7 @@ def test_real_studies(shared_data):
     assert colon.found or colon.spread_thin
 
 
-def test_a_process_that_shows_in_many_columns_is_discovered_as_a_group():
+def test_a_process_that_shows_in_many_columns_is_discovered_as_a_group(find):
     named, false, sizes = 0, 0, []
     for seed in range(6):
         rng = np.random.default_rng(seed)
