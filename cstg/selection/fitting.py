@@ -9,7 +9,7 @@ from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.reproducibility.sample import UnitMoments
 from cstg.selection.featureless import FeaturelessLearner
-from cstg.selection.jobs import FOLDS, Fit, Job, widened
+from cstg.selection.jobs import FOLDS, Fit, Job, fold_shares, widened
 from cstg.selection.learner import Candidate, Learned, Learner
 from cstg.selection.problem import Problem, Resample, problem_of
 from cstg.selection.scoring import held_out

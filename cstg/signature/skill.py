@@ -16,7 +16,8 @@ from cstg.signature.fitting import LabelledRows, score_of
 from cstg.signature.folds import Folds
 
 # Held-out rows train each other's fits, which makes a test of them bolder than its level says.
-_LEVEL = 0.01
+# At these levels, each errs on about 2% of pure-noise tables.
+_LEVEL_OF_FITS, _LEVEL_OF_RIDGE = 0.01, 0.002
 _MOST_COMPONENTS = 500
 
 
@@ -26,7 +27,9 @@ def fits_have_skill(problem: Problem, fits: Sequence[Fit]) -> bool:
         np.concatenate([fit.arrays[name] for fit in fits]) for name in ("held_out", "agreement")
     )
     seen, place, times = np.unique(rows, return_inverse=True, return_counts=True)
-    return _is_clearly_positive(np.bincount(place, agreement) / times, problem.units.of_row[seen])
+    return _is_clearly_positive(
+        np.bincount(place, agreement) / times, problem.units.of_row[seen], _LEVEL_OF_FITS
+    )
 
 
 def ridge_score(dataset: Dataset, folds: Folds, alpha: float) -> Score | None:
@@ -49,7 +52,7 @@ def ridge_score(dataset: Dataset, folds: Folds, alpha: float) -> Score | None:
         predictions.append(outcome.inverse_link(np.concatenate(held_out)))
     scored = table.take(np.concatenate([test for _, test in splits]))
     gains = outcome.losses(scored.y, predictions[1]) - outcome.losses(scored.y, predictions[0])
-    is_clear = _is_clearly_positive(gains, scored.units)
+    is_clear = _is_clearly_positive(gains, scored.units, _LEVEL_OF_RIDGE)
     return score_of(outcome, scored.y, scored.units, predictions, alpha) if is_clear else None
 
 
@@ -61,9 +64,9 @@ def _components(lines: np.ndarray, most: int) -> np.ndarray:
     return (directions * np.sqrt(strengths.clip(0)))[:, -most:]
 
 
-def _is_clearly_positive(values: np.ndarray, units: np.ndarray) -> bool:
+def _is_clearly_positive(values: np.ndarray, units: np.ndarray, level: float) -> bool:
     count = len(np.unique(units))
     if count < 2:
         return False
     mean, error = mean_and_error(values, units)
-    return bool(mean > stdtrit(count - 1, 1 - _LEVEL) * error + 1e-12)
+    return bool(mean > stdtrit(count - 1, 1 - level) * error + 1e-12)
