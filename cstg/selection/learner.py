@@ -21,6 +21,11 @@ class Candidate:
     pooled: bool | None = None
     shortlist: bool = False  # the network sees only the features that the resample's search finds likely
 
+    @property
+    def complexity(self) -> tuple[bool, int, bool, float]:
+        """Sorts the simpler first. Pooled and free contexts are on a par."""
+        return not self.shortlist, self.steps or 0, bool(self.hidden), -(self.penalty or 0)
+
 
 class FitEffects(NamedTuple):
     """slopes (K, outputs, p): the prediction's mean slope in each standardised column, in each context.
@@ -56,7 +61,7 @@ class Learner(Protocol):
         """Where tuning starts. `unexplained` is the share of the target's variance that the context leaves."""
 
     def challengers(self, problem: Problem, unexplained: float, choice: Candidate) -> list[Candidate]:
-        """The candidates to try against the `choice` so far, the simplest first."""
+        """The candidates to try against the `choice` so far."""
 
     def fit(
         self,

@@ -77,7 +77,8 @@ def choose(
                     "Every fit made for tuning diverged or failed. Lower model.learning_rate, or check the data."
                 )
             best = min(finished, key=trials.loss)
-            simplest = next(one for one in finished if not trials.beats(best, one, margin, _NEGLIGIBLE))
+            close = [one for one in finished if not trials.beats(best, one, margin, _NEGLIGIBLE)]
+            simplest = min(close, key=lambda one: (one.complexity, trials.loss(one)))
             if choice in finished and trials.loss(simplest) >= trials.loss(choice):
                 break
             choice = simplest
