@@ -155,8 +155,8 @@ def adjusted_for(summary: "Summary", most: int = 12) -> str:
 
 def method_sentences(summary: "Summary") -> Iterator[str]:
     """For the methods paragraph."""
-    effects, data = summary.treatment, summary.data
-    if not effects:
+    effects, design, data = summary.treatment, summary.treatment_design, summary.data
+    if not effects or not design:
         return
     yield (
         f"The treatment, {short(data.treatment, 80)}, was named beforehand and was in every model. Its "
@@ -164,7 +164,10 @@ def method_sentences(summary: "Summary") -> Iterator[str]:
         + (f", and adjusted for {held}." if (held := adjusted_for(summary, 50)) else ".")
     )
     if data.features:
-        yield "Features to adjust for were sought by double selection (Belloni et al., 2014)."
+        yield (
+            "Features to adjust for were sought by double selection (Belloni et al., 2014), and adjusted standard errors "
+            f"were multiplied by {design.widening:.2f} for the uncertainty of that choice."
+        )
     if absolute := effects[0].absolute:
         values = "the 0/1 outcome" if absolute.time is None else "pseudo-values (Andersen et al., 2003)"
         yield f"Absolute differences were estimated by least squares on {values}."

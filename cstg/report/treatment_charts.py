@@ -21,7 +21,7 @@ def forest(result: Audit) -> Ranges | None:
             entries.append(("not adjusted", effect.plain, True))
         subgroups = [(one, not effect.differs) for one in effect.contexts]
         subgroups += [(one, False) for modifier in effect.modifiers for one in modifier.subgroups]
-        entries += [(f"{one.label} (n = {one.rows:,})", one, hollow) for one, hollow in subgroups]
+        entries += [(f"{one.label} (n={one.rows:,})", one, hollow) for one, hollow in subgroups]
         for label, one, hollow in entries:
             rows.append(
                 Range(label, one.estimate, (one.low, one.high), treatment.figures(one, is_ratio), hollow)

@@ -20,15 +20,15 @@ _COMMON_END = 0.1  # of the rows: a time at which so many end is the study's own
 
 
 def absolute_differences(
-    dataset: Dataset, arms: Arms, plain: ArmRegression, adjusted: ArmRegression, alpha: float
+    dataset: Dataset, arms: Arms, plain: ArmRegression, adjusted: ArmRegression, reporting: Reporting
 ) -> list[AbsoluteDifference | None]:
     """One for each effect, or None where the target is an amount or a count."""
     shares = _shares(dataset, arms, plain.outputs)
     if not shares:
         return [None] * plain.effects
-    reporting, by_output = Reporting(arms.step, False, alpha), []
+    reporting, by_output = reporting._replace(is_ratio=False), []
     for values, fields in shares:
-        as_observed = _differences(plain, values, reporting)
+        as_observed = _differences(plain, values, reporting._replace(widening=1.0))
         # With late entry, a pseudo-value is right only on average over the covariates.
         given_the_rest = None if dataset.schema.design.entry else _differences(adjusted, values, reporting)
         means = (np.bincount(arms.codes, values) / np.bincount(arms.codes)).clip(0, 1).tolist()

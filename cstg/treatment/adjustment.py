@@ -2,7 +2,8 @@
 
 The sampler looks for the terms that predict the target, and again for those that predict the treatment. Only what
 is weak in both can be missed. A column that is middling in both can still bias the effect, so the two kinds of
-evidence are then added up, and whatever stands out by their sum is taken too.
+evidence are then added up, and whatever stands out by their sum is taken too. What doubt remains widens
+the interval.
 """
 
 from dataclasses import replace
@@ -24,6 +25,7 @@ from cstg.treatment.arms import ArmRegression, standardised
 
 _FALSE_TERMS = 0.25  # to be expected among idle columns. One moves the effect by a fraction of its error
 _CLEAR = 0.05  # the level, over all features, of saying that one goes with the treatment
+_SLAB = 3.0**2  # the variance of a true effect in standard errors: that of those which are hardest to decide
 _ROWS_PER_TERM = 6
 _MOST_STEPS, _MOST_CANDIDATES = 30, 200
 _MOST_COMPONENTS = 10
@@ -32,12 +34,16 @@ MOST_LEVELS = 12  # a category with no more is taken whole
 
 
 class Adjusters(NamedTuple):
-    """`columns` (m, n) of `features` and of principal `components`. Those `imbalanced` go with the treatment."""
+    """`columns` (m, n) of `features` and of principal `components`. Those `imbalanced` go with the treatment.
+
+    `widening` is the factor on an adjusted standard error that allows for the doubt in this choice.
+    """
 
     columns: np.ndarray
     features: tuple[int, ...] = ()
     imbalanced: tuple[int, ...] = ()
     components: int = 0
+    widening: float = 1.0
 
 
 def choose_adjusters(study: SearchSpace, regression: ArmRegression, seed: int) -> Adjusters:
@@ -46,7 +52,7 @@ def choose_adjusters(study: SearchSpace, regression: ArmRegression, seed: int) -
     columns, base = dictionary.columns, regression.take(study.used)
     room = base.outcome.informative_rows(base.y) // _ROWS_PER_TERM
     components = _components(study, room)
-    components = components[stepwise(base, components[:, study.used], room)]
+    components = components[stepwise(base, components[:, study.used], room).chosen]
     sample = base.holding(components[:, study.used])
 
     of_target = replace(
@@ -55,37 +61,66 @@ def choose_adjusters(study: SearchSpace, regression: ArmRegression, seed: int) -
     found = [_likely_terms(dictionary, of_target, rng, room)]
     for response in sample.assignments():
         found.append(_likely_terms(replace(dictionary, outputs=1), response, rng, room // len(sample.arms)))
-    terms = _completed(dictionary, np.concatenate(found))
 
+    # Lines are tried without the sampler's terms too, to learn how sure each one's place is.
     usable = np.flatnonzero(columns.usable)
-    more = stepwise(sample.holding(dictionary.values(terms)), columns.lines[usable], room - len(terms))
-    terms = _completed(dictionary, np.concatenate([terms, make_terms(usable[more])]))
+    first = stepwise(sample, columns.lines[usable], room)
+    terms = _completed(dictionary, np.concatenate([*found, make_terms(usable[first.chosen])]))
+    last = stepwise(sample.holding(dictionary.values(terms)), columns.lines[usable], room - len(terms))
+    terms = _completed(dictionary, np.concatenate([terms, make_terms(usable[last.chosen])]))
     features = np.setdiff1d(dictionary.features(terms), NONE)
     own = np.flatnonzero(np.isin(columns.feature_of, features))
     clear = _with_treatment(base, columns.lines[own]) < np.log(_CLEAR / len(usable))
+    units = min(response.dependence.informative_rows(study.rows) for response in base.assignments())
     return Adjusters(
         np.vstack([components, in_all_rows(study, terms)]),
         tuple(features.tolist()),
         tuple(np.unique(columns.feature_of[own[clear]]).tolist()),
         len(components),
+        _widening(
+            np.hstack([first.taken, last.taken]), last.passed, (len(features) + 1) / len(usable), units
+        ),
     )
 
 
-def stepwise(regression: ArmRegression, candidates: np.ndarray, room: int) -> list[int]:
+class Steps(NamedTuple):
+    """The `chosen` candidates. `taken` and `passed` (2, any) have the log p-values, for the target and for the
+    treatment, of those as they entered, and of the most promising others at the end."""
+
+    chosen: list[int]
+    taken: np.ndarray
+    passed: np.ndarray
+
+
+def stepwise(regression: ArmRegression, candidates: np.ndarray, room: int) -> Steps:
     """Up to `room` of `candidates` (m, n), one by one, while Fisher's sum of the two log p-values stands out."""
     chosen: list[int] = []
-    left = np.arange(len(candidates))
-    while len(left) and len(chosen) < min(room, _MOST_STEPS):
+    left, taken, passed = np.arange(len(candidates)), np.zeros((2, 0)), np.zeros((2, 0))
+    while len(left):
         held, values = regression.holding(candidates[chosen]), candidates[left]
-        evidence = -2 * (
-            log_p_values(held.fit().nuisance, values, held.outputs) + _with_treatment(held, values)
+        both = np.array(
+            [log_p_values(held.fit().nuisance, values, held.outputs), _with_treatment(held, values)]
         )
-        order = np.argsort(-evidence, kind="stable")
-        if special.chdtrc(4, evidence[order[0]]) > min(_FALSE_TERMS / len(candidates), _CLEAR):
+        order = np.argsort(both.sum(0), kind="stable")
+        p_value = special.chdtrc(4, -2 * both[:, order[0]].sum())
+        if len(chosen) >= min(room, _MOST_STEPS) or p_value > min(_FALSE_TERMS / len(candidates), _CLEAR):
+            passed = both
             break
         chosen.append(int(left[order[0]]))
-        left = left[order[1:_MOST_CANDIDATES]]
-    return chosen
+        left, taken = left[order[1:_MOST_CANDIDATES]], np.hstack([taken, both[:, order[:1]]])
+    return Steps(chosen, taken, passed)
+
+
+def _widening(taken: np.ndarray, passed: np.ndarray, prior_odds: float, units: int) -> float:
+    """The factor by which the effect's standard error grows, since each choice of a column may have been wrong.
+
+    A column with the deviate a for the target and b for the treatment moves the effect by about ab / √units of its
+    error, and adds b² / units to its variance. That counts with the posterior chance that the choice was wrong.
+    """
+    target, treatment = special.ndtri_exp(np.hstack([taken, passed]) - np.log(2)) ** 2
+    log_odds = np.log(prior_odds / (1 + _SLAB)) + (target + treatment) * _SLAB / (1 + _SLAB) / 2
+    wrong = special.expit(np.where(np.arange(len(log_odds)) < taken.shape[1], -log_odds, log_odds))
+    return float(np.sqrt(1 + wrong @ (treatment * (target + 1)) / units))
 
 
 def log_p_values(model: Nuisance, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:

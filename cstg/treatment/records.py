@@ -86,13 +86,15 @@ class TreatmentDesign(Record):
     """How the treatment's effects came about. The reference is the first of `arms`, of which a number has none.
 
     Besides the contexts and covariates, the effects are adjusted for `features` and for some principal `components`
-    of all features. Those features that are `imbalanced` clearly go with the treatment.
+    of all features. Those features that are `imbalanced` clearly go with the treatment. The adjusted standard
+    errors are `widening` times the regression's, for the doubt about which features to take.
     """
 
     arms: tuple[Arm, ...]
     features: tuple[str, ...]
     imbalanced: tuple[str, ...]
     components: int
+    widening: float
     curves: RiskGroups | None = optional()
 
 

@@ -52,13 +52,16 @@ def estimate_treatment(dataset: Dataset, config: AuditConfig) -> Treatment | Non
         study, inseparable = _separable_features(dataset, arms)
         adjusters = choose_adjusters(study, adjusted, config.seed) if study else Adjusters(plain.held)
         adjusted = adjusted.holding(adjusters.columns)
-        effects = _effects(dataset, study, arms, context, (plain, adjusted), config.alpha)
+        is_ratio = plain.outcome.measure != "difference"
+        reporting = Reporting(arms.step, is_ratio, config.alpha, adjusters.widening)
+        effects = _effects(dataset, study, arms, context, (plain, adjusted), reporting)
     has_curves = dataset.task == "survival" and arms.levels
     design = TreatmentDesign(
         arms=tuple(_arm(dataset, level, arms.codes == code) for code, level in enumerate(arms.levels)),
         features=tuple(dataset.features[feature] for feature in adjusters.features),
         imbalanced=tuple(dataset.features[feature] for feature in adjusters.imbalanced),
         components=adjusters.components,
+        widening=adjusters.widening,
         curves=survival_curves(dataset.y, dataset.competing, arms.codes, arms.levels, config.alpha)
         if has_curves
         else None,
@@ -73,25 +76,24 @@ def _effects(
     arms: Arms,
     context: Context,
     regressions: tuple[ArmRegression, ArmRegression],
-    alpha: float,
+    reporting: Reporting,
 ) -> list[TreatmentEffect]:
     plain, adjusted = regressions
     count, measure = adjusted.effects, adjusted.outcome.measure
-    reporting = Reporting(arms.step, measure != "difference", alpha)
     plain_fit, fit = plain.fit(), adjusted.fit()
 
     model, contrasts = fit.nuisance, contrasts_of(context)
     p_values = [
         heterogeneity_p(model, adjusted, one, contrasts) if contrasts else None for one in range(count)
     ]
-    differs = [p is not None and p * count <= alpha for p in p_values]
+    differs = [p is not None and p * count <= reporting.alpha for p in p_values]
     contexts: list = [()] * count
     if contrasts:
         contexts = within_subgroups(adjusted, arms, context.assignment, dataset.contexts.labels, reporting)
     if any(differs):
         model = with_interactions(model, adjusted, contrasts)
     modifiers = find_modifiers(dataset, study, adjusted, model, arms, reporting)
-    absolute = absolute_differences(dataset, arms, plain, adjusted, alpha)
+    absolute = absolute_differences(dataset, arms, plain, adjusted, reporting)
 
     effects, classes = [], dataset.classes if dataset.task == "multiclass" else ()
     for place, (arm, output) in enumerate(np.ndindex(len(arms.columns), len(adjusted.outputs))):
@@ -104,7 +106,7 @@ def _effects(
                 reference_class=classes[_reference_class(dataset)] if classes else None,
                 measure=measure,
                 **dict(reporting.contrast(fit, place)),
-                plain=reporting.contrast(plain_fit, place),
+                plain=reporting._replace(widening=1.0).contrast(plain_fit, place),
                 heterogeneity_p=p_values[place],
                 differs=differs[place],
                 contexts=contexts[place],
@@ -143,7 +145,7 @@ def _with_bends(dataset: Dataset, arms: Arms, regression: ArmRegression) -> ArmR
     others = dataset.w.copy()
     others[:, arms.place] = 0
     bends = standardised(dataset.schema.design.basis(others, dataset.z).T.astype(float))
-    return regression.holding(bends[stepwise(regression, bends, len(bends))])
+    return regression.holding(bends[stepwise(regression, bends, len(bends)).chosen])
 
 
 def _separable_features(dataset: Dataset, arms: Arms) -> tuple[SearchSpace | None, list[str]]:

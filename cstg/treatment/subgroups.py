@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from cstg.glm.inference import Nuisance
 from cstg.treatment.arms import ArmFit, ArmRegression, Arms
@@ -13,18 +14,24 @@ _FEWEST_ROWS = 5  # at the level, and at the reference
 
 
 class Reporting(NamedTuple):
-    """How a coefficient becomes an effect: for `step` of its column, perhaps as a ratio, at level 1 - `alpha`."""
+    """How a coefficient becomes an effect: for `step` of its column, perhaps as a ratio, at level 1 - `alpha`.
+
+    Its standard error is taken `widening` times.
+    """
 
     step: float
     is_ratio: bool
     alpha: float
+    widening: float = 1.0
 
     def contrast(self, fit: ArmFit, place: int) -> TreatmentContrast:
         """The effect of one of a fit's columns."""
         coefficient = fit.coefficient(place)
-        values = self.step * fit.unit * np.array([coefficient.estimate, *coefficient.interval(self.alpha)])
+        reach = self.widening * special.stdtrit(coefficient.df, 1 - self.alpha / 2)
+        values = self.step * fit.unit * np.array([coefficient.value_at(at) for at in (0, -reach, reach)])
+        p_value = 2 * special.stdtr(coefficient.df, -abs(coefficient.deviate) / self.widening)
         estimate, low, high = (np.exp(values.clip(-700, 700)) if self.is_ratio else values).tolist()
-        return TreatmentContrast(estimate=estimate, low=low, high=high, p=coefficient.p)
+        return TreatmentContrast(estimate=estimate, low=low, high=high, p=p_value)
 
 
 def within_subgroups(

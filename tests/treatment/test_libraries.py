@@ -47,7 +47,7 @@ def test_plain_and_adjusted_effects(trials, task):
         estimate, error = library_fit(task, table, columns)
         assert on_link_scale(ours, task)[0] == pytest.approx(estimate, abs=0.003)
         # Ours is the larger of the model's error and the sandwich's.
-        assert 0.99 < on_link_scale(ours, task)[1] / error < 1.1
+        assert 0.99 < on_link_scale(ours, task)[1] / error < 1.1 and design.widening < 1.02
 
 
 def test_a_rate_ratio_and_odds_ratios_by_class(trials):
