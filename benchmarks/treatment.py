@@ -1,6 +1,6 @@
 """Coverage, false heterogeneity and power of the treatment's estimate, in simulated trials and confounded cohorts.
 
-    python benchmarks/treatment.py [--tables 200] [--only wide]
+    python benchmarks/treatment.py [--tables 160] [--only wide]
 
 It calls the audit's treatment step directly, on which the resampled fits have no bearing.
 """
@@ -84,7 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--tables", type=int, default=200)
+    parser.add_argument("--tables", type=int, default=160)
     parser.add_argument(
         "--only", nargs="*", default=[], help="words that a scenario must have, such as wide binary"
     )

@@ -165,8 +165,8 @@ def method_sentences(summary: "Summary") -> Iterator[str]:
     )
     if data.features:
         yield (
-            "Features to adjust for were sought by double selection (Belloni et al., 2014), and adjusted standard errors "
-            f"were multiplied by {design.widening:.2f} for the uncertainty of that choice."
+            "Features to adjust for were sought by double selection (Belloni et al., 2014), and adjusted standard "
+            f"errors were multiplied by {design.widening:.2f} for the uncertainty of that choice."
         )
     if absolute := effects[0].absolute:
         values = "the 0/1 outcome" if absolute.time is None else "pseudo-values (Andersen et al., 2003)"
