@@ -131,11 +131,15 @@ def sentences(summary: "Summary") -> list[str]:
             said.append(
                 f"Not adjusted for {some(finding.columns, 8)}, which can hardly be told from the treatment."
             )
+    alpha, cause = summary.stability.alpha, ""
     if design.imbalanced:
+        cause = f"The treatment clearly goes with {some(design.imbalanced, 8)}."
+    elif design.features and any(one.plain.p <= alpha < one.p for one in effects):
+        cause = "An effect is clear only without the adjustment."
+    if cause:
         said.append(
-            f"The treatment clearly goes with {some(design.imbalanced, 8)}. If it was randomised, quote the plain "
-            "estimate, and drop any column that was measured after it began. If it was not, causes that the table "
-            "lacks can still bias the adjusted one."
+            f"{cause} Drop any column that was measured after the treatment began. If it was randomised, quote the "
+            "plain estimate. If not, causes that the table lacks can still bias the adjusted one."
         )
     return said
 

@@ -149,12 +149,22 @@ def _with_bends(dataset: Dataset, arms: Arms, regression: ArmRegression) -> ArmR
 
 
 def _separable_features(dataset: Dataset, arms: Arms) -> tuple[SearchSpace | None, list[str]]:
-    """The features that can be adjusted for, if there are any, and the names of those that cannot."""
+    """The features that can be adjusted for, if there are any, and the names of those too like the treatment.
+
+    A feature that gives the target away would leave the treatment nothing to explain, so it is barred too.
+    """
     if not dataset.features:
         return None, []
     study = search_space(dataset)
     columns, inseparable = study.dictionary.columns, overlap.inseparable(study, arms)
-    usable = columns.usable & ~np.isin(columns.feature_of, inseparable)
+    leaks = {
+        name
+        for one in dataset.findings
+        if one.code == "target_leak" and one.severity != "info"
+        for name in one.columns
+    }
+    barred = [*inseparable, *(place for place, name in enumerate(dataset.features) if name in leaks)]
+    usable = columns.usable & ~np.isin(columns.feature_of, barred)
     study = replace(study, dictionary=replace(study.dictionary, columns=replace(columns, usable=usable)))
     return study if usable.any() else None, [dataset.features[feature] for feature in inseparable]
 

@@ -14,7 +14,11 @@ from cstg.data import load_dataset
 from cstg.errors import InputError
 from cstg.report.exports import markdown
 
-QUICK = {"resamples": 4, "threads": 1, "model": {"penalty": 0.02, "hidden": [], "steps": 200, "pooled": False}}
+QUICK = {
+    "resamples": 4,
+    "threads": 1,
+    "model": {"penalty": 0.02, "hidden": [], "steps": 200, "pooled": False},
+}
 GRADES = ["none", "mild", "severe"]
 
 
@@ -41,7 +45,9 @@ def grades(seed=1):
 
 def test_the_treatment_leads_whatever_the_verdict(tmp_path):
     table = trial().replace({"drug": "drug <b>|"})
-    result = cstg.audit(table, target="relapse", treatment="arm", context="site", out=tmp_path / "run", **QUICK)
+    result = cstg.audit(
+        table, target="relapse", treatment="arm", context="site", out=tmp_path / "run", **QUICK
+    )
     (effect,) = result.summary["treatment"]
     assert (effect["reference"], effect["measure"], effect["differs"]) == ("placebo", "odds_ratio", False)
     assert effect["low"] < 0.5 < effect["high"] < 1
@@ -128,6 +134,10 @@ def test_a_usual_scale_needs_no_order_and_is_not_silently_unordered(levels):
 
 def test_an_order_is_asked_for_checked_and_kept_whole():
     assert read(["B", "a"], task="ordinal", order=["b", "none", "A"]).classes == ("B", "none", "a")
-    for order, message in (([], "not plain"), (["x", "y"], '"z", which --order lacks'), (list("xyzx"), "twice")):
+    for order, message in (
+        ([], "not plain"),
+        (["x", "y"], '"z", which --order lacks'),
+        (list("xyzx"), "twice"),
+    ):
         with pytest.raises(InputError, match=message):
             read(list("xyz"), task="ordinal", order=order)

@@ -74,6 +74,12 @@ def test_columns_that_restate_the_treatment_are_not_adjusted_for(trials):
     assert effect.high - effect.low < 0.7 and effect.low < -0.6 < effect.high
 
 
+def test_a_copy_of_the_target_is_not_adjusted_for(trials):
+    table = trials.table(effect=-1.5)
+    (effect,), design, _ = trials.estimate(table.assign(billed=2 * table.y + 0.01 * table.d))
+    assert "billed" not in design.features and effect.high < -1
+
+
 def test_a_cause_that_shows_faintly_in_many_columns(trials):
     rng = np.random.default_rng(0)
     cause = rng.normal(size=300)
