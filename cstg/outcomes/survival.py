@@ -11,6 +11,7 @@ import numpy as np
 from cstg.glm import hazards
 from cstg.glm.families import Family
 from cstg.glm.hazards import EVENT, STRATUM, TIME
+from cstg.glm.incidence import Incidence
 from cstg.glm.rates import Cox
 from cstg.outcomes import concordance
 from cstg.outcomes.base import Outcome, Picture, TrainingTarget
@@ -91,12 +92,17 @@ class Survival(Outcome):
         return hazards.partial_likelihood(y, prediction[:, 0])[1], y[:, EVENT]
 
     def picture(self, y: np.ndarray, prediction: np.ndarray) -> Picture:
-        """For each tenth of the predicted risk, the share that had the event by the median event's time."""
+        """For each tenth of the predicted risk, the share that had the event by the median event's time.
+
+        Here alone, an event of -1 in `y` is a competing one.
+        """
+        competing, y = y[:, EVENT] < 0, y.copy()
+        y[competing, EVENT] = 0
         time = np.quantile(y[y[:, EVENT] > 0, TIME], [0.5], method="inverted_cdf")
         order = np.argsort(prediction[:, 0], kind="stable")
         groups = np.array_split(order, int(np.clip(len(y) // 30, 2, _PICTURED_GROUPS)))
         risks = np.array([prediction[rows, 0].mean() for rows in groups])
-        shares = np.array([1 - hazards.kaplan_meier(y[rows], time).survival[0] for rows in groups])
+        shares = np.array([Incidence(y[rows], competing[rows]).at(time[0])[0] for rows in groups])
         title = f"Events by {self.name} = {time[0]:g}, in groups of predicted risk"
         labels = "predicted log hazard", "share with the event"
         return Picture(title, *labels, risks, shares, joined=False, has_diagonal=False)

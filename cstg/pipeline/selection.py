@@ -31,7 +31,8 @@ def assemble(inputs: Inputs, fits: Sequence[Fit]) -> Selection:
     frequency = (gates > inputs.config.threshold).mean(0)
     with serial_libraries():
         evidence = gather_evidence(problem, usable)
-        evidence |= near_copies(problem.space().dictionary.columns, frequency)
+        if problem.features:
+            evidence |= near_copies(problem.space().dictionary.columns, frequency)
     return Selection(np.array([fit.job.index for fit in usable]), gates, weights, effects, evidence)
 
 

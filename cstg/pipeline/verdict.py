@@ -22,10 +22,12 @@ def with_verdict(summary: Summary) -> Summary:
         _worst(_skill(summary), *_permutation(summary)),
         _worst(_stability(summary), *_forecast(summary)),
     )
+    if not summary.data.features:
+        skill = stability = [("inconclusive", "")]
     checks = [*_soundness(summary), *skill, *stability]
     outcomes = Checks(stability=stability[0][0], skill=skill[0][0])
     verdict = _worst(*checks)[0][0]
-    reasons = [reason for outcome, reason in checks if verdict == "pass" or outcome != "pass"]
+    reasons = [reason for outcome, reason in checks if reason and (verdict == "pass" or outcome != "pass")]
     summary = summary.replace(verdict=verdict, checks=outcomes)
     return summary.replace(reasons=[_first_line(summary), *reasons])
 

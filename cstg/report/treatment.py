@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from cstg.messages.findings import LEAKS
 from cstg.messages.phrases import count, level, short
 from cstg.report.text import amount, some
 
@@ -111,6 +112,8 @@ def sentences(summary: "Summary") -> list[str]:
     effects, design = summary.treatment, summary.treatment_design
     assert effects and design
     said = []
+    if any(one.code not in LEAKS for one in summary.doubts):
+        said.append("The table has a flaw, which the verdict names. It puts this estimate in doubt too.")
     for effect in effects[:_MOST_HEADLINES]:
         whose = f"{comparison(summary, effect)}: " * (len(effects) > 1)
         said += [whose + _absolute(effect.absolute)] if effect.absolute else []

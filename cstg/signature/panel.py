@@ -124,8 +124,8 @@ class LinearModel(Record):
 
     @property
     def coefficients(self) -> np.ndarray:
-        """(summands, outputs)."""
-        return np.reshape([summand.coefficients for summand in self.summands], (-1, len(self.intercept)))
+        """(summands, outputs). Ordered levels have an intercept for each cut, and one column for all."""
+        return np.array([summand.coefficients for summand in self.summands] or np.zeros((0, 1)))
 
     def predictor(self, rows: Rows) -> np.ndarray:
         """(n, outputs)."""

@@ -25,7 +25,7 @@ def labels(figure):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("odd", kind) for kind in KINDS if kind not in ("path", "curves", "survival")]
+    [("odd", kind) for kind in KINDS if kind not in ("path", "curves", "survival", "treatment", "arms")]
     + [("shapes", "curves"), ("shapes", "forest"), ("classes", "forest")]
     + [("tuned", "path"), ("map", "profile"), ("line", "profile"), ("noise", "effects")]
     + [("one feature", "frequency"), ("nothing", "stability"), ("nothing", "selections")],

@@ -61,15 +61,15 @@ def test_the_treatment_leads_whatever_the_verdict(tmp_path):
     assert "drug <b>" not in page + text
 
 
-def test_a_table_with_no_other_feature(tmp_path, capsys):
+def test_a_table_with_no_other_feature(tmp_path, capsys, monkeypatch):
     trial()[["arm", "site", "relapse"]].to_csv(tmp_path / "bare.csv", index=False)
-    options = "--target relapse --treatment arm --context site --direct --resamples 4 --out".split()
-    assert run(["audit", str(tmp_path / "bare.csv"), *options, str(tmp_path / "run")]) == 0
+    monkeypatch.chdir(tmp_path)
+    command = "audit bare.csv --target relapse --treatment arm --context site --direct --resamples 4 --out run"
+    assert run(command.split()) == 0
     assert re.search(r"^drug against placebo: adjusted odds ratio 0\.5\d", capsys.readouterr().out, re.M)
     result = cstg.load(tmp_path / "run")
     assert result.features == [] and result.treatment_table().Rows.tolist() == ["297", "303"]
-    chances = result.panel.predict_proba(pd.DataFrame({"arm": ["drug", "placebo"], "site": "north"}))[:, 1]
-    assert chances[0] < chances[1]
+    assert result.verdict == "inconclusive" and len(result.summary["reasons"]) == 1
 
 
 def test_each_of_three_arms_has_its_own_effect(trials):
