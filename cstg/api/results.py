@@ -74,12 +74,26 @@ class AuditResult:
         -------
         DataFrame
             `feature`, `context` (a label, or "overall"), `measure`, `estimate`, and an interval from `low` to
-            `high` that allows for the selection. An effect is for one more unit, or for `level` against
-            `reference_level`. A curve has a row for each value `at`, against `reference_value`.
+            `high` that allows for the selection. `plain_low`, `plain_high` and `p` do not. An effect is
+            `per` unit or doubling, for `level` against `reference_level`, or for the value `at` against
+            `reference_value`. A curve has a row for its quartiles, and one for each of its points.
         """
         frame = pd.DataFrame(effects.effect_rows(self._audit.summary.inference), columns=effects.COLUMNS)
         return frame.astype(
-            dict.fromkeys(["estimate", "low", "high", "per_sd", "at", "reference_value"], float)
+            dict.fromkeys(
+                [
+                    "estimate",
+                    "low",
+                    "high",
+                    "per_sd",
+                    "at",
+                    "reference_value",
+                    "plain_low",
+                    "plain_high",
+                    "p",
+                ],
+                float,
+            )
         )
 
     def treatment_table(self) -> pd.DataFrame:

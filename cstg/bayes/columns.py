@@ -19,6 +19,7 @@ class StandardColumns:
 
     lines: (p, n) float32, (value - centre) / scale, with wild values pulled in to `low` and `high`.
     missing: (p, n) bool. feature_of: (p,). usable: (p,) false for constants and for exact copies.
+    filled: (p,) the share of the rows that got a value from the other columns.
     copies: for a feature, the later ones that are exact copies of it, perhaps in other units.
     """
 
@@ -30,6 +31,7 @@ class StandardColumns:
     high: np.ndarray
     feature_of: np.ndarray
     usable: np.ndarray
+    filled: np.ndarray
     copies: dict[int, list[int]]
 
     @property
@@ -42,7 +44,7 @@ class StandardColumns:
         lines, missing = (cells(part, columns, rows) for part in (self.lines, self.missing))
         each = {
             name: getattr(self, name)[columns]
-            for name in ("centre", "scale", "low", "high", "feature_of", "usable")
+            for name in ("centre", "scale", "low", "high", "feature_of", "usable", "filled")
         }
         return replace(self, lines=lines, missing=missing, **each)
 
@@ -85,12 +87,14 @@ def prepare(x: np.ndarray, feature_of: np.ndarray, signal: np.ndarray) -> Standa
     usable = varies & ~np.isin(feature_of, [copy for same in copies.values() for copy in same])
     gapped = np.flatnonzero(usable & missing.any(1))
     relevance = np.abs(lines[gapped] @ signal.T).max(1)
+    filled = np.zeros(len(lines))
     for column in gapped[np.argsort(-relevance, kind="stable")[:_MOST_IMPUTED]]:
         others = usable & (feature_of != feature_of[column])
         guess = _expected(lines, column, missing[column], others)
         limits = (np.array([low[column], high[column]]) - centre[column]) / scale[column]
         lines[column, missing[column]] = guess.clip(*limits)
-    return StandardColumns(lines, missing, centre, scale, low, high, feature_of, usable, copies)
+        filled[column] = missing[column].mean() * guess.any()
+    return StandardColumns(lines, missing, centre, scale, low, high, feature_of, usable, filled, copies)
 
 
 def _copies(lines: np.ndarray, feature_of: np.ndarray, varies: np.ndarray) -> dict[int, list[int]]:

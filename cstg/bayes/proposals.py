@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cstg.bayes.terms import LINE, MISSING, NONE, Dictionary, distinct, make_terms
+from cstg.bayes.terms import LINE, MISSING, NONE, PRESENT, Dictionary, distinct, make_terms
 from cstg.glm.solver import Whitened
 
 _MOST_LINES = 2000
@@ -60,6 +60,10 @@ def _promising(
     evidence = scores**2 / (lines**2 @ (profiles.values**2 * weights).T + 1e-9) * columns.usable[:, None]
     column, profile = best(evidence[:, 1:], 3 * (others or _LOCAL))
     parts = [make_terms(best(evidence[:, 0], most_lines)[0]), make_terms(column, profile=profile + 1)]
+    filled = np.flatnonzero(columns.filled)
+    present = lines[filled] * ~columns.missing[filled]
+    where_present = np.square(present @ residuals) / (present**2 @ weights + 1e-9)
+    parts.append(make_terms(filled[best(where_present, others or _LOCAL)], PRESENT))
     if not others:
         return np.concatenate(parts)
 
@@ -107,7 +111,7 @@ def _variants(dictionary: Dictionary, likely: np.ndarray) -> np.ndarray:
     used = np.setdiff1d(np.append(likely["column"], likely["partner"]), NONE)
     for column, closeness in zip(used, dictionary.columns.correlations(used), strict=True):
         correlated[column] = best(closeness * dictionary.columns.usable, _RIVALS + 1)[0]
-    shapes = np.arange(LINE, dictionary.curves.offered.shape[1])
+    shapes = np.append(PRESENT, np.arange(LINE, dictionary.curves.offered.shape[1]))
     profiles, outputs = np.arange(len(dictionary.profiles.ramps)), np.arange(dictionary.outputs)
     for place, (column, shape, partner, profile, output) in enumerate(likely.tolist()):
         if shape != MISSING:

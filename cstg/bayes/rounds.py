@@ -11,6 +11,7 @@ from cstg.bayes.sampler import Chains, Draws, Moments
 from cstg.bayes.screening import entry_odds, unit_columns
 from cstg.bayes.terms import TERM, Dictionary, distinct
 from cstg.glm.penalties import Ridge
+from cstg.glm.separation import held_back
 from cstg.glm.solver import Response, Whitened, solve
 
 _MOST_TERMS = 160
@@ -94,8 +95,14 @@ def reweighted(dictionary: Dictionary, posterior: Posterior, *, learn: bool) -> 
     target = posterior.problem.target
     steps, leeway = (6, 0.25) if target.family.known_dispersion else (1, 1e-4)
     prior = Ridge(1 / (np.square(leeway * mean) + 1e-12), mean)
-    solution = solve(posterior.problem, dictionary.values(terms), terms["output"], prior, steps)
+    values = dictionary.values(terms)
+    solution = solve(posterior.problem, values, terms["output"], prior, steps)
     predictor = target.family.tempered(solution.predictor, solution.part.std(1).max())
+    if np.array_equal(predictor, solution.predictor):
+        problem = held_back(Whitened(target, predictor), solution.coefficients, values, terms["output"])
+        if not learn:
+            return problem
+        predictor = problem.predictor
     return Whitened(target.learn(predictor) if learn else target, predictor)
 
 

@@ -1,7 +1,10 @@
 """The dictionary of terms from which models are built.
 
-A term is five integers: a `column`; its `shape`, which is a curve's index, LINE or MISSING; a `partner`
+A term is five integers: a `column`; its `shape`, which is a curve's index, LINE, PRESENT or MISSING; a `partner`
 column that multiplies it, or NONE; a `profile` over the contexts; and the `output` on which it acts.
+
+A blank may hide a value, or mean that the column does not apply. So a column whose gaps were filled has two lines:
+LINE acts through the filled values too, and PRESENT only where there is a value.
 """
 
 from dataclasses import dataclass, replace
@@ -15,7 +18,7 @@ from cstg.bayes.profiles import Profiles
 
 _FIELDS = ("column", "shape", "partner", "profile", "output")
 TERM = np.dtype([(name, np.int32) for name in _FIELDS])
-LINE, MISSING, NONE = -1, -2, -1
+LINE, PRESENT, MISSING, NONE = -1, -3, -2, -1
 KINDS = ("line", "rescaled", "curve", "product", "missing")
 
 
@@ -84,6 +87,7 @@ class Dictionary:
         curved, gaps, paired = shape >= 0, shape == MISSING, partner != NONE
         values[curved] = self.curves.values(column[curved], shape[curved])
         values[gaps] = self.columns.missing[column[gaps]]
+        values[shape == PRESENT] *= ~self.columns.missing[column[shape == PRESENT]]
         values[paired] *= self.columns.lines[partner[paired]]
         varying = terms["profile"] > 0
         values[varying] *= self.profiles.values[terms["profile"][varying]]
@@ -105,6 +109,7 @@ class Dictionary:
         features, usable = self.features(terms), self.columns.usable
         valid = usable[column] & (features[:, 0] != features[:, 1]) & ((partner == NONE) | usable[partner])
         valid &= (shape < 0) | self.curves.offered[column, shape]
+        valid &= (shape != PRESENT) | (self.columns.filled[column] > 0)
         return terms[valid]
 
     def shares(self, terms: np.ndarray) -> np.ndarray:
@@ -114,4 +119,10 @@ class Dictionary:
         curved = terms["shape"] >= RESCALINGS
         choices[curved] *= self.curves.offered[terms["column"][curved], RESCALINGS:].sum(1)
         choices[kinds_of(terms) == KINDS.index("rescaled")] *= RESCALINGS
-        return self.profiles.weights[terms["profile"]] / choices
+        # The more of a column is blank, the likelier it is that it does not apply there.
+        filled, is_line = (
+            self.columns.filled[terms["column"]],
+            (terms["shape"] == LINE) & (terms["partner"] == NONE),
+        )
+        share = np.select([is_line, terms["shape"] == PRESENT], [1 - filled, filled], 1)
+        return share * self.profiles.weights[terms["profile"]] / choices

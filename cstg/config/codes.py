@@ -105,6 +105,7 @@ CODES = {
         "screened": ("info", "Each resample trained on some of the features"),
         "context_dependent": ("info", "A feature's selection varies between contexts"),
         "interchangeable": ("info", "Correlated features stand in for each other"),
+        "blanks_matter": ("info", "Rows in which a column is blank differ in the target"),
         "discovery_on_logarithm": ("info", "Features were selected on the logarithm of a skewed target"),
         "discovery_classes_pooled": ("info", "The rarest classes count as one for the discoveries"),
         "discovery_rows_sampled": ("info", "The discoveries come from a sample of the rows"),

@@ -7,6 +7,8 @@ from cstg.record import Record, optional
 
 Kind = Literal["numeric", "categorical"]
 
+FEWEST_ROWS, FEWEST_GROUPS = 20, 5  # of a context, for anything to be claimed in it
+
 
 class Column(Record):
     """One column of the file. `reason` says why it was left out."""

@@ -1,85 +1,258 @@
 """The columns that estimate a feature's effects, and the contrasts of their coefficients that are reported."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cstg.bayes.study import SearchSpace
+from cstg.data.references import reference_level
+from cstg.data.schema import OTHER
+from cstg.discovery.records import DOUBLING, QUARTILES
 from cstg.discovery.wording import encoder_of, in_file_units, level_of
-from cstg.glm.splines import spline_basis
-from cstg.stats.blurring import blurred_quantiles
+from cstg.glm.splines import cubic_basis, cubic_knots
+from cstg.stats.blurring import blurred, blurred_quantiles
+
+Evidence = Callable[[np.ndarray], float]  # the chi-square statistic of some columns (m, n), given the rest
 
 _FEWEST_ROWS_AT_A_LEVEL = 3
 _MOST_PARTNERS = 2
-_MOST_KNOTS = 12
+_KNOTS = (3, 4, 5, 7)
 _POINTS = np.linspace(0.02, 0.98, 25)
+_SKEWED = 1.0  # the usual mark of a highly skewed distribution
+_FEWEST_AMOUNTS = 20  # distinct values; a column with fewer is a score or a small count
+_MOST_ZEROS = 0.25  # with more, the lower quartile has no logarithm
+_CLEARLY_BETTER = 4.0  # in chi-square: a likelihood ratio of 7
+_BENT = 0.1  # a line that leaves this share of a curve's evidence would mislead
 
 
 @dataclass(frozen=True)
 class EffectContrast:
-    """One reported effect: the sum of the coefficients with `weights` (m,).
+    """One reported effect: the sum of the coefficients with `weights` (m,). `fields` are those of its Effect.
 
-    For a numeric feature it is that of one standard deviation, which is `step` of the file's units.
-    The other fields are those of Effect.
+    One standard deviation of a numeric feature is `sd` times this effect's step. Rows bear the effect out only if
+    some of them are in each of the masks `sides` (n,).
     """
 
     weights: np.ndarray
-    step: float | None = None
-    level: str | None = None
-    reference_level: str | None = None
-    partner: str | None = None
-    partner_at: str | None = None
+    fields: dict[str, Any]
+    sd: float | None = None
+    sides: tuple[np.ndarray, ...] = ()
+
+    def is_borne_by(self, rows: np.ndarray | slice) -> bool:
+        return all(side[rows].sum() >= _FEWEST_ROWS_AT_A_LEVEL for side in self.sides)
 
 
 @dataclass(frozen=True)
 class EffectDesign:
-    """`columns` (m, n) are estimated in each context. `nuisance` (r, n) are only adjusted for."""
+    """`columns` (m, n) give the `contrasts`, and the `points` of a curve. `nuisance` (r, n) are only adjusted for.
+
+    `straight` (m,) are the coefficients with which a curve is a line.
+    """
 
     columns: np.ndarray
     nuisance: np.ndarray
-    contrasts: list[EffectContrast] = field(default_factory=list)
+    contrasts: list[EffectContrast]
+    points: list[EffectContrast] = field(default_factory=list)
+    straight: np.ndarray | None = None
 
 
-def _observed(
-    study: SearchSpace, column: int, values: np.ndarray, contrasts: list[EffectContrast]
+def design_of(
+    study: SearchSpace, feature: int, evidence: Evidence, *, bent: bool, most_knots: int = _KNOTS[-1]
 ) -> EffectDesign:
+    """Levels against the reference, a slope per unit or per doubling, or if the search found it `bent` a curve."""
+    column = int(study.dictionary.columns.of(feature)[0])
+    if encoder_of(study, column).kind != "numeric":
+        return _levels(study, feature)
+    amount = _Amount(study, column)
+    bent &= len(np.unique(amount.seen)) > 2
+    if amount.may_double:
+        logged = replace(amount, logged=True)
+        straight = evidence(logged.slope().columns)
+        if bent:
+            curve, gain = logged.curve(evidence, most_knots, beyond=straight)
+            return curve if gain > max(_BENT * straight, np.log(study.rows)) else logged.slope()
+        if straight > evidence(amount.slope().columns) - _CLEARLY_BETTER:
+            return logged.slope()
+    return amount.curve(evidence, most_knots)[0] if bent else amount.slope()
+
+
+def _observed(study: SearchSpace, column: int, values: np.ndarray, *contrasts: Any) -> EffectDesign:
     """A design in which only the rows that have the feature speak for its effect."""
-    gaps = study.dictionary.columns.missing[column]
-    nuisance = np.array([gaps, gaps * study.dictionary.columns.lines[column]])[: 2 * gaps.any()]
-    return EffectDesign(values * ~gaps, nuisance, contrasts)
+    columns = study.dictionary.columns
+    gaps, mine = columns.missing[column], columns.of(columns.feature_of[column])
+    nuisance = np.vstack([gaps, gaps * columns.lines[mine[columns.filled[mine] > 0]]])
+    return EffectDesign(values * ~gaps, nuisance if gaps.any() else nuisance[:0], *contrasts)
 
 
-def slopes(study: SearchSpace, column: int, partners: np.ndarray, *, average: bool) -> EffectDesign:
-    """The slope of a feature of one column: on `average`, and at a low and a high value of its `partners`."""
-    columns, encoder = study.dictionary.columns, encoder_of(study, column)
-    partners = partners[:_MOST_PARTNERS]
-    line = columns.lines[column].astype(float)
-    unit = np.eye(1 + len(partners))
-    step, level, reference = float(columns.scale[column] * encoder.scale), None, None
-    weight = 1.0
-    if encoder.kind != "numeric":
-        level, weight = level_of(study, column), 1 / step
-        reference = encoder.implied[0] if len(encoder.implied) == 1 else "(other)"
-    per = step if level is None else None
-    contrasts = [EffectContrast(weight * unit[0], per, level, reference)] if average else []
-    for place, partner in enumerate(partners.tolist()):
-        for value, label in _low_and_high(study, partner):
-            weights = weight * (unit[0] + value * unit[place + 1])
-            contrasts.append(
-                EffectContrast(weights, per, level, reference, encoder_of(study, partner).name, label)
+@dataclass(frozen=True)
+class _Amount:
+    """A numeric column, on its own scale or `logged`."""
+
+    study: SearchSpace
+    column: int
+    logged: bool = False
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(n,) as the file has them, but for wild ones. NaN in a gap."""
+        columns, encoder = self.study.dictionary.columns, encoder_of(self.study, self.column)
+        encoded = self.study.dataset.x[self.study.used, self.column].astype(float)
+        return (
+            encoded.clip(columns.low[self.column], columns.high[self.column]) * encoder.scale + encoder.centre
+        )
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        return self.values[~self.study.dictionary.columns.missing[self.column]]
+
+    @property
+    def step(self) -> float:
+        """One unit. A ratio's step is the largest power of ten that the values span, if that is less."""
+        seen = self.seen
+        span = max(4 * seen.std(), np.diff(np.unique(seen)).min())
+        return 1.0 if self.study.measure == "difference" else min(1.0, 10 ** np.floor(np.log10(span) + 1e-6))
+
+    @property
+    def may_double(self) -> bool:
+        """Whether it is a skewed concentration or a small proportion."""
+        seen = self.seen
+        if seen.min() < 0 or (seen == 0).mean() > _MOST_ZEROS or len(np.unique(seen)) < _FEWEST_AMOUNTS:
+            return False
+        return _skewness(seen) > _SKEWED or (seen.max() <= 1 and self.step < 1)
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """In units, or in doublings. A zero counts as half the least value above it."""
+        if not self.logged:
+            return values
+        seen = self.seen
+        return np.log2(np.maximum(values, seen[seen > 0].min() / 2))
+
+    def slope(self) -> EffectDesign:
+        seen, step = self.scaled(self.seen), 1.0 if self.logged else self.step
+        per = DOUBLING if self.logged else "unit" if step == 1 else f"{step:g} units"
+        line = np.nan_to_num((self.scaled(self.values) - seen.mean()) / seen.std())
+        contrast = EffectContrast(np.array([step / seen.std()]), {"per": per}, seen.std() / step)
+        return _observed(self.study, self.column, line[None], [contrast])
+
+    def curve(self, evidence: Evidence, most_knots: int, beyond: float = 0.0) -> tuple[EffectDesign, float]:
+        """The restricted cubic spline that Schwarz's criterion favours, and its evidence `beyond` some.
+
+        It is not the curve that the search chose, whose band would be too narrow for having been chosen.
+        """
+        values, seen = self.scaled(self.values), self.scaled(self.seen)
+        gaps, values = np.isnan(values), np.nan_to_num(values, nan=seen[0])
+        options = []
+        for count in (count for count in _KNOTS if count <= most_knots):
+            knots = cubic_knots(seen, count)
+            # The splines sum to 1, as the baseline does, so the middle one goes.
+            kept = np.arange(len(knots)) != len(knots) // 2
+            columns = cubic_basis(values, knots)[kept] * ~gaps
+            statistic = evidence(columns)
+            options.append((statistic - len(knots) * np.log(len(seen)), statistic, knots, kept, columns))
+        _, statistic, knots, kept, columns = max(options, key=lambda option: option[0])
+        design = self._spline(columns, lambda at: cubic_basis(self.scaled(at), knots)[kept])
+        return replace(design, straight=(knots[kept] - knots[~kept]) / seen.std()), statistic - beyond
+
+    def _spline(self, columns: np.ndarray, basis: Callable[[np.ndarray], np.ndarray]) -> EffectDesign:
+        """The upper quartile against the lower, and points of the curve against the median."""
+        values, seen, sd = self.values, self.seen, self.seen.std()
+
+        def against(at: float, reference: float, **fields: str) -> EffectContrast:
+            sides = values <= min(at, reference), values >= max(at, reference)
+            fields_ = {"at": _rounded(at, sd), "reference_value": _rounded(reference, sd), **fields}
+            return EffectContrast(basis(np.array([at, reference])) @ [1, -1], fields_, sides=sides)
+
+        low, median, high = blurred_quantiles(seen, [0.25, 0.5, 0.75])
+        if low == high:
+            # Most rows have one value, and it is compared with the middle of the others.
+            others = (
+                seen[seen > median] if (seen > median).sum() >= (seen < median).sum() else seen[seen < median]
             )
-    return _observed(study, column, np.vstack([line, line * columns.lines[partners]]), contrasts)
+            quartiles = against(blurred_quantiles(others, [0.5])[0], median)
+        else:
+            quartiles = against(high, low, per=QUARTILES)
+        points = np.unique(blurred_quantiles(seen, _POINTS))
+        if len(points) < 3:
+            points = np.unique(blurred(np.quantile(np.unique(seen), _POINTS, method="inverted_cdf"), seen))
+        return _observed(
+            self.study, self.column, columns, [quartiles], [against(at, median) for at in points]
+        )
+
+
+def _skewness(values: np.ndarray) -> float:
+    return float((((values - values.mean()) / values.std()) ** 3).mean())
+
+
+def _rounded(value: float, sd: float) -> float:
+    """Without the digits that single precision added to the file's values, which have the standard deviation `sd`."""
+    return round(float(value), 5 - int(np.floor(np.log10(sd)))) + 0
+
+
+def _levels(study: SearchSpace, feature: int) -> EffectDesign:
+    """Each level of a category against its reference."""
+    columns = study.dictionary.columns
+    mine = columns.of(feature)
+    encoder, gaps = encoder_of(study, mine[0]), columns.missing[mine[0]]
+    inside = {level_of(study, column): study.dataset.x[study.used, column] == 1 for column in mine.tolist()}
+    if encoder.implied:
+        implied = encoder.implied[0] if len(encoder.implied) == 1 else OTHER
+        inside[implied] = ~gaps & ~np.any(list(inside.values()), axis=0)
+    reference = reference_level(encoder)
+    of_reference = inside.pop(reference)
+    contrasts = [
+        EffectContrast(weights, {"level": level, "reference_level": reference}, sides=(rows, of_reference))
+        for weights, (level, rows) in zip(np.eye(len(inside)), inside.items(), strict=True)
+    ]
+    return _observed(study, mine[0], np.array(list(inside.values()), float), contrasts)
+
+
+def with_partners(
+    study: SearchSpace, design: EffectDesign, partners: Sequence[int], *, average: bool
+) -> EffectDesign:
+    """The same effects at a low and a high value of each of the columns `partners`, and perhaps on `average`.
+
+    Of a curve, only the straight part varies with a partner.
+    """
+    partners = list(partners)[:_MOST_PARTNERS]
+    lines, blocks = study.dictionary.columns.lines[partners], np.eye(len(partners))
+    varying = np.eye(len(design.columns)) if design.straight is None else design.straight[None]
+
+    def at(contrast: EffectContrast, values: np.ndarray) -> EffectContrast:
+        return replace(
+            contrast, weights=np.append(contrast.weights, np.kron(values, varying @ contrast.weights))
+        )
+
+    means = np.zeros(len(partners))
+    contrasts = [at(one, means) for one in design.contrasts if average or design.points or not partners]
+    for partner, line, block in zip(partners, lines, blocks, strict=True):
+        for (value, label), side in zip(_low_and_high(study, partner), (-1, 1), strict=True):
+            fields = {"partner": encoder_of(study, partner).name, "partner_at": label}
+            there = side * line >= side * value
+            for one in design.contrasts:
+                sides = tuple(rows & there for rows in one.sides) or (there,)
+                contrasts.append(replace(at(one, value * block), fields=one.fields | fields, sides=sides))
+    return EffectDesign(
+        np.vstack([design.columns, *(varying @ design.columns * line for line in lines)]),
+        np.vstack([design.nuisance, lines]),
+        contrasts,
+        [at(one, means) for one in design.points],
+    )
 
 
 def _low_and_high(study: SearchSpace, column: int) -> list[tuple[float, str]]:
     """The column's quartiles, or else its ends, standardised and as a reader is told them."""
-    columns = study.dictionary.columns
+    columns, encoder = study.dictionary.columns, encoder_of(study, column)
     line = columns.lines[column, ~columns.missing[column]]
     values = blurred_quantiles(line, [0.25, 0.75])
     if values[0] == values[1]:
         values = np.array([line.min(), line.max()])
-    if encoder_of(study, column).kind != "numeric":
-        return [(values[0], f"not {level_of(study, column)}"), (values[1], level_of(study, column))]
+    if encoder.kind != "numeric":
+        level = level_of(study, column)
+        other = encoder.implied[0] if encoder.width == len(encoder.implied) == 1 else f"not {level}"
+        return [(values[0], other), (values[1], level)]
     numbers = in_file_units(study, column, values)
     precision = 4 - int(np.floor(np.log10(numbers[1] - numbers[0])))
     return [
@@ -87,53 +260,8 @@ def _low_and_high(study: SearchSpace, column: int) -> list[tuple[float, str]]:
     ]
 
 
-def levels(study: SearchSpace, feature: int) -> EffectDesign:
-    """Each level of a category against the commonest one."""
-    columns = study.dictionary.columns
-    mine = columns.of(feature)
-    reference = int(mine[columns.centre[mine].argmax()])
-    mine = mine[mine != reference]
-    indicators = columns.lines[mine] * columns.scale[mine, None] + columns.centre[mine, None] > 0.5
-    indicators &= ~columns.missing[mine]
-    contrasts = [
-        EffectContrast(weights, level=level_of(study, column), reference_level=level_of(study, reference))
-        for weights, column, rows in zip(np.eye(len(mine)), mine.tolist(), indicators.sum(1), strict=True)
-        if rows >= _FEWEST_ROWS_AT_A_LEVEL
-    ]
-    return _observed(study, reference, indicators.astype(float), contrasts)
-
-
-def gaps(study: SearchSpace, feature: int) -> EffectDesign:
-    """Rows that lack the feature against rows that have it."""
-    columns = study.dictionary.columns
-    mine = columns.of(feature)
-    contrast = EffectContrast(np.ones(1), level="(missing)", reference_level="(present)")
-    return EffectDesign(columns.missing[mine[:1]].astype(float), columns.lines[mine], [contrast])
-
-
-def spline(
-    study: SearchSpace, column: int, rows: int, most_knots: int
-) -> tuple[EffectDesign, np.ndarray, float]:
-    """A linear spline as flexible as `rows` allow, the points at which it is drawn, and its reference point.
-
-    It is not the curve that the search chose, whose band would be too narrow for having been chosen.
-    """
-    columns = study.dictionary.columns
-    line = columns.lines[column].astype(float)
-    seen = line[~columns.missing[column]]
-    count = max(3, min(int(rows ** (1 / 3)), most_knots, _MOST_KNOTS))
-    inner = np.quantile(seen, np.linspace(0, 1, count)[1:-1] * 1.1 - 0.05, method="inverted_cdf")
-    knots = np.unique([seen.min(), *inner, seen.max()])
-    points = np.unique(blurred_quantiles(seen, _POINTS))
-    if len(points) < 3:
-        points = np.unique(np.quantile(np.unique(seen), _POINTS, method="inverted_cdf"))
-    if len(knots) < 3:
-        knots = np.unique([*knots, points[len(points) // 2]])
-    reference = blurred_quantiles(seen, [0.5])
-    # The tents sum to 1, as the baseline does, so one of them goes.
-    kept = np.arange(len(knots)) != np.abs(knots - reference).argmin()
-    weights = (spline_basis(points, knots) - spline_basis(reference, knots))[kept].T
-    design = _observed(
-        study, column, spline_basis(line, knots)[kept], [EffectContrast(row) for row in weights]
-    )
-    return design, in_file_units(study, column, points), float(in_file_units(study, column, reference)[0])
+def blank(study: SearchSpace, column: int) -> EffectDesign:
+    """Rows in which the column is blank against the others."""
+    gaps = study.dictionary.columns.missing[[column]].astype(float)
+    contrast = EffectContrast(np.ones(1), {"level": "blank", "reference_level": "not blank"})
+    return EffectDesign(gaps, gaps[:0], [contrast])

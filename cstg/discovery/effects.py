@@ -1,202 +1,234 @@
 """The effects and curves of a discovery, overall and by context."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import special
 
 from cstg.bayes.study import SearchSpace
-from cstg.bayes.terms import MISSING, NONE
+from cstg.bayes.terms import NONE
 from cstg.discovery import designs
+from cstg.discovery.averaging import SampledModels
 from cstg.discovery.claims import Claim
-from cstg.discovery.designs import EffectDesign
-from cstg.discovery.intervals import selective_interval
+from cstg.discovery.designs import EffectContrast, EffectDesign
+from cstg.discovery.estimation import Cell, DesignFit, Estimator
+from cstg.discovery.intervals import conditional_interval
+from cstg.discovery.own_rows import scales, shrunk
 from cstg.discovery.records import OVERALL, Curve, Effect
-from cstg.discovery.wording import is_bent, members, partner_columns
+from cstg.discovery.wording import is_bent, partner_columns
+from cstg.glm.contrasts import Contrast
 from cstg.glm.inference import Nuisance
 
-_MOST_COLUMNS = 150  # of a design by context
-_ROWS_PER_COLUMN = 8
-_MOST_MEMBERS = 10
+_MOST_CELLS = 2000  # of one feature by context
+_ROWS_PER_KNOT = 100  # of a context, for each knot past the third
 _LARGEST_LOG_RATIO = 700
-
-
-@dataclass(frozen=True)
-class _Cell:
-    """A design's contrasts (r,) in one context, None for overall, and for one class. `known` masks real ones."""
-
-    context: int | None
-    output: int
-    estimates: np.ndarray
-    errors: np.ndarray
-    known: np.ndarray
-    df: float
 
 
 @dataclass(frozen=True, eq=False)
 class Reporter:
-    """Works out the effects of `claim`, given the `rest` of the model.
+    """Works out the effects of `claim`, whose effect `differs` between contexts or was not shown to.
 
     The intervals have level 1 - `alpha`, given that the claim was `threshold` standard errors from no effect.
     """
 
-    study: SearchSpace
+    estimator: Estimator
+    models: SampledModels
     claim: Claim
-    rest: Nuisance
+    differs: bool
     alpha: float
     threshold: float
 
-    def effects(self) -> list[Effect]:
-        """For each feature of the claim, as if it were the one that acts."""
-        effects: list[Effect] = []
-        for feature in members(self.study, self.claim)[:_MOST_MEMBERS]:
-            for design in self._designs(feature):
-                for cell in self._cells(design, by_context=True):
-                    effects += self._effects(feature, design, cell)
+    @property
+    def study(self) -> SearchSpace:
+        return self.estimator.study
+
+    def report(self) -> tuple[list[Effect], list[Curve]]:
+        """Overall and by context. The first feature of a group is estimated in place of them all."""
+        design = self._design()
+        fit = self.estimator.pooled(design, self._left_out)
+        curves = self._curves(None, design, fit)
+        pooled = self._averaged(design, fit, design.contrasts)
+        effects = [
+            self._effect(None, cell, claimed=claimed)
+            for cell, claimed in zip(pooled, self._claimed(pooled), strict=True)
+        ]
+        effects += [self._effect(None, cell, claimed=True) for cell in self._turns(design, fit)]
+
+        contexts = len(self.claim.contexts)
+        if 1 < contexts <= _MOST_CELLS / max(len(pooled), 1):
+            if design.points and self.differs:
+                design = self._design(3 + self.study.rows // contexts // _ROWS_PER_KNOT)
+            fits = dict(self.estimator.by_context(design, self._left_out))
+            own = {k: fit.cells(design.contrasts, profiled=self.differs) for k, fit in fits.items()}
+            effects += self._apart(own) if self.differs else self._together(own, pooled)
+            for context in fits if self.differs else ():
+                curves += self._curves(context, design, fits[context])
+        return effects, curves
+
+    @property
+    def _name(self) -> str:
+        return self.study.dataset.features[self.claim.group.features[0]]
+
+    @cached_property
+    def _left_out(self) -> np.ndarray:
+        return self.estimator.model.holds(self.claim.group.features)
+
+    def _design(self, most_knots: int = 7) -> EffectDesign:
+        study, claim = self.study, self.claim
+        design = designs.design_of(
+            study, claim.group.features[0], self._evidence, bent=is_bent(study, claim), most_knots=most_knots
+        )
+        partners = partner_columns(study, claim)
+        partners = partners[~np.isin(study.dictionary.columns.feature_of[partners], claim.group.features)]
+        acts_alone = bool((claim.terms["partner"] == NONE).any())
+        return designs.with_partners(study, design, partners.tolist(), average=acts_alone)
+
+    @cached_property
+    def _rest(self) -> Nuisance:
+        return self.estimator.model.without(self.claim.group.features)
+
+    def _evidence(self, columns: np.ndarray) -> float:
+        return self._rest.statistic(*self.estimator.on_every_output(columns))
+
+    def _averaged(self, design: EffectDesign, fit: DesignFit, contrasts: list[EffectContrast]) -> list[Cell]:
+        """The estimates of `contrasts` on all rows, each with how it moves among the sampled models."""
+        if not (cells := fit.cells(contrasts, profiled=True)):
+            return []
+        blocks = self.estimator.outputs == np.array([[cell.output] for cell in cells])
+        weights = np.array(
+            [np.kron(block, cell.contrast.weights) for block, cell in zip(blocks, cells, strict=True)]
+        )
+        mixtures = self.models.mixtures(
+            self.claim.group.features, *self.estimator.columns_of(design), weights
+        )
+        return [replace(cell, mixture=mixture) for cell, mixture in zip(cells, mixtures, strict=True)]
+
+    def _claimed(self, cells: list[Cell]) -> list[bool]:
+        """One of several levels or classes is claimed only on its own evidence, by Holm's (1979) rule."""
+        if len({(cell.contrast.fields.get("level"), cell.output) for cell in cells}) < 2:
+            return [True] * len(cells)
+        p_values = np.array([cell.estimate.p for cell in cells])
+        order = np.argsort(p_values, kind="stable")
+        passed = p_values[order] * np.arange(len(cells), 0, -1) <= self.alpha
+        return np.logical_and.accumulate(passed)[np.argsort(order)].tolist()
+
+    def _turns(self, design: EffectDesign, fit: DesignFit) -> list[Cell]:
+        """Both ends of a curve against its middle, where they lie on one side of it. The quartiles then say little."""
+        inner = len(design.points) // 12
+        ends = [design.points[inner], design.points[-1 - inner]] if design.points else []
+        clear = [cell for cell in self._averaged(design, fit, ends) if cell.estimate.p < self.alpha]
+        sides = [(cell.output, cell.estimate.estimate > 0) for cell in clear]
+        return [cell for cell, side in zip(clear, sides, strict=True) if sides.count(side) == 2]
+
+    def _apart(self, own: dict[int, list[Cell]]) -> list[Effect]:
+        """Each context's `own` estimates as they are."""
+        return [
+            self._effect(context, cell, claimed=claimed and bool(self.claim.contexts[context]))
+            for context, cells in own.items()
+            for cell, claimed in zip(cells, self._claimed(cells), strict=True)
+        ]
+
+    def _together(self, own: dict[int, list[Cell]], pooled: list[Cell]) -> list[Effect]:
+        """Each context's `own` estimates, drawn towards the `pooled` ones."""
+        effects, sizes = [], scales(self.study)
+        for overall, claimed in zip(pooled, self._claimed(pooled), strict=True):
+            alike = {
+                context: cell
+                for context, cells in own.items()
+                for cell in cells
+                if cell.contrast is overall.contrast and cell.output == overall.output
+            }
+            estimates = [cell.estimate for cell in alike.values()]
+            drawn = shrunk(estimates, overall.estimate, sizes[list(alike)]) if alike else []
+            for (context, cell), shown in zip(alike.items(), drawn, strict=True):
+                mixture = overall.mixture and overall.mixture.scaled(sizes[context])
+                here = claimed and bool(self.claim.contexts[context])
+                effects.append(
+                    self._effect(context, replace(cell, mixture=mixture), claimed=here, shown=shown)
+                )
         return effects
 
-    def curves(self, *, differs: bool) -> list[Curve]:
-        """Of the first feature, if it is bent: overall, and by context too if its effect is not shared."""
-        study = self.study
-        if not is_bent(study, self.claim):
-            return []
-        feature = self.claim.group.features[0]
-        column = int(study.dictionary.columns.of(feature)[0])
-        count, cells = len(self.claim.contexts), []
-        if differs or not self.claim.contexts.all():
-            design, points, reference = designs.spline(
-                study, column, study.rows // count, _MOST_COLUMNS // count
-            )
-            cells = list(self._cells(design, by_context=True, averaged=True))
-        if not cells:
-            design, points, reference = designs.spline(study, column, study.rows, _MOST_COLUMNS)
-            cells = list(self._cells(design, by_context=False))
-        curves = []
-        for cell in cells:
-            reach = special.stdtrit(cell.df, 1 - self.alpha / 2) * cell.errors
-            estimate, low, high = (
-                self._measured(cell.estimates + side * reach)[cell.known] for side in (0, -1, 1)
-            )
-            if len(estimate) > 1:
-                curves.append(
-                    Curve(
-                        feature=study.dataset.features[feature],
-                        context=self._label(cell),
-                        measure=study.measure,
-                        reference=reference,
-                        x=points[cell.known].tolist(),
-                        estimate=estimate.tolist(),
-                        low=low.tolist(),
-                        high=high.tolist(),
-                        target_class=study.classes[cell.output] if study.classes else None,
-                        reference_class=study.classes[0] if study.classes else None,
-                    )
+    def _effect(
+        self, context: int | None, cell: Cell, *, claimed: bool, shown: Contrast | None = None
+    ) -> Effect:
+        """The interval holds the one given the selection, and the one over the sampled models."""
+        shown = shown or cell.estimate
+        # This contrast had to supply only the evidence that the claim's other parts left wanting.
+        elsewhere = max(self.claim.deviate**2 - shown.deviate**2, 0)
+        threshold = np.sqrt(max(self.threshold**2 - elsewhere, 0)) * (context is None or claimed)
+        ends = list(conditional_interval(shown, threshold, self.alpha))
+        if cell.mixture and not shown.profile:
+            ends += cell.mixture.interval(shown, self.alpha)
+        low, high = measured(self.study, [min(ends), max(ends)])
+        effect = plain_effect(self.estimator, self._name, cell, self.alpha, shown)
+        return effect.replace(context=self._label(context), low=low, high=high, claimed=claimed)
+
+    def _curves(self, context: int | None, design: EffectDesign, fit: DesignFit) -> list[Curve]:
+        curves, cells = [], fit.cells(design.points, profiled=False)
+        for output in self.estimator.outputs.tolist():
+            if len(mine := [cell for cell in cells if cell.output == output]) < 2:
+                continue
+            values = [(cell.estimate.estimate, *cell.estimate.interval(self.alpha)) for cell in mine]
+            estimate, low, high = measured(self.study, np.transpose(values))
+            curves.append(
+                Curve(
+                    feature=self._name,
+                    context=self._label(context),
+                    measure=self.study.measure,
+                    reference=design.points[0].fields["reference_value"],
+                    x=[cell.contrast.fields["at"] for cell in mine],
+                    estimate=estimate,
+                    low=low,
+                    high=high,
+                    **_classes(self.estimator, output),
                 )
+            )
         return curves
 
-    def _designs(self, feature: int) -> Iterator[EffectDesign]:
-        study, terms = self.study, self.claim.terms
-        columns = study.dictionary.columns.of(feature)
-        gaps = terms["shape"] == MISSING
-        if gaps.any():
-            yield designs.gaps(study, feature)
-        if gaps.all() or is_bent(study, self.claim):
-            return
-        if len(columns) > 1:
-            yield designs.levels(study, feature)
-        else:
-            own = bool((~gaps & (terms["partner"] == NONE)).any())
-            yield designs.slopes(study, int(columns[0]), partner_columns(study, self.claim), average=own)
-
-    def _cells(self, design: EffectDesign, *, by_context: bool, averaged: bool = False) -> Iterator[_Cell]:
-        """The overall cell is a fit of its own, or else `averaged` over the contexts by their rows."""
-        study = self.study
-        count = len(self.claim.contexts)
-        if not averaged and design.contrasts:
-            yield from self._estimated(design, [None], np.ones((1, study.rows)))
-        size = count * len(design.columns) * max(len(study.classes) - 1, 1)
-        if (
-            by_context
-            and design.contrasts
-            and count > 1
-            and size <= min(_MOST_COLUMNS, study.rows / _ROWS_PER_COLUMN)
-        ):
-            inside = study.context.assignment == np.arange(count)[:, None]
-            yield from self._estimated(design, list(range(count)), inside.astype(float), averaged)
-
-    def _estimated(
-        self, design: EffectDesign, contexts: list[int | None], inside: np.ndarray, averaged: bool = False
-    ) -> Iterator[_Cell]:
-        """Fit the design in each of `contexts`, whose rows are `inside` (len(contexts), n), for each class."""
-        study = self.study
-        outputs = np.arange(1, len(study.classes)) if study.classes else np.zeros(1, int)
-        values = np.vstack([(inside[:, None] * design.columns).reshape(-1, study.rows), design.nuisance])
-        estimate = self.rest.estimate(np.tile(values, (len(outputs), 1)), np.repeat(outputs, len(values)))
-        weights = np.array([contrast.weights for contrast in design.contrasts])
-        # Where only a group's mean counts, a context's rows count by their share of the group.
-        shares = (self.rest.problem.dependence.pooled(inside) * inside).sum(1) / inside.sum(1).clip(1)
-        for block, output in enumerate(outputs.tolist()):
-            contrasts: dict[int | None, np.ndarray] = {}
-            for place, context in enumerate(contexts):
-                start = block * len(values) + place * len(design.columns)
-                contrasts[context] = np.zeros((len(weights), len(estimate.coefficients)))
-                contrasts[context][:, start : start + len(design.columns)] = weights * shares[place]
-            if averaged:
-                contrasts = {None: np.average(list(contrasts.values()), 0, inside.sum(1)), **contrasts}
-            for context, padded in contrasts.items():
-                estimates, errors, assumed = estimate.contrasts(padded)
-                known = (assumed < (0.99 if context is None else 0.5)) & (errors > 0)
-                yield _Cell(context, output, estimates, errors, known, estimate.df)
-
-    def _effects(self, feature: int, design: EffectDesign, cell: _Cell) -> Iterator[Effect]:
-        study, claim = self.study, self.claim
-        claimed = cell.context is None or bool(claim.contexts[cell.context])
-        for place in np.flatnonzero(cell.known):
-            contrast, estimate, error = design.contrasts[place], cell.estimates[place], cell.errors[place]
-            # This contrast had to supply only the evidence that the claim's other parts left wanting.
-            elsewhere = max(claim.deviate**2 - (estimate / error) ** 2, 0)
-            threshold = np.sqrt(max(self.threshold**2 - elsewhere, 0)) * claimed
-            low, high = selective_interval(estimate, error, cell.df, threshold, self.alpha)
-            if self._probability(feature, cell.context) < 1 - self.alpha:
-                low, high = min(low, 0), max(high, 0)
-            step = contrast.step or 1.0
-            values = self._measured(np.array([estimate / step, low / step, high / step, estimate]))
-            yield Effect(
-                feature=study.dataset.features[feature],
-                context=self._label(cell),
-                measure=study.measure,
-                estimate=values[0],
-                low=values[1],
-                high=values[2],
-                standard_error=error * study.target.family.unit / step,
-                claimed=claimed,
-                per_sd=None if contrast.step is None else values[3],
-                level=contrast.level,
-                reference_level=contrast.reference_level,
-                partner=contrast.partner,
-                partner_at=contrast.partner_at,
-                target_class=study.classes[cell.output] if study.classes else None,
-                reference_class=study.classes[0] if study.classes else None,
-            )
-
-    def _probability(self, feature: int, context: int | None) -> float:
-        """That this very feature acts, in a context or anywhere."""
-        group = self.claim.group
-        if feature not in group.features or feature in self.study.dictionary.columns.copies:
-            return 0.0
-        own = np.minimum(group.own[group.features.index(feature)], self.claim.probability)
-        return float(own.max() if context is None else own[context])
-
-    def _label(self, cell: _Cell) -> str:
-        return OVERALL if cell.context is None else self.study.dataset.contexts.labels[cell.context]
-
-    def _measured(self, coefficients: np.ndarray) -> np.ndarray:
-        return measured(self.study, coefficients)
+    def _label(self, context: int | None) -> str:
+        return OVERALL if context is None else self.study.dataset.contexts.labels[context]
 
 
-def measured(study: SearchSpace, coefficients: np.ndarray) -> np.ndarray:
-    """Steps of the linear predictor as differences in the target's units, or as ratios."""
-    if study.measure == "difference":
-        return coefficients * study.target.family.unit
-    return np.exp(coefficients.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO))
+def plain_effect(
+    estimator: Estimator,
+    name: str,
+    own: Cell,
+    alpha: float,
+    shown: Contrast | None = None,
+) -> Effect:
+    """The overall effect as an ordinary regression has it. A `shown` estimate takes the place of its `own`."""
+    study, contrast, shown = estimator.study, own.contrast, shown or own.estimate
+    low, high = measured(study, own.estimate.interval(alpha))
+    effect = Effect(
+        feature=name,
+        context=OVERALL,
+        measure=study.measure,
+        estimate=measured(study, shown.estimate),
+        low=low,
+        high=high,
+        standard_error=shown.error,
+        claimed=False,
+        per_sd=None if contrast.sd is None else measured(study, shown.estimate * contrast.sd),
+        **contrast.fields,
+        **_classes(estimator, own.output),
+    )
+    if own.estimate.sparse and not own.estimate.profile:
+        return effect
+    return effect.replace(plain_low=low, plain_high=high, p=own.estimate.p)
+
+
+def _classes(estimator: Estimator, output: int) -> dict[str, Any]:
+    classes = estimator.study.classes
+    return (
+        {"target_class": classes[output], "reference_class": classes[estimator.reference_output]}
+        if classes
+        else {}
+    )
+
+
+def measured(study: SearchSpace, steps: Any) -> Any:
+    """Steps of the linear predictor, in the target's units, as differences or as ratios. They come as plain floats."""
+    steps = np.asarray(steps, float)
+    is_ratio = study.measure != "difference"
+    return (np.exp(steps.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)) if is_ratio else steps).tolist()

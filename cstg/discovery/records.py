@@ -7,6 +7,7 @@ from cstg.outcomes.base import Measure
 from cstg.record import Record, optional
 
 OVERALL = "overall"
+DOUBLING, QUARTILES = "doubling", "interquartile range"
 
 Shape = Literal["line", "curve", "categories", "interaction", "missing"]
 
@@ -39,7 +40,7 @@ class Discovery(Record):
     """At least one of `features` matters, given all other columns, in each of `contexts`.
 
     The `representative` comes first among `features`, and `shape`, `partners` and `terms` describe it.
-    The shape "missing" means that what matters is whether the value is there.
+    Only runs of format 2 have the shape "missing", for a column whose being blank mattered.
     `q` is the lowest false discovery rate at which this would be listed, and is never under 0.001.
     `probability` is the posterior probability of the claim, on average over `contexts`.
     `differs_p` tests that the effect is the same in all contexts, adjusted for all features. It is None
@@ -60,12 +61,15 @@ class Discovery(Record):
 
 
 class Effect(Record):
-    """The effect of one more unit of `feature`, or of its `level` against `reference_level`.
+    """The effect of `feature`: `per` unit or doubling, of the value `at` against `reference_value`, or of its `level`
+    against `reference_level`.
 
-    `context` is a reference context's label, or "overall". `claimed` says whether a discovery names it.
-    `low` and `high` allow for the selection. They reach no effect where this very feature is in doubt, as
-    each member of a group is. `standard_error` does not, and is of the logarithm for a ratio.
-    `per_sd` is the estimate for one standard deviation of a numeric feature.
+    A group has the effect of its representative, which is estimated in place of them all.
+    `context` is a reference context's label, or "overall". `claimed` says whether a discovery names it there, and
+    for one of several levels or classes, whether that one is shown to differ from the reference.
+    `low` and `high` allow for the selection. `plain_low`, `plain_high` and `p` are an ordinary regression's, on the
+    context's own rows. Unless the effect is shown to differ, a context's `estimate` is drawn towards the overall one.
+    `standard_error` is of the logarithm for a ratio. `per_sd` is the estimate for one standard deviation of a slope.
     A feature that interacts has an effect at a low and at a high value of `partner`, named by `partner_at`.
     With several classes the odds are those of `target_class` against `reference_class`.
     """
@@ -85,13 +89,16 @@ class Effect(Record):
     partner_at: str | None = None
     target_class: str | None = None
     reference_class: str | None = None
+    at: float | None = optional()
+    reference_value: float | None = optional()
+    per: str | None = optional()
+    plain_low: float | None = optional()
+    plain_high: float | None = optional()
+    p: float | None = optional()
 
 
 class Curve(Record):
-    """The effect of each value in `x` against the value `reference`, with a pointwise band.
-
-    A feature whose shape is "curve" has these in place of an Effect.
-    """
+    """The effect of each value in `x` against the value `reference`, with a pointwise band."""
 
     feature: str
     context: str

@@ -7,14 +7,17 @@ from cstg.bayes.study import SearchSpace, search_space
 from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.discovery import claims as selection
-from cstg.discovery import differences, remainder
+from cstg.discovery import designs, differences, remainder
+from cstg.discovery.averaging import SampledModels
 from cstg.discovery.claims import Claims
-from cstg.discovery.effects import Reporter, measured
+from cstg.discovery.effects import Reporter, measured, plain_effect
+from cstg.discovery.estimation import Estimator
 from cstg.discovery.model import TermRegression
 from cstg.discovery.proportionality import proportionality_findings
 from cstg.discovery.records import Curve, Detectable, Discoveries, Discovery, Effect
-from cstg.discovery.wording import discovery_of, members
+from cstg.discovery.wording import discovery_of, encoder_of, members
 from cstg.messages.findings import Finding
+from cstg.messages.phrases import count, quote
 from cstg.workers.threads import serial_libraries
 
 _THIN = 0.01  # the p-value under which what remains counts as signal
@@ -40,11 +43,12 @@ def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None
         if not study.dictionary.columns.usable.any():
             return record
         hints = np.zeros(len(dataset.features)) if frequency is None else np.max(frequency, axis=0)
-        chosen = selection.select(
-            study.dictionary, study.searched, hints[dataset.feature_of], config.fdr, config.seed
+        chosen = selection.select(study, hints[dataset.feature_of], config.fdr, config.seed)
+        model = chosen.model.ordinary(
+            study.target, [one for claim in chosen.claims for one in claim.group.features]
         )
-        model = chosen.model.for_effects(study.target if study.logged else None)
-        record = _with_discoveries(record, study, chosen, model)
+        estimator = Estimator(study, model)
+        record = _with_blanks(_with_discoveries(record, estimator, chosen), estimator, chosen)
         record = record.replace(findings=(*record.findings, *proportionality_findings(study, chosen)))
         return _with_remainder(record, study, chosen, model)
 
@@ -62,34 +66,52 @@ def select(
         study = study.take(study.among(rows), np.arange(len(dataset.columns)))
         if not study.dictionary.columns.usable.any():
             return ()
-        chosen = selection.select(
-            study.dictionary, study.searched, hints[dataset.feature_of], config.fdr, config.seed, quick=True
-        )
+        chosen = selection.select(study, hints[dataset.feature_of], config.fdr, config.seed, quick=True)
         return tuple(discovery_of(study, claim) for claim in chosen.claims)
 
 
-def _with_discoveries(
-    record: Discoveries, study: SearchSpace, chosen: Claims, model: TermRegression
-) -> Discoveries:
+def _with_discoveries(record: Discoveries, estimator: Estimator, chosen: Claims) -> Discoveries:
+    study = estimator.study
     claims, features = chosen.claims, len(study.dataset.features)
+    if not claims:
+        return record
     p_values = _differences(study, chosen)
     # The deviate at which the Benjamini-Hochberg rule would have given a list of this length.
-    threshold = -special.ndtri(record.fdr * max(len(claims), 1) / features / 2)
+    threshold = -special.ndtri(record.fdr * len(claims) / features / 2)
+    models = SampledModels(estimator.model, chosen.posterior)
     found: list[Discovery] = []
     effects: list[Effect] = []
     curves: list[Curve] = []
     for claim, p_value in zip(claims, p_values, strict=True):
         differs = p_value is not None and p_value <= record.alpha
+        own, own_curves = Reporter(estimator, models, claim, differs, record.alpha, threshold).report()
         found.append(discovery_of(study, claim).replace(differs=differs, differs_p=p_value))
-        reporter = Reporter(study, claim, model.without(claim.group.features), record.alpha, threshold)
-        effects += reporter.effects()
-        curves += reporter.curves(differs=differs)
+        effects += own
+        curves += own_curves
     return record.replace(found=tuple(found), effects=tuple(effects), curves=tuple(curves))
+
+
+def _with_blanks(record: Discoveries, estimator: Estimator, chosen: Claims) -> Discoveries:
+    """An effect and a finding for each column whose being blank is shown to matter."""
+    study, terms = estimator.study, estimator.model.terms
+    for blanks in (one for one in chosen.blanks if one.probability >= 1 - record.fdr):
+        column = int(blanks.terms["column"][0])
+        name, design = encoder_of(study, column).name, designs.blank(study, column)
+        cells = estimator.pooled(design, np.isin(terms, blanks.terms)).cells(design.contrasts, profiled=True)
+        effects = [plain_effect(estimator, f"{name} is blank", one, record.alpha) for one in cells]
+        message = (
+            f"The {count(int(design.columns.sum()), 'row')} in which {quote(name)} is blank differ in the target from "
+            "the others. That is no effect of its values. Find out why they are blank, and whether that would be "
+            "known when a prediction is made."
+        )
+        finding = Finding("blanks_matter", "info", message, (name,))
+        record = record.replace(effects=(*record.effects, *effects), findings=(*record.findings, finding))
+    return record
 
 
 def _differences(study: SearchSpace, chosen: Claims) -> list[float | None]:
     """For each claim, the adjusted p-value of a difference between contexts."""
-    if not study.context.blocks or not chosen.claims:
+    if not study.context.blocks:
         return [None] * len(chosen.claims)
     contrasts = differences.contrasts_of(study.context)
     tests = []
@@ -109,7 +131,7 @@ def _with_remainder(
     plain = model.without(()) if study.logged else rest
     sizes = remainder.detectable(dictionary, plain, len(chosen.claims), record.fdr)
     if sizes is not None:
-        unrelated, typical = measured(study, sizes)
+        unrelated, typical = measured(study, sizes * study.target.family.unit)
         record = record.replace(
             detectable=Detectable(measure=study.measure, per_sd=unrelated, per_sd_typical=typical)
         )

@@ -18,7 +18,7 @@ _BENT = 0.1  # a line that leaves this share of an effect's variance would misle
 def discovery_of(study: SearchSpace, claim: Claim) -> Discovery:
     """The record of a claim, as yet without its test of a difference."""
     dataset = study.dataset
-    terms = claim.complete.copy()
+    terms = np.concatenate([claim.complete, claim.blanks])
     terms["output"] = 0
     partners = study.dictionary.columns.feature_of[partner_columns(study, claim)]
     return Discovery(
@@ -54,11 +54,11 @@ def partner_columns(study: SearchSpace, claim: Claim) -> np.ndarray:
 def is_bent(study: SearchSpace, claim: Claim) -> bool:
     """Whether the first feature's own effect is too far from a line to be given as a slope."""
     terms = claim.terms
-    own = (terms["partner"] == NONE) & (terms["shape"] != MISSING)
+    own = terms["partner"] == NONE
     if not (terms["shape"] >= 0).any():
         return False
     straight = terms[own]
-    straight["shape"] = LINE
+    straight["shape"] = straight["shape"].clip(max=LINE)
     effect = claim.parts[own].sum(0)
     lines = np.vstack([np.ones(study.rows), study.dictionary.values(straight)]).T
     residuals = effect - lines @ np.linalg.lstsq(lines, effect)[0]
@@ -67,10 +67,9 @@ def is_bent(study: SearchSpace, claim: Claim) -> bool:
 
 def _shape(study: SearchSpace, claim: Claim) -> Shape:
     """The kind of term that carries most of the first feature's effect."""
-    paired, gaps = claim.terms["partner"] != NONE, claim.terms["shape"] == MISSING
-    strongest = np.argmax([claim.parts[kind].sum(0).var() for kind in (~paired & ~gaps, paired, gaps)])
-    if strongest:
-        return "interaction" if strongest == 1 else "missing"
+    paired = claim.terms["partner"] != NONE
+    if claim.parts[paired].sum(0).var() > claim.parts[~paired].sum(0).var():
+        return "interaction"
     if study.dataset.schema.feature_encoders[claim.group.features[0]].kind != "numeric":
         return "categories"
     return "curve" if is_bent(study, claim) else "line"
@@ -108,7 +107,7 @@ def _factor(study: SearchSpace, column: int, shape: int) -> Factor:
     if shape == MISSING:
         return Factor(name=encoder.name, knots=(0.0,), values=(0.0,), missing=1.0)
     knots = values = curves.knots[column, [0, -1]]
-    if shape != LINE:
+    if shape >= 0:
         knots, first = np.unique(curves.knots[column], return_index=True)
         values = curves.heights[column, shape, first]
     if encoder.kind != "numeric":
@@ -116,7 +115,7 @@ def _factor(study: SearchSpace, column: int, shape: int) -> Factor:
             name=encoder.name, levels=(level_of(study, column),), knots=(0, 1), values=values.tolist()
         )
     stored = np.unique(blurred(knots, study.dictionary.columns.lines[column]))
-    values = stored if shape == LINE else np.interp(stored, knots, values)
+    values = stored if shape < 0 else np.interp(stored, knots, values)
     return Factor(
         name=encoder.name, knots=in_file_units(study, column, stored).tolist(), values=values.tolist()
     )

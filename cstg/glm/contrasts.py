@@ -45,6 +45,11 @@ class Contrast:
         """The value that lies so many standard errors from the estimate."""
         return self.profile.value_at(deviate) if self.profile else float(self.estimate + deviate * self.error)
 
+    def scaled(self, factor: float) -> "Contrast":
+        """The same, times a positive `factor`."""
+        path = self.profile and replace(self.profile, values=self.profile.values * factor)
+        return replace(self, estimate=self.estimate * factor, error=self.error * factor, profile=path)
+
     @property
     def deviate(self) -> float:
         """How many standard errors the estimate lies from no effect."""

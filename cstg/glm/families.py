@@ -79,10 +79,6 @@ class Family(ABC):
         """The same, with its noise estimated at `predictor`. The noise may depend on `drivers` (m, n)."""
         return self
 
-    def homoscedastic(self) -> "Family":
-        """The same, without the weights that `learn` gave, which favour some rows' effects over others'."""
-        return self
-
     def saturation(self, linear: Linearised) -> float:
         """The c with which a normal column's coefficient b gives the evidence of b / sqrt(1 + c b^2)."""
         return 0.0
@@ -149,9 +145,6 @@ class Gaussian(Family):
         scale = noise_scale(residuals, np.vstack([predictor, drivers]))
         clip, inside = best_clip(residuals / scale)
         return replace(self, scale=scale, clip=clip * scale, inside=inside)
-
-    def homoscedastic(self) -> "Gaussian":
-        return replace(self, scale=1.0) if np.ptp(self.scale) else self
 
     def tempered(self, predictor: np.ndarray, spread: float) -> np.ndarray:
         return predictor

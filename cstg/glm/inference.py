@@ -90,6 +90,19 @@ class Nuisance:
         """The p-value of the hypothesis that these columns add nothing."""
         return self.estimate(values, outputs).p_value(np.eye(len(values)))
 
+    def statistic(self, values: np.ndarray, outputs: np.ndarray) -> float:
+        """How much better these columns make the fit, on the scale of twice the log likelihood."""
+        columns, response = (
+            self.beyond(self.problem.columns(values, outputs)),
+            self.beyond(self.problem.response),
+        )
+        products = columns @ response
+        explained = float(products @ np.linalg.lstsq(columns @ columns.T, products, rcond=1e-10)[0])
+        if self.problem.target.family.known_dispersion:
+            return explained
+        left = max(1 - explained / (response @ response + 1e-300), LEAST_VARIANCE)
+        return float(-(self.problem.df - len(self.basis)) * np.log(left))
+
     def variance(self, residuals: np.ndarray, fitted: int = 0) -> float:
         """The noise variance, from `residuals` (N,) after `fitted` more columns."""
         if self.problem.target.family.known_dispersion:

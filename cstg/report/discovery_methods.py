@@ -40,7 +40,11 @@ def discovery_sentences(summary: Summary) -> Iterator[str]:
             "a weighted Bonferroni correction over all features."
         )
     yield (
-        f"Effects were adjusted for {'the context and ' * bool(data.context)}the other discoveries, and their "
-        f"{level(inference.alpha)} intervals for the selection (Weinstein et al., 2013)"
+        f"Effects came from a regression on {'the context and ' * bool(data.context)}the discoveries"
+        + ", with restricted cubic splines for curves" * bool(inference.curves)
+        + f". Their {level(inference.alpha)} intervals hold both the one conditional on selection (Weinstein et al., "
+        "2013) and the one averaged over the sampled models"
         + ("; the bands of curves are pointwise and not so adjusted." if inference.curves else ".")
     )
+    if len(summary.contexts) > 1:
+        yield "An effect in a context came from its own rows, shrunk towards the pooled one unless shown to differ."

@@ -8,6 +8,7 @@ from cstg.discovery.records import OVERALL, Curve, Effect
 from cstg.messages.phrases import level
 from cstg.report import story
 from cstg.report.charts import Axis, Facet, Panels, Point, Range, Ranges
+from cstg.report.effect_text import classes, comparison, leading_effect, measure_name, with_interval
 from cstg.report.text import short
 from cstg.results.audit import Audit
 from cstg.results.summary import ListedDiscovery, Summary
@@ -20,12 +21,11 @@ _MOST_ROWS = 8  # more contexts than this, along one column, are drawn as a line
 
 @dataclass(frozen=True)
 class Tree:
-    """One discovery in the forest plot. `marks` are on the plot's axis, and a `curve` has its own."""
+    """One discovery in the forest plot."""
 
     discovery: ListedDiscovery
     row: story.DiscoveryRow
     marks: Sequence[Range]
-    curve: Facet | None
 
 
 @dataclass(frozen=True)
@@ -35,24 +35,6 @@ class Forest:
     axis: Axis
     rule: float
     trees: Sequence[Tree]
-
-
-def measure_name(effect: Effect | Curve) -> str:
-    return effect.measure.replace("_", " ")
-
-
-def comparison(effect: Effect) -> str:
-    """What is compared with what, such as "per unit" or "flat against up"."""
-    parts = ["per unit" if effect.level is None else f"{effect.level} against {effect.reference_level}"]
-    if effect.partner:
-        parts.append(f"at {effect.partner}={effect.partner_at}")
-    return ", ".join([*parts, *classes(effect)])
-
-
-def classes(effect: Effect | Curve) -> list[str]:
-    if effect.target_class is None:
-        return []
-    return [f"odds of {effect.target_class} against {effect.reference_class}"]
 
 
 def effects_of(summary: Summary, feature: str) -> list[Effect]:
@@ -71,18 +53,13 @@ def forest(summary: Summary) -> Forest | None:
         return None
     trees = []
     for discovery, row in zip(summary.discoveries[:_MOST_DISCOVERIES], story.rows(summary), strict=False):
-        name = discovery.features[0]
-        curve = next((_curve_panel(one, "", [one]) for one in curves_of(summary, name)), None)
-        quoted = list(story.leading_effect(summary, discovery)[1])
-        if discovery.partners and not quoted and curve is None:
-            quoted = [one for one in effects_of(summary, name) if one.partner and one.context == OVERALL][:2]
-        marks = [_standardised(effect) for effect in quoted]
-        trees.append(Tree(discovery, row, marks, None if marks else curve))
+        marks = [_standardised(effect) for effect in leading_effect(summary, discovery)[1]]
+        trees.append(Tree(discovery, row, marks))
     measured: list[Effect | Curve] = [*summary.inference.effects, *summary.inference.curves]
     measure = measure_name(measured[0]) if measured else "difference"
     ends = [end for tree in trees for mark in tree.marks for end in mark.ends or ()]
     what = f"difference in {short(summary.data.target)}" if measure == "difference" else measure
-    axis = _axis(f"{what}, per standard deviation or between levels", ends, measure)
+    axis = _axis(f"{what}, per standard deviation or between the values named", ends, measure)
     return Forest(axis, float(axis.log), trees)
 
 
@@ -149,7 +126,7 @@ def _standardised(effect: Effect) -> Range:
         spread = math.log(effect.per_sd) / math.log(effect.estimate)
         values = [math.exp(min(max(spread * math.log(value), -700), 700)) for value in values]
     where = "" if effect.context == OVERALL else f", at {effect.context}"
-    text = "{} ({} to {}) ".format(*story.effect_figures(effect)) + comparison(effect) + where
+    text = f"{with_interval(effect)} {comparison(effect)}{where}"
     return Range(effect.feature, values[0], values[1:], text)
 
 
@@ -161,7 +138,7 @@ def _axis(label: str, ends: Sequence[float], measure: str) -> Axis:
 def _ranges(title: str, effects: Sequence[Effect], label: Callable[[Effect], str]) -> Ranges:
     rows = []
     for effect in effects:
-        text = "{} ({} to {})".format(*story.effect_figures(effect))
+        text = with_interval(effect)
         rows.append(
             Range(label(effect), effect.estimate, (effect.low, effect.high), text, not effect.claimed)
         )
@@ -176,16 +153,12 @@ def _along_the_context(summary: Summary, title: str, effects: Sequence[Effect]) 
     points = []
     for one in effects:
         if one.context != OVERALL:
-            note = "{}: {} ({} to {})".format(one.context, *story.effect_figures(one))
+            note = f"{one.context}: {with_interval(one)}"
             points.append(Point(place[one.context], one.estimate, (one.low, one.high), note, not one.claimed))
     points.sort(key=lambda point: point.x)
     measure = measure_name(effects[0])
     y = _axis(measure, [end for point in points for end in point.band or ()], measure)
-    overall = [
-        "overall {} ({} to {})".format(*story.effect_figures(one))
-        for one in effects
-        if one.context == OVERALL
-    ]
+    overall = [f"overall {with_interval(one)}" for one in effects if one.context == OVERALL]
     panel = Facet("".join(overall), Axis.over(column, list(place.values())), y, [points], float(y.log))
     return Panels(title, [panel])
 

@@ -10,14 +10,14 @@ from cstg.discovery.records import OVERALL, Curve, Effect
 from cstg.report import effect_charts, story
 from cstg.report.charts import Cell, Grid, Panels, Ranges
 from cstg.report.effect_charts import curves_of, effects_of
+from cstg.report.effect_text import comparison, figures, p_value
 from cstg.report.feature_charts import share_cells
-from cstg.report.text import amount, context_names, percent, places, score, short, some
+from cstg.report.text import context_names, percent, places, score, short, some
 from cstg.results.audit import Audit
 from cstg.results.summary import ListedDiscovery, Summary
 
 _MOST_CARDS = 60
 _MOST_COPIES = 5  # rows of a card's grid
-_CURVE_POINTS = 5  # in the table of effects
 
 # What became of a feature, in the table's order.
 STATUSES = {
@@ -189,7 +189,7 @@ def _claim(summary: Summary, discovery: ListedDiscovery) -> Iterator[str]:
     if summary.is_in_doubt(discovery.features):
         yield "This is unconfirmed: see the warnings at the top."
     if len(discovery.features) > 1:
-        yield "The rows cannot tell which, so an effect holds only if that feature is the one that acts."
+        yield f"The rows cannot tell which, so the effect of {short(discovery.features[0])} stands for them all."
     if discovery.partners:
         yield f"Its effect depends on {some(discovery.partners)}."
     if discovery.differs_p is not None and len(summary.contexts) > 1:
@@ -201,6 +201,7 @@ def _claim(summary: Summary, discovery: ListedDiscovery) -> Iterator[str]:
         else:
             unclaimed = ", so it may act in the others too" * partial
             yield f"The effect was not shown to differ between contexts (adjusted {p}){unclaimed}."
+            yield "Each context's figure is drawn towards the overall one."
 
 
 def _direction(summary: Summary, name: str) -> list[str]:
@@ -211,21 +212,24 @@ def _direction(summary: Summary, name: str) -> list[str]:
     return [f"In the fits that selected it, {short(details.pop(), 200)}."]
 
 
-def effect_rows(summary: Summary) -> Iterator[Sequence[str]]:
-    """Feature, comparison, context, estimate, low, high and q: the overall effects, then those by context."""
+def effect_rows(summary: Summary) -> list[Sequence[str]]:
+    """Feature, comparison, context, estimate, low, high, the ordinary low, high and p, and q. Overall ones first."""
     rows = []
-    for discovery in summary.discoveries or ():
-        q = story.q_value(discovery.q)
-        for name in discovery.features:
-            for effect in effects_of(summary, name):
-                words = effect_charts.comparison(effect)
-                rows.append([name, words, effect.context, *story.effect_figures(effect), q * effect.claimed])
-            for curve in curves_of(summary, name):
-                claimed = curve.context in (OVERALL, *discovery.contexts)
-                for at in np.unique(np.linspace(0, len(curve.x) - 1, _CURVE_POINTS).round().astype(int)):
-                    if curve.low[at] < curve.high[at]:
-                        step = f"{curve.x[at]:.4g} against {curve.reference:.4g}"
-                        words = ", ".join([step, *effect_charts.classes(curve)])
-                        figures = [amount(side[at], 3) for side in (curve.estimate, curve.low, curve.high)]
-                        rows.append([name, words, curve.context, *figures, q * claimed])
-    yield from sorted(rows, key=lambda row: row[2] != OVERALL)
+    q_values = {one.features[0]: story.q_value(one.q) for one in summary.discoveries or ()}
+    for effect in summary.inference.effects if summary.inference else ():
+        plain = ["", ""]
+        if effect.plain_low is not None and effect.plain_high is not None:
+            plain = figures(effect, [effect.plain_low, effect.plain_high])
+        q = q_values.get(effect.feature, "") * effect.claimed
+        rows.append(
+            [
+                effect.feature,
+                comparison(effect),
+                effect.context,
+                *figures(effect),
+                *plain,
+                p_value(effect.p),
+                q,
+            ]
+        )
+    return sorted(rows, key=lambda row: row[2] != OVERALL)

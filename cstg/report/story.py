@@ -1,14 +1,13 @@
 """The discoveries in rows and sentences, so that the terminal, Markdown, the pages and MLflow tell one story."""
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cstg.messages.phrases import count, level
+from cstg.report.effect_text import leading_effect
 from cstg.report.text import amount, percents, places, short, some
 
 if TYPE_CHECKING:
-    from cstg.discovery.records import Effect
     from cstg.results.summary import ListedDiscovery, Summary
 
 _FEW = 3  # with fewer discoveries, the reader is told what the table could have shown
@@ -45,18 +44,24 @@ def rows(summary: "Summary") -> list[DiscoveryRow]:
     """The discoveries, strongest first."""
     table = []
     for discovery in summary.discoveries or ():
-        everywhere = len(discovery.contexts) == len(summary.contexts)
         is_marked = summary.is_in_doubt(discovery.features) and not summary.doubts
         table.append(
             DiscoveryRow(
                 features=names(discovery) + " (unconfirmed)" * is_marked,
-                where="everywhere" if everywhere else places(summary, discovery.contexts),
+                where=_where(summary, discovery),
                 q=q_value(discovery.q),
                 stability=percents(discovery.frequency.values()),
                 effect=leading_effect(summary, discovery)[0],
             )
         )
     return table
+
+
+def _where(summary: "Summary", discovery: "ListedDiscovery") -> str:
+    others = [context.label for context in summary.contexts if context.label not in discovery.contexts]
+    if len(others) == 1 and len(discovery.contexts) > 2:
+        return f"everywhere but {short(others[0])}"
+    return places(summary, discovery.contexts) if others else "everywhere"
 
 
 def names(discovery: "ListedDiscovery") -> str:
@@ -70,64 +75,6 @@ def q_value(q: float) -> str:
     return "≤0.001" if q <= 0.001 else f"{q:.3f}"
 
 
-def effect_figures(effect: "Effect") -> list[str]:
-    """The estimate and the ends of its interval. A ratio near 1 gets the digits that tell it from 1."""
-    values = effect.estimate, effect.low, effect.high
-    if effect.measure != "difference" and 0 < (reach := max(abs(value - 1) for value in values)) < 0.1:
-        return [f"{value:.{min(2 - math.floor(math.log10(reach)), 12)}f}" for value in values]
-    return [amount(value, 3) for value in values]
-
-
-def effect_text(effect: "Effect") -> str:
-    """Such as "odds ratio 4.1 (1.4 to 8.7) per unit"."""
-    figures = "{} ({} to {})".format(*effect_figures(effect))
-    measure = "" if effect.measure == "difference" else effect.measure.replace("_", " ") + " "
-    step = (
-        "per unit"
-        if effect.level is None
-        else f"for {short(effect.level)} against {short(effect.reference_level)}"
-    )
-    of_class = "" if effect.target_class is None else f", of {short(effect.target_class)}"
-    return f"{measure}{figures} {step}{of_class}"
-
-
-def leading_effect(summary: "Summary", discovery: "ListedDiscovery") -> "tuple[str, tuple[Effect, ...]]":
-    """One effect where one figure is fair to it, and else its kind: the words, and what they quote."""
-    assert summary.inference is not None
-    if discovery.shape == "curve":
-        return "a curve" + (" that differs between contexts" if discovery.differs else ""), ()
-    if discovery.shape == "interaction":
-        return f"depends on {some(discovery.partners, 3)}", ()
-    claimed = [
-        each for each in summary.inference.effects if each.feature == discovery.features[0] and each.claimed
-    ]
-    # An effect at one value of a partner would be misread here, where that value is not named.
-    claimed = [each for each in claimed if each.partner is None]
-    overall = [each for each in claimed if each.context == "overall"]
-    local = [each for each in claimed if each.context != "overall"]
-    if local and (discovery.differs or len(discovery.contexts) < len(summary.contexts)):
-        clearest = max(local, key=_signal_to_noise)
-        alike = [
-            one for one in local if (one.level, one.target_class) == (clearest.level, clearest.target_class)
-        ]
-        low, high = min(alike, key=lambda each: each.estimate), max(alike, key=lambda each: each.estimate)
-        if discovery.differs and low.context != high.context:
-            ends = [f"{effect_text(each)} at {short(each.context)}" for each in (low, high)]
-            return f"differs: from {ends[0]} to {ends[1]}", (low, high)
-        overall = local
-    if not overall:
-        return f"depends on {some(discovery.partners, 3)}" if discovery.partners else "", ()
-    clearest = max(overall, key=_signal_to_noise)
-    at = f" at {short(clearest.context)}" if clearest in local and len(discovery.contexts) > 1 else ""
-    of = f"{short(clearest.feature)}: " if len(discovery.features) > 1 else ""
-    return of + effect_text(clearest) + at, (clearest,)
-
-
-def _signal_to_noise(effect: "Effect") -> float:
-    size = effect.estimate if effect.measure == "difference" else math.log(max(effect.estimate, 1e-300))
-    return abs(size) / (effect.standard_error or math.inf)
-
-
 def contexts_sentence(summary: "Summary") -> str:
     """Whether the effects differ between contexts. It is empty where there is nothing to compare."""
     if len(summary.contexts) < 2 or not summary.discoveries:
@@ -136,6 +83,10 @@ def contexts_sentence(summary: "Summary") -> str:
     if differing:
         return f"The effect differs between contexts for {some(differing)}."
     return "No effect was shown to differ between contexts, which does not show that they are alike."
+
+
+def blanks_sentences(summary: "Summary") -> list[str]:
+    return [finding.message for finding in summary.findings if finding.code == "blanks_matter"]
 
 
 def power_sentences(summary: "Summary") -> list[str]:
@@ -158,4 +109,8 @@ def power_sentences(summary: "Summary") -> list[str]:
 
 def sentences(summary: "Summary") -> list[str]:
     """All that is said under the discoveries."""
-    return [*filter(None, [contexts_sentence(summary)]), *power_sentences(summary)]
+    return [
+        *filter(None, [contexts_sentence(summary)]),
+        *blanks_sentences(summary),
+        *power_sentences(summary),
+    ]

@@ -5,7 +5,7 @@ from typing import Any
 from cstg.discovery.records import Effect, Inference
 
 _FIRST = ["feature", "context", "measure", "estimate", "low", "high"]
-COLUMNS = [*_FIRST, *(name for name in Effect.model_fields if name not in _FIRST), "at", "reference_value"]
+COLUMNS = [*_FIRST, *(name for name in Effect.model_fields if name not in _FIRST)]
 
 
 def effect_rows(inference: Inference | None) -> list[list[Any]]:

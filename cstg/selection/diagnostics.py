@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cstg.config import AuditConfig
+from cstg.data.records import FEWEST_GROUPS, FEWEST_ROWS
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import listing
 from cstg.reproducibility.records import StabilityAnalysis
 from cstg.selection.jobs import Fit, most_kept
-from cstg.selection.lists import FEWEST_GROUPS, FEWEST_ROWS
 from cstg.selection.problem import Problem
 from cstg.selection.tuning import Tuning
 

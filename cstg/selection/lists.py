@@ -8,12 +8,10 @@ import numpy as np
 
 from cstg.config import AuditConfig
 from cstg.config.audit import DEFAULT_MIN_STABILITY
-from cstg.data.records import TableSummary
+from cstg.data.records import FEWEST_GROUPS, FEWEST_ROWS, TableSummary
 from cstg.reproducibility import evidence, nogueira, planning, records
 from cstg.selection.matrix import Selection
 
-FEWEST_ROWS = 20
-FEWEST_GROUPS = 5
 _NOTICED = 0.2  # a feature selected less often than this is not discussed
 _CLEAR_GAP = 0.5  # between a feature's frequencies in two contexts
 _MOST_EFFECTS = 100

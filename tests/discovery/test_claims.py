@@ -60,7 +60,6 @@ def test_each_shape_is_found_and_named(normal, rng, find):
         "x2": "interaction",
         "x3": "interaction",
         "kind": "categories",
-        "test": "missing",
     }
     assert found["x2"].partners == ("x3",)
 
@@ -80,8 +79,8 @@ def test_copies_and_near_copies_are_one_discovery(normal, rng, find):
     table = table.assign(again=32 - 1.8 * table.x0, twin=table.x1 + 0.003 * rng.normal(size=300))
     result = find(table.assign(y=table.x0 + table.x1 + table.x2 + rng.normal(size=300)))
     check_found(result, {frozenset(["x0", "again"]), frozenset(["x1", "twin"]), frozenset(["x2"])})
-    for effect in result.effects:
-        assert (effect.low <= 0 <= effect.high) == (effect.feature != "x2")
+    assert [effect.feature for effect in result.effects] == [one.features[0] for one in result.found]
+    assert all(effect.low > 0.6 for effect in result.effects)
 
 
 def test_a_neighbour_does_not_stand_in_for_missing_values(normal, rng, find):

@@ -55,13 +55,22 @@ def test_odds_ratios_are_those_of_logistic_regression(normal, rng, find, classes
     assert np.log(level.estimate) == pytest.approx(expected[2], rel=0.02)
 
 
-def test_a_curve_has_points_and_no_slope(normal, rng, find):
+def test_a_curve_is_smooth_and_one_that_turns_has_both_ends_beside_its_quartiles(normal, rng, find):
     table = normal(800, 3)
     result = find(table.assign(x0=50 + 10 * table.x0, y=table.x0**2 + 0.5 * rng.normal(size=800)))
     (curve,) = result.curves
     truth = ((np.array(curve.x) - 50) ** 2 - (curve.reference - 50) ** 2) / 100
     assert curve.estimate == pytest.approx(truth, abs=0.5)
-    assert not [effect for effect in result.effects if effect.feature == "x0"]
+    assert (np.diff(np.diff(curve.estimate) / np.diff(curve.x)) > -0.01).all()
+    quartiles, *ends = [effect for effect in result.effects if effect.feature == "x0"]
+    assert (quartiles.per, len(ends)) == ("interquartile range", 2)
+    assert [quartiles.reference_value, quartiles.at] == pytest.approx(
+        50 + 10 * table.x0.quantile([0.25, 0.75]), abs=0.1
+    )
+    for one in (quartiles, *ends):
+        assert one.estimate == pytest.approx(
+            ((one.at - 50) ** 2 - (one.reference_value - 50) ** 2) / 100, abs=0.2
+        )
 
 
 def test_a_slope_is_the_rows_average_though_the_noise_is_unequal(normal, rng, find):
@@ -109,10 +118,16 @@ def test_intervals_cover_and_differences_are_not_invented(normal, rng, find):
         )
         result = find(table, context=["age"])
         invented += any(one.differs for one in result.found)
-        covered += [effect.low <= slopes.get(effect.feature, 0) <= effect.high for effect in result.effects]
+        for effect in result.effects:
+            truth = slopes.get(effect.feature, 0)
+            covered.append(
+                [effect.low <= truth <= effect.high, effect.plain_low <= truth <= effect.plain_high]
+            )
     assert invented <= 1
     assert len(covered) > 150
-    assert 0.92 <= np.mean(covered) < 0.995
+    allowing, plain = np.mean(covered, axis=0)
+    assert allowing >= 0.92
+    assert 0.9 <= plain < 0.995
 
 
 def test_an_effect_of_the_detectable_size_is_mostly_found_and_half_of_it_is_not(normal, rng, find):

@@ -35,7 +35,7 @@ def small(normal, rng):
     """The moments and the prior of eight terms, of all kinds, on four correlated features."""
     table = normal(120, 4, 0.7).assign(z=rng.choice(["a", "b"], 120))
     table["y"] = 0.4 * table.x0 + 0.2 * table.x1 * table.x2 + rng.normal(size=120)
-    study = search_space(build_dataset(table, AuditConfig(target="y", context=["z"])), np.arange(120))
+    study = search_space(build_dataset(table, AuditConfig(target="y", context=["z"])))
     terms = np.concatenate(
         [make_terms(np.arange(4)), make_terms([0, 1], 2), make_terms(1, partner=2), make_terms(0, profile=1)]
     )
@@ -99,12 +99,13 @@ def test_the_expected_false_share_is_within_the_rate_at_every_q(probabilities, f
         assert (1 - probabilities[claimed & (q <= level)[:, None]]).mean() <= level + 1e-9
 
 
-@pytest.mark.parametrize("truth", [0.5, 2.0, 6.0])
+@pytest.mark.parametrize("truth", [0.0, 0.1, 0.5, 2.0, 6.0])
 def test_intervals_cover_among_the_selected(truth, rng):
-    estimates = truth + rng.normal(size=40_000)
-    estimates = estimates[np.abs(estimates) > 3][:250]
+    estimates = truth + rng.normal(size=200_000)
+    estimates = estimates[np.abs(estimates) > 3][:400]
     low, high = np.transpose([selective_interval(estimate, 1, np.inf, 3, 0.05) for estimate in estimates])
-    assert ((low <= truth) & (truth <= high)).mean() >= 0.92
+    assert 0.91 <= ((low <= truth) & (truth <= high)).mean() <= 0.99
+    assert low.all() and high.all()
     assert selective_interval(-12, 1, np.inf, 3, 0.05) == pytest.approx((-13.96, -10.04), abs=0.001)
 
 

@@ -92,9 +92,8 @@ def test_a_curve_gets_a_picture_and_near_copies_get_a_row_together(audits, parse
     result = audits("shapes")
     page = parse(pages.render(result))
     [bent] = [tree for tree in forest(result.summary).trees if tree.row.features == "x0"]
-    heights = [point.y for point in bent.curve.lines[0]]
-    assert not bent.marks and min(heights[0], heights[-1]) > min(heights) + 2
-    assert "x0 per unit" not in page["effect-table"] and "kind p against q" in page["effect-table"]
+    assert len(bent.marks) == 2 and all(mark.ends[0] > 1 for mark in bent.marks)
+    assert "x0 per unit" not in page["effect-table"] and "kind q against p" in page["effect-table"]
     assert "Near copies, with their correlations: x2 (1.00)" in page["feature-1"]
     assert "any of these 100 100" in page["feature-1"] and "x2 in a discovered group" in page["features"]
     assert {"x1 or x2", "x2 or x1"} & set(frequency_map(result).rows)
