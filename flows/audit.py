@@ -45,5 +45,6 @@ def audit_and_store(run: Run) -> Audit:
     discoveries = tasks.discover(run.inputs, selection)
     stability = tasks.measure_stability(run.inputs, selection, discoveries)
     answer = tasks.find_signature(run.inputs, tuning, fits, discoveries)
-    result = tasks.judge(run, tuning, fits, selection, stability, discoveries, answer, treatment)
+    others = tasks.try_other_selectors(run, discoveries, answer)
+    result = tasks.judge(run, tuning, fits, selection, stability, discoveries, answer, others, treatment)
     return tasks.store(run, result)

@@ -1,5 +1,6 @@
 """One task for each step of an audit. The work is in `cstg.pipeline`; here it gets its name, log and retries."""
 
+from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ from cstg.discovery.records import Discoveries
 from cstg.messages import progress
 from cstg.messages.phrases import count
 from cstg.messages.secrets import link, redact
-from cstg.pipeline import loading, selection, stability, storing, summary, training
+from cstg.pipeline import loading, other_selectors, selection, stability, storing, summary, training
 from cstg.pipeline.loading import Inputs
+from cstg.pipeline.other_selectors import Contender
 from cstg.pipeline.run import Run
 from cstg.pipeline.series import NothingNew, Series
-from cstg.report.text import measured
+from cstg.report.text import measured, score
 from cstg.reproducibility.records import StabilityAnalysis
 from cstg.results.audit import Audit
 from cstg.results.summary import FlowRun
@@ -55,7 +57,12 @@ def estimate_treatment(inputs: Inputs) -> Treatment | None:
     return estimated
 
 
-@task("tune", retries=2)
+def _named(step: str) -> Callable[..., str]:
+    """Such as "tune", or "lasso-tune" for one of the other selectors."""
+    return lambda parameters: f"{parameters['run'].other}-{step}".lstrip("-")
+
+
+@task("tune", retries=2, run_name=_named("tune"))
 def tune(run: Run) -> Tuning:
     """Choose the hyperparameters. It is tried again if its workers are lost."""
     tuning = training.tune(run)
@@ -63,7 +70,7 @@ def tune(run: Run) -> Tuning:
     return tuning
 
 
-@task("bootstrap")
+@task("bootstrap", run_name=_named("bootstrap"))
 def bootstrap(run: Run) -> ResamplePlan:
     """Deal the resamples that are still to train into batches."""
     plan, config = training.bootstrap(run), run.inputs.config
@@ -78,7 +85,7 @@ def _batch_name(parameters: dict[str, Any]) -> str:
     for kind, jobs in groupby(parameters["batch"], lambda job: job.kind):
         numbers = [job.index for job in jobs]
         parts.append(kind if kind == "final" else f"{kind}s-{numbers[0]}-{numbers[-1]}")
-    return "-".join(parts)
+    return _named("-".join(parts))(parameters)
 
 
 @task("train", retries=2, run_name=_batch_name)
@@ -128,6 +135,23 @@ def find_signature(inputs: Inputs, tuning: Tuning, fits: list[Fit], discoveries:
     return answer
 
 
+@task("assess", run_name=_named("assess"))
+def assess(run: Run, tuning: Tuning, fits: list[Fit], discoveries: Discoveries, own: Answer) -> Contender:
+    """Assemble another selector's Z, and find its stability, its signature and its forecast."""
+    contender = other_selectors.assess(run, tuning, fits, discoveries, own)
+    say(contender.record.failure or f"Its stability is {score(contender.record.stability)}.")
+    return contender
+
+
+def try_other_selectors(run: Run, discoveries: Discoveries, own: Answer) -> list[Contender]:
+    """Take each of `other_selectors` through the same resamples and folds, in tasks of its own."""
+    contenders = []
+    for other in other_selectors.runs_of(run):
+        tuning = tune(other)
+        contenders.append(assess(other, tuning, train(other, tuning, bootstrap(other)), discoveries, own))
+    return contenders
+
+
 @task("judge")
 def judge(
     run: Run,
@@ -137,12 +161,15 @@ def judge(
     analysis: StabilityAnalysis,
     discoveries: Discoveries,
     answer: Answer,
+    others: list[Contender],
     estimated: Treatment | None,
 ) -> Audit:
     """Give the verdict, and compare with the baseline."""
     page = f"{link(get_current_settings().ui_url or '').rstrip('/')}/runs/flow-run/{runtime.flow_run.id}"
     flow_run = FlowRun(id=runtime.flow_run.id, url=page)
-    audit = summary.judge(run, tuning, fits, selected, analysis, discoveries, answer, estimated, flow_run)
+    audit = summary.judge(
+        run, tuning, fits, selected, analysis, discoveries, answer, others, estimated, flow_run
+    )
     say(" ".join([f"Verdict: {audit.summary.verdict}.", *audit.summary.reasons]))
     return audit
 

@@ -67,6 +67,11 @@ class AuditResult:
         """The selection matrix: (resamples, contexts, features) bool."""
         return self._audit.Z
 
+    @property
+    def other_Z(self) -> dict[str, np.ndarray]:
+        """The selection matrix of each of `other_selectors`, by its name in `summary["selectors"]`."""
+        return {name: matrix.Z for name, matrix in self._audit.others.items()}
+
     def effects_frame(self) -> pd.DataFrame:
         """The effects of the discoveries in the file's own units, as in effects.csv.
 
@@ -165,7 +170,7 @@ class AuditResult:
         Parameters
         ----------
         kind : str, default "frequency"
-            Also "gates", "profile", "effects", "selections", "stability", "path" or "accumulation".
+            Also "gates", "profile", "effects", "selections", "stability", "path", "accumulation" or "selectors".
 
         Returns
         -------

@@ -27,6 +27,7 @@ _PLACEHOLDERS = dict.fromkeys(_COLUMNS, "COL") | {
     "query": "SQL",
     "reference": "COL=LEVEL",
     "order": "LEVEL",
+    "other_selectors": "SELECTOR",
 }
 _WITHOUT_FLAG = ("data", "model", "reference_contexts", "extend_contexts")
 _PREFIX = "setting:"
@@ -108,7 +109,7 @@ def _options(name: str, field: FieldInfo) -> dict[str, Any]:
             "action": "store_true" if name == "overwrite" else argparse.BooleanOptionalAction,
             "help": text,
         }
-    if list[str] in kinds:
+    if list[str] in kinds or list[Any] in kinds:
         return {
             "action": "append",
             "metavar": _PLACEHOLDERS.get(name, "VALUE"),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cstg.cli import console
 from cstg.messages.phrases import level
 from cstg.messages.secrets import link
-from cstg.report import signature, story, text, treatment
+from cstg.report import selectors, signature, story, text, treatment
 
 if TYPE_CHECKING:
     from cstg.reproducibility.records import ContextSummary, StabilityRecord
@@ -48,6 +48,11 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
     console.show_table(header, [_context_row(context, truth) for context in summary.contexts])
     if summary.tuning.pooled:
         console.show("The fits pulled the contexts towards one list. --no-pooled frees them.")
+    if selectors.compared(summary):
+        console.show()
+        console.show(selectors.HEADING, "bold")
+        console.show_table(*selectors.table(summary))
+        console.show_items(selectors.sentences(summary), 24)
     if drift := summary.drift:
         show_drift(drift, drift.sentences)
     console.show_list("Warnings", text.warnings_of(summary), "bold yellow")

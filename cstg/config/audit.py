@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from cstg.config.model import ModelSettings
 from cstg.config.run import RunSettings
-from cstg.config.selector import Selector, written
+from cstg.config.selector import GATED, PENALISED, Selector, Selectors, name_of, written
 from cstg.config.table import TableSettings
 
 DEFAULT_MIN_STABILITY = 0.4
@@ -17,7 +17,13 @@ class AuditConfig(RunSettings, TableSettings):
     seed: int = Field(0, ge=0, lt=2**63, description="The seed of everything random.")
     scheme: Literal["bootstrap", "halves"] = Field("bootstrap", description="How the table is resampled.")
     model: ModelSettings = Field(ModelSettings(), description="The network and its training.")
-    selector: Selector = Field(None, description='"lasso" or a scikit-learn selector, in place of c-STG.')
+    selector: Selector = Field(
+        None,
+        description="cstg (the default), cstg-plain, stg, shortlist, lasso, elastic-net or scikit-learn's.",
+    )
+    other_selectors: Selectors = Field(
+        [], max_length=20, description="Selectors to compare on the same resamples. The verdict ignores them."
+    )
     threshold: float = Field(0.5, gt=0, lt=1, description="A gate above this selects its feature.")
     stable_frequency: float = Field(0.8, gt=0.5, le=1, description="A feature selected this often is stable.")
     panel_size: int | None = Field(
@@ -58,8 +64,34 @@ class AuditConfig(RunSettings, TableSettings):
 
     @property
     def selector_name(self) -> str:
-        selector = written(self.selector)
-        return selector["class"].rpartition(".")[2] if isinstance(selector, dict) else selector or "c-STG"
+        return name_of(self.selector)
+
+    @property
+    def gated(self) -> bool:
+        """Whether the selector is a network with gates."""
+        return self.selector in GATED
+
+    @property
+    def has_final_model(self) -> bool:
+        """Whether the selector is c-STG, whose fit on all rows is kept."""
+        return self.gated and self.selector != "stg"
+
+    def other_audits(self) -> dict[str, Self]:
+        """The settings of each of `other_selectors`, under a name of its own. None is run twice."""
+        seen, audits = [written(self.selector)], {}
+        for selector in self.other_selectors:
+            if written(selector) in seen:
+                continue
+            namesakes = list(map(name_of, seen)).count(name := name_of(selector))
+            seen.append(written(selector))
+            # A network's penalty is not on the scale of a lasso's.
+            shared = any(selector in kind and self.selector in kind for kind in (GATED, PENALISED))
+            model = self.model if shared else self.model.model_copy(update={"penalty": "auto"})
+            alone = {"other_selectors": [], "permutations": 0, "seed_repeats": 0}
+            audits[f"{name} {namesakes + 1}" if namesakes else name] = self.model_copy(
+                update={"selector": selector, "model": model, **alone}
+            )
+        return audits
 
     def as_dict(self) -> dict[str, Any]:
         """The settings as plain JSON and TOML values, which `parse` takes back."""

@@ -1,6 +1,7 @@
-"""A scikit-learn selector as a setting: live, or written down as its class and parameters."""
+"""A selector as a setting: a name, or a scikit-learn object, live or written down as its class and parameters."""
 
 import inspect
+import re
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Annotated, Any
@@ -10,7 +11,23 @@ from pydantic import BeforeValidator, PlainSerializer
 
 from cstg.errors import InputError
 
-_FORMS = 'Give "lasso", a scikit-learn selector or sparse model, or a table with "class" and "params".'
+GATED = (None, "cstg-plain", "stg")  # None is the default
+PENALISED = ("lasso", "elastic-net")
+_BY_LETTERS = {
+    "cstg": None,
+    "default": None,
+    "cstgplain": "cstg-plain",
+    "plaincstg": "cstg-plain",
+    "stg": "stg",
+    "shortlist": "shortlist",
+    "lasso": "lasso",
+    "elasticnet": "elastic-net",
+    "enet": "elastic-net",
+}
+_FORMS = (
+    'Give "cstg", "cstg-plain", "stg", "shortlist", "lasso", "elastic-net", a scikit-learn selector or sparse '
+    'model, or a table with "class" and "params".'
+)
 
 
 @dataclass(frozen=True)
@@ -21,12 +38,10 @@ class LiveSelector:
 
 def _validate(value: Any) -> Any:
     if isinstance(value, str):
-        if value.lower() in ("cstg", "c-stg"):
-            return None
         if "." in value:
             return {"class": value}
-        if value.lower() == "lasso":
-            return "lasso"
+        if (letters := re.sub(r"[-_\s]", "", value.lower())) in _BY_LETTERS:
+            return _BY_LETTERS[letters]
     elif isinstance(value, dict):
         if isinstance(value.get("class"), str) and set(value) <= {"class", "params", "unwritten"}:
             return value
@@ -84,7 +99,7 @@ def build(value: Any) -> Any:
         case {"unwritten": _}:
             raise InputError(
                 "This selector held Python code that a settings file cannot name. "
-                "Pass the object itself to cstg.audit(selector=...)."
+                "Pass the object itself to cstg.audit."
             )
         case {"class": str(path)}:
             return _instance(path, build(value.get("params", {})))
@@ -135,4 +150,22 @@ def written(value: Any) -> Any:
     return value.written if isinstance(value, LiveSelector) else value
 
 
+def name_of(value: Any) -> str:
+    """Such as "c-STG", "lasso" or "SelectKBest"."""
+    selector = written(value)
+    return selector["class"].rpartition(".")[2] if isinstance(selector, dict) else selector or "c-STG"
+
+
+def _validate_each(values: Any) -> list[Any]:
+    """One selector or several, whose names may be joined by commas."""
+    given = values if isinstance(values, list | tuple) else [] if values is None else [values]
+    parts = (value.split(",") if isinstance(value, str) else [value] for value in given)
+    return [_validate(one.strip() if isinstance(one, str) else one) for part in parts for one in part]
+
+
 Selector = Annotated[Any, BeforeValidator(_validate), PlainSerializer(written)]
+Selectors = Annotated[
+    list[Any],
+    BeforeValidator(_validate_each),
+    PlainSerializer(lambda values: [written(value) or "cstg" for value in values]),
+]

@@ -27,7 +27,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
 
     Parameters
     ----------
-    selector : "lasso" or a scikit-learn selector, optional
+    selector : a name such as "lasso" or "stg", or a scikit-learn selector, optional
         What selects in each resample; c-STG by default.
     context, adjust : str, int or a sequence of them, optional
         The context columns and the covariates of X, by name or position.

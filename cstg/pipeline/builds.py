@@ -20,7 +20,7 @@ _ENGINES = "fused-cpu", "fused-cuda", "torch-cpu", "torch-cuda", "scikit-learn"
 
 def trainer_here(config: AuditConfig) -> Trainer:
     """What would train in this process."""
-    if config.selector is not None:
+    if not config.gated:
         return Trainer(fitting.engine_name(config))
     from cstg.model import engines
 

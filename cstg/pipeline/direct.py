@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cstg.messages import progress
 from cstg.pipeline.loading import Inputs
+from cstg.pipeline.other_selectors import try_other_selectors
 from cstg.pipeline.run import open_run
 from cstg.pipeline.selection import assemble, discover, find_signature
 from cstg.pipeline.stability import measure_stability
@@ -40,5 +41,6 @@ def run_audit(inputs: Inputs, runs: Path | None = None) -> Audit:
         discoveries = discover(inputs, selection)
         stability = measure_stability(inputs, selection, discoveries)
         answer = find_signature(inputs, tuning, fits, discoveries)
-        audit = judge(run, tuning, fits, selection, stability, discoveries, answer, treatment)
+        others = try_other_selectors(run, discoveries, answer)
+        audit = judge(run, tuning, fits, selection, stability, discoveries, answer, others, treatment)
         return store(run, audit)

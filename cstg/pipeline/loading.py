@@ -88,10 +88,11 @@ def check_trainable(dataset: Dataset, config: AuditConfig) -> None:
             f"The table has {len(problem.units)} {'rows' if dataset.groups is None else 'groups'}, and resampling "
             f"needs at least {_FEWEST_UNITS}. A column with a few values, such as a site, belongs in --context."
         )
-    if config.selector is not None:
-        from cstg.selection.selectors import SelectorLearner
+    for one in (config, *config.other_audits().values()):
+        if not one.gated and problem.features:
+            from cstg.selection.selectors import SelectorLearner
 
-        SelectorLearner(config).check(problem)
+            SelectorLearner(one).check(problem)
 
 
 def question(config: AuditConfig) -> list[tuple[str, str]]:

@@ -24,7 +24,10 @@ from cstg.workers.local import Workers
 
 @dataclass(frozen=True)
 class Run:
-    """`key` says which stored work can be reused. `finished` is this very audit, if `folder` has it already."""
+    """`key` says which stored work can be reused. `finished` is this very audit, if `folder` has it already.
+
+    `other` is the selector's name, in the part of an audit that trains one of `other_selectors`.
+    """
 
     inputs: Inputs
     workers: Workers
@@ -32,6 +35,7 @@ class Run:
     id: str
     folder: RunFolder | None = None
     finished: Audit | None = None
+    other: str = ""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     clock: float = field(default_factory=time.monotonic)
 

@@ -42,7 +42,7 @@ def usable_fits(fits: Sequence[Fit], config: AuditConfig) -> list[Fit]:
     usable = [fit for index, fit in succeeded.items() if not config.paired or index ^ 1 in succeeded]
     if not usable:
         [(cause, _)] = Counter(fit.failure for fit in fits if fit.failure).most_common(1)
-        error = CstgError if config.selector is None else InputError
+        error = CstgError if config.gated else InputError
         raise error(f"All {config.resamples} fits failed. {cause}")
     return usable
 
@@ -54,11 +54,13 @@ def discover(inputs: Inputs, selection: Selection) -> Discoveries:
     return discovery.discover(inputs.dataset, inputs.config, frequency)
 
 
-def find_signature(inputs: Inputs, tuning: Tuning, fits: Sequence[Fit], discoveries: Discoveries) -> Answer:
+def find_signature(
+    inputs: Inputs, tuning: Tuning, fits: Sequence[Fit], discoveries: Discoveries, like: Answer | None = None
+) -> Answer:
     """Find what to measure, score it with the selection repeated in folds, and forecast a new study's agreement."""
     progress.stage("Choosing the signature")
     folds = [fit for fit in fits if fit.job.kind == "fold" and not fit.failure]
     sound, has_layers = [*usable_fits(fits, inputs.config), *folds], bool(tuning.candidate.hidden)
     return signature.find_signature(
-        inputs.dataset, inputs.config, sound, discoveries.found, has_layers=has_layers
+        inputs.dataset, inputs.config, sound, discoveries.found, has_layers=has_layers, like=like
     )

@@ -13,6 +13,7 @@ from cstg.discovery.records import Discoveries, Discovery, Inference
 from cstg.drift.comparison import compare_audits, sentences
 from cstg.drift.sketching import sketch_table
 from cstg.pipeline.builds import builds_of
+from cstg.pipeline.other_selectors import Contender, compare
 from cstg.pipeline.run import Run
 from cstg.pipeline.selection import usable_fits
 from cstg.pipeline.verdict import with_verdict
@@ -49,6 +50,7 @@ def judge(
     stability: StabilityAnalysis,
     discoveries: Discoveries,
     answer: Answer,
+    others: Sequence[Contender],
     treatment: Treatment | None,
     flow_run: FlowRun | None = None,
 ) -> Audit:
@@ -58,6 +60,8 @@ def judge(
     final = [fit for fit in fits if fit.job.kind == "final" and not fit.failure]
     model = FittedModel(dataset.schema, final[0].arrays) if final else None
     panel, screened = answer.panel, most_kept(usable)
+    prediction = held_out(problem, usable, config.alpha)
+    own = Contender.of(run, tuning, usable, answer, stability.stability, prediction)
     after_training = [
         *discoveries.findings,
         *fit_findings(problem, config, tuning, fits),
@@ -81,7 +85,8 @@ def judge(
         replication=answer.replication,
         panel=PanelSummary(columns=panel.columns if panel else [], score=panel and panel.record.held_out),
         selector=config.selector_name,
-        prediction=held_out(problem, usable, config.alpha),
+        selectors=compare(run.inputs, own, others),
+        prediction=prediction,
         survival=risk_groups(dataset, usable, config.alpha),
         permutation=_permutation_test(fits),
         instability=_instability(fits, selection, problem.weights, config.threshold),
@@ -94,7 +99,9 @@ def judge(
     )
     with serial_libraries():
         evidence = selection.evidence | sketch_table(dataset, unjudged).as_evidence()
-    audit = Audit(with_verdict(unjudged), config, replace(selection, evidence=evidence), model, panel=panel)
+    matrices = {other.record.name: other.matrix for other in others}
+    selection = replace(selection, evidence=evidence)
+    audit = Audit(with_verdict(unjudged), config, selection, model, panel=panel, others=matrices)
     if baseline is None:
         return audit
     comparison = compare_audits(baseline, audit)
@@ -126,9 +133,14 @@ def rethreshold(audit: Audit, threshold: float) -> Audit:
     if permutation:
         permutation = permutation.replace(stability_p_value=None, stability=None, null_stability=None)
     summary = summary.replace(
-        **stability.fields(), findings=findings, permutation=permutation, instability=None, drift=None
+        **stability.fields(),
+        findings=findings,
+        permutation=permutation,
+        instability=None,
+        drift=None,
+        selectors=None,
     )
-    return replace(audit, summary=with_verdict(summary), config=config)
+    return replace(audit, summary=with_verdict(summary), config=config, others={})
 
 
 def _with_stability(

@@ -18,7 +18,7 @@ def tune(run: Run) -> Tuning:
     """Choose the hyperparameters by cross-validation, unless a checkpoint has them."""
     if run.checkpoints and (stored := run.checkpoints.tuning()):
         return Tuning.from_dict(stored)
-    progress.stage("Tuning")
+    progress.stage(f"Tuning {run.other}".strip())
     tuning = run.workers.call(_tune, run.workers.engine)
     if run.checkpoints:
         run.checkpoints.save_tuning(tuning.as_dict())

@@ -75,6 +75,8 @@ class Point:
     doubtful: bool = False
     chosen: bool = False
     shade: float | None = None  # on a map, where points are not joined
+    label: str = ""  # written beside it
+    rise: int = 0  # how many pixels above it the label's foot stands
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from cstg.messages.phrases import level, printable
-from cstg.report import signature, story, text, treatment
+from cstg.report import selectors, signature, story, text, treatment
 from cstg.results.checks import Check
 
 if TYPE_CHECKING:
@@ -51,6 +51,9 @@ def markdown(summary: "Summary") -> str:
         lines.append(f"| {label} | {text.measured(context.stability)} | {names} |")
     if (more := len(summary.contexts) - _MOST_LINES) > 0:
         lines.append(f"| and {more} more | | |")
+    if selectors.compared(summary):
+        lines += ["", f"### {selectors.HEADING}", "", *_table(*selectors.table(summary))]
+        lines += _bullets(selectors.sentences(summary))
     if drift:
         lines += ["", "### Against the baseline", *_bullets(drift.sentences)]
     if warnings := text.warnings_of(summary):

@@ -76,7 +76,7 @@ def frequency_map(result: Audit) -> Grid:
 
 
 def gate_map(result: Audit) -> Grid:
-    if result.config.selector is not None:
+    if not result.config.gated:
         return frequency_map(result)
     return _share_grid(result, "Mean gate", result.selection.gates.mean(0), False)
 
@@ -105,7 +105,7 @@ def profile(result: Audit) -> Panels | None:
     for k in sorted(range(len(contexts)), key=lambda k: contexts[k].values[smooth[0]]):
         levels = [f"{name}={value}" for name, value in contexts[k].values.items() if name not in smooth]
         cells.setdefault(", ".join(levels), []).append(k)
-    is_map, gated = len(smooth) == 2, result.config.selector is None
+    is_map, gated = len(smooth) == 2, result.config.gated
     largest = sorted(cells, key=lambda label: -sum(contexts[k].rows for k in cells[label]))
     kept = sorted(largest[: 3 if is_map else len(COLOURS)])
     what = "mean gate" if gated else "share of resamples"

@@ -172,7 +172,7 @@ class FeatureTable:
         if len(alike) > 1:
             names.append("any of these" if alike == shown else f"any of all {len(alike)}")
             cells.append(share_cells(result, alike))
-        if result.config.selector is None:
+        if result.config.gated:
             names.append(f"mean gate of {short(result.features[j], 24)}")
             gates = result.selection.gates[:, :, j].mean(0).tolist()
             cells.append([Cell(score(gate), gate, unsigned=True) for gate in gates])

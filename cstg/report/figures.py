@@ -1,6 +1,7 @@
 """Charts as matplotlib figures. Nothing here touches pyplot or rcParams."""
 
 import io
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -184,7 +185,7 @@ def _panels(figure: Figure, chart: Panels, letter: Fonts) -> tuple[float, float]
 
 
 def _panel(axes: Axes, panel: Facet, letter: Fonts) -> None:
-    for line, colour, dashes in zip(panel.lines, COLOURS, DASHES, strict=False):
+    for line, colour, dashes in zip(panel.lines, cycle(COLOURS), cycle(DASHES)):
         x, y = [point.x for point in line], [point.y for point in line]
         if line and line[0].shade is not None:
             edges = [MUTED if point.doubtful else "black" for point in line]
@@ -198,6 +199,9 @@ def _panel(axes: Axes, panel: Facet, letter: Fonts) -> None:
         if panel.dots:
             faces = ["white" if point.doubtful else colour for point in line]
             axes.scatter(x, y, 14, faces, edgecolors=colour, zorder=3)
+        for point in (point for point in line if point.label):
+            place = {"xytext": (0, 0.75 * point.rise), "textcoords": "offset points", "ha": "center"}
+            axes.annotate(letter(point.label, 24), (point.x, point.y), size=8, color=colour, **place)
         for point in (point for point in line if point.chosen):
             axes.scatter(point.x, point.y, 140, "none", edgecolors="black", zorder=4)
     if panel.rule is not None:

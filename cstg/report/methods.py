@@ -74,15 +74,19 @@ def _table(summary: Summary) -> Iterator[str]:
 
 def _selector(summary: Summary, config: AuditConfig) -> Iterator[str]:
     model, contextual = config.model, bool(summary.data.context)
-    if config.selector is not None:
-        name = summary.selector
-        if name == "lasso":
-            name = summary.data.outcome.lasso_name
+    if config.selector == "shortlist":
+        yield "The selector of the stability analysis was a spike-and-slab search, scored by a ridge regression."
+        return
+    if not config.gated:
+        names = {"lasso": summary.data.outcome.lasso_name, "elastic-net": "the elastic net (mixing 0.5)"}
+        name = names.get(summary.selector, summary.selector)
         separately = ", fitted separately to the rows of each context" * contextual
         yield f"The selector of the stability analysis was {name}{separately}."
         return
     method = f"stochastic gates (STG; {_STG})"
-    if contextual:
+    if contextual and config.selector == "stg":
+        method += " with the context as a covariate"
+    elif contextual:
         method = f"{'weighted ' * model.weighted}conditional stochastic gates (c-STG; {_CSTG})"
         method += " with an added context-dependent intercept" * model.context_intercept
     late = " (a threshold set after fitting)" * summary.at_another_threshold
@@ -99,7 +103,7 @@ def _tuning(summary: Summary, config: AuditConfig) -> Iterator[str]:
         yield f"Settings were tuned anew inside each resample by {how}."
         return
     settings = {"penalty": f"penalty λ = {tuning.penalty:g}"}
-    if config.selector is None:
+    if config.gated:
         widths = " and ".join(map(str, tuning.hidden or ()))
         settings["hidden"] = f"a predictor with hidden width {widths}" if widths else "a linear predictor"
         settings["steps"] = f"{'at most ' * model.early_stopping}{tuning.steps:,} training steps"

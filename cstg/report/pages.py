@@ -1,6 +1,6 @@
 """What goes on each page."""
 
-from cstg.report import effect_charts, history, story, treatment
+from cstg.report import effect_charts, history, selectors, story, treatment
 from cstg.report.answer import answer
 from cstg.report.feature_charts import effect_text
 from cstg.report.feature_table import STATUSES, FeatureTable, effect_rows
@@ -43,6 +43,7 @@ def render(result: Audit) -> str:
         intervals=intervals(summary),
         pictures={name: kind.chart(result) for name, kind in KINDS.items()},
         story=story,
+        selectors=selectors,
         treatment=treatment,
         forest=effect_charts.forest(summary),
         table=FeatureTable(result),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cstg.report import (
     effect_charts,
     feature_charts,
+    selectors,
     signature_charts,
     stability_charts,
     survival_chart,
@@ -33,6 +34,7 @@ KINDS = {
     "stability": Kind(stability_charts.stability),
     "path": Kind(stability_charts.path, "nothing was tuned"),
     "accumulation": Kind(stability_charts.accumulation, "the stability is undefined"),
+    "selectors": Kind(selectors.chart, "it needs other_selectors"),
     "forest": Kind(effect_charts.forest_plot, "it has no discovery"),
     "curves": Kind(effect_charts.curves, "no discovery's effect is a curve"),
     "survival": Kind(survival_chart.by_risk, "it has no event"),

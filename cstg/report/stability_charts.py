@@ -50,7 +50,7 @@ def stability(result: Audit) -> Ranges:
 
 def _kind(trial: TuningTrial) -> str:
     if trial.hidden is None:
-        return "lasso"
+        return "penalised regression"
     shape = f"hidden layers {trial.hidden}" if trial.hidden else "linear"
     name = f"{shape}, {trial.steps:,} steps" + (", contexts pooled" if trial.pooled else "")
     return name + ", shortlist" * bool(trial.shortlist)

@@ -1,6 +1,6 @@
 """A finished audit, and the selections in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from cstg.config import AuditConfig
 from cstg.results.model import FittedModel
 from cstg.results.summary import Summary
-from cstg.selection.matrix import Selection, may_be_nonlinear
+from cstg.selection.matrix import Matrix, Selection, may_be_nonlinear
 from cstg.signature.panel import FrozenPanel
 
 
@@ -17,7 +17,8 @@ from cstg.signature.panel import FrozenPanel
 class Audit:
     """All that a run folder holds. `model` was fitted on all rows, and only for c-STG.
 
-    With a `url`, the run is stored there, and `folder` is a temporary copy.
+    With a `url`, the run is stored there, and `folder` is a temporary copy. `others` has the Z of each
+    of `other_selectors`, by its name.
     """
 
     summary: Summary
@@ -27,6 +28,7 @@ class Audit:
     folder: Path | None = None
     panel: FrozenPanel | None = None
     url: str | None = None
+    others: dict[str, Matrix] = field(default_factory=dict)
 
     @property
     def address(self) -> str | None:

@@ -7,6 +7,7 @@ from cstg.discovery.records import Discovery, Inference
 from cstg.record import Record, optional
 from cstg.reproducibility.records import GuardedEstimate, StabilityAnalysis
 from cstg.results.comparison import Drift
+from cstg.results.selectors import SelectorSummary
 from cstg.results.verdict import Checks, Judged
 from cstg.selection.records import Instability, PermutationTest, Prediction, RiskGroups, Score, TuningSummary
 from cstg.signature.records import Replication, Signature
@@ -69,6 +70,7 @@ class Summary(Judged, StabilityAnalysis):
     inference: Inference | None = optional()
     panel: PanelSummary | None = optional()
     selector: str
+    selectors: list[SelectorSummary] | None = optional()
     prediction: Prediction
     survival: RiskGroups | None = optional()
     permutation: PermutationTest | None

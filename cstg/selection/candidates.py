@@ -19,12 +19,12 @@ _MLP = (32,)
 _LONGER = 3
 
 
-def simplest(settings: ModelSettings, problem: Problem, unexplained: float) -> Candidate:
+def simplest(settings: ModelSettings, problem: Problem, unexplained: float, shortlists: bool) -> Candidate:
     """A linear predictor on a shortlist, trained briefly. A value that the `settings` give holds in every candidate.
 
     A given `penalty` or `screen` rules out a shortlist. `unexplained` is as in Learner.
     """
-    has_shortlist = settings.penalty == settings.screen == "auto"
+    has_shortlist = shortlists and settings.penalty == settings.screen == "auto"
     hidden, pooled = _shapes(settings, problem)[0]
     if not has_shortlist:
         return Candidate(_path(settings, unexplained)[0], hidden, _lengths(settings, problem)[0], pooled)

@@ -49,7 +49,7 @@ def fit_findings(
         )
     if good and (kept := most_kept(good)) < problem.features:
         yield Finding("screened", "info", _screening_message(kept, problem.features, tuning))
-    if good and config.selector is None:
+    if good and config.gated:
         yield from _gate_findings(good)
 
 
@@ -116,7 +116,7 @@ def selection_findings(analysis: StabilityAnalysis, config: AuditConfig, grouped
             f"{listing(group.features)} are correlated ({group.correlation:.2f}) and stand in for each "
             "other in the resampled fits. In the stable lists, count them as one.",
         )
-    if config.threshold != 0.5 and config.selector is None:
+    if config.threshold != 0.5 and config.gated:
         yield Finding(
             "threshold_moved",
             "warning",

@@ -27,7 +27,7 @@ _AT_ONCE = 2**26  # bytes of resample counts
 def engine_name(config: AuditConfig) -> str:
     """What would train here. Engines round differently, so fits from one are never mixed with another's."""
     engine = "scikit-learn"
-    if config.selector is None:
+    if config.gated:
         from cstg.model import engines
 
         engine = engines.choose_engine(engines.resolve_device(config.device)).name
@@ -37,24 +37,30 @@ def engine_name(config: AuditConfig) -> str:
 def learner_for(config: AuditConfig, problem: Problem) -> Learner:
     if not problem.features:
         return FeaturelessLearner()
-    if config.selector is not None:
+    if not config.gated:
         from cstg.selection.selectors import SelectorLearner
 
         return SelectorLearner(config)
     from cstg.selection.networks import NetworkLearner
 
-    return NetworkLearner(config.model, config)
+    return NetworkLearner(config.model, config, shortlists=config.selector is None)
+
+
+def _problem_for(dataset: Dataset, config: AuditConfig) -> Problem:
+    """STG is the network that sees no context."""
+    problem = problem_of(dataset)
+    return problem.without_context() if config.selector == "stg" else problem
 
 
 def tune_table(dataset: Dataset, config: AuditConfig, scheme: Scheme | None = None) -> Tuning:
     """Tune for the audit's resamples, or with the scheme "whole" for one fit on all rows."""
-    problem = problem_of(dataset)
+    problem = _problem_for(dataset, config)
     return choose(problem, learner_for(config, problem), config.model.folds, scheme or config.scheme)
 
 
 def fit_batch(dataset: Dataset, config: AuditConfig, tuning: Tuning, jobs: Sequence[Job]) -> list[Fit]:
     """Carry out `jobs` with the tuned candidate, and return their fits in the same order."""
-    problem = problem_of(dataset)
+    problem = _problem_for(dataset, config)
     learner = learner_for(config, problem)
     jobs = [Job(*job) for job in jobs]
     plain = [job for job in jobs if job.kind in ("resample", "repeat", "fold")]

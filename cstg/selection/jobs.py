@@ -69,7 +69,7 @@ def all_jobs(config: AuditConfig, dataset: Dataset) -> list[Job]:
         "repeat": config.seed_repeats,
         "fold": folds_scored(len(dataset.y)) * len(fold_shares(config, len(problem_of(dataset).units))),
         "null": config.permutations + 1 if config.permutations else 0,
-        "final": int(config.selector is None and bool(dataset.features)),
+        "final": int(config.has_final_model and bool(dataset.features)),
     }
     return [Job(kind, index) for kind, count in counts.items() for index in range(count)]
 

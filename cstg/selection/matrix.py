@@ -1,6 +1,7 @@
 """The fits' gates, from which the selection matrix Z is read."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +31,15 @@ class Selection:
         return np.flatnonzero(self.evidence["feature_of"] == feature)
 
 
+class Matrix(NamedTuple):
+    """One selector's `Z` (M, K, d) bool, and the numbers of its `resamples` (M,)."""
+
+    resamples: np.ndarray
+    Z: np.ndarray
+
+
 def may_be_nonlinear(selector: str, hidden: object) -> bool:
     """Whether a selector, with its `hidden` layers, can use a feature in which the target has no slope."""
-    if selector == "c-STG":
+    if selector in ("c-STG", "cstg-plain", "stg"):
         return bool(hidden)
-    return not selector.lower().startswith(("lasso", "elasticnet", "logistic", "linear"))
+    return not selector.lower().startswith(("lasso", "elastic", "logistic", "linear"))

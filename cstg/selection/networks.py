@@ -36,10 +36,10 @@ class _Batch(NamedTuple):
 
 
 class NetworkLearner:
-    """The Learner of the default selector, with the model's `settings` and the device and limits of `run`."""
+    """The Learner of c-STG, with the model's `settings` and the device and limits of `run`."""
 
-    def __init__(self, settings: ModelSettings, run: RunSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: ModelSettings, run: RunSettings, *, shortlists: bool = True) -> None:
+        self.settings, self.shortlists = settings, shortlists
         self.device = resolve_device(run.device)
         self.cores = run.threads or usable_cores()
         self.threads = self.cores if self.device == "cpu" else 1
@@ -47,7 +47,7 @@ class NetworkLearner:
         self._screens: dict[int, Screen] = {}  # by the id of the resample, which its screen keeps alive
 
     def simplest(self, problem: Problem, unexplained: float) -> Candidate:
-        return candidates.simplest(self.settings, problem, unexplained)
+        return candidates.simplest(self.settings, problem, unexplained, self.shortlists)
 
     def challengers(self, problem: Problem, unexplained: float, choice: Candidate) -> list[Candidate]:
         return candidates.challengers(self.settings, problem, unexplained, choice)

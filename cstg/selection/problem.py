@@ -98,11 +98,30 @@ class Problem:
     @property
     def is_plain(self) -> bool:
         """Whether the target is one column and there are no covariates, so that no fit needs the null model."""
-        return self.table.y.ndim == 1 and not len(self.partialled.centre)
+        return self.table.y.ndim == 1 and not self.partialled.covariates.shape[1]
 
     @cached_property
     def null_model(self) -> NullModel:
         return NullModel(self.outcome, self.table.y, self._baseline, self.partialled.covariates)
+
+    def without_context(self) -> "Problem":
+        """The problem in which the context is one more covariate, so that a fit selects the same everywhere."""
+        return self._context_as_covariate if self.z.shape[1] else self
+
+    @cached_property
+    def _context_as_covariate(self) -> "Problem":
+        z = self.z[:, :0]
+        table = TrainingData.of(self.table.x, z, self.table.y)
+        x = partial_out(table.x, self.z, Baseline(table.contexts, table.context_of)).x
+        columns = self._baseline.columns(np.arange(len(z))).astype(np.float32)
+        covariates = np.hstack([self.partialled.covariates, columns - columns.mean(0)])
+        return replace(
+            self,
+            table=replace(table, x=x),
+            z=z,
+            reference=self.reference[:, :0],
+            partialled=self.partialled._replace(x=x, covariates=covariates),
+        )
 
     def shuffled(self, rng: np.random.Generator) -> "Problem":
         """The problem whose target has lost its link to the features, and takes its covariates with it."""

@@ -18,6 +18,14 @@ def mean_and_error(values: np.ndarray, units: np.ndarray) -> tuple[float, float]
     return float(mean), float(np.sqrt(spread) / len(values))
 
 
+def mean_by_row(fits: Sequence[Fit], name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The n rows that some fit held out, and (2, n) the model's and the baseline's mean loss in each."""
+    rows = np.concatenate([fit.arrays["held_out"] for fit in fits])
+    seen, place, times = np.unique(rows, return_inverse=True, return_counts=True)
+    both = np.concatenate([fit.arrays[name] for fit in fits], axis=1)
+    return seen, np.array([np.bincount(place, part) / times for part in both])
+
+
 def held_out(problem: Problem, fits: Sequence[Fit], alpha: float) -> Prediction:
     """Score each row by the fits that did not see it.
 
@@ -35,23 +43,16 @@ def held_out(problem: Problem, fits: Sequence[Fit], alpha: float) -> Prediction:
     Prediction
     """
     outcome = problem.outcome
-    rows = np.concatenate([fit.arrays["held_out"] for fit in fits])
-    seen, place, times = np.unique(rows, return_inverse=True, return_counts=True)
+    seen, losses = mean_by_row(fits, "losses")
     if len(seen) < 2:
         return Prediction(metric=outcome.metric)
-
-    def mean_losses(name: str) -> np.ndarray:
-        """(2, seen) the model's loss in each row, and the baseline's."""
-        both = np.concatenate([fit.arrays[name] for fit in fits], axis=1)
-        return np.array([np.bincount(place, part) / times for part in both])
-
-    losses = mean_losses("losses")
+    scored = sum(len(fit.arrays["held_out"]) for fit in fits)
     sums = np.sum([fit.arrays["score_sums"] for fit in fits], axis=0)
     if problem.raw_target is None:
-        scores = outcome.scores(problem.table.y[seen], losses, sums, len(rows))
+        scores = outcome.scores(problem.table.y[seen], losses, sums, scored)
     else:
         # The score is of the target as the file has it. Only the skill is of a clipped or filtered one.
-        scores = outcome.scores(problem.raw_target[seen], mean_losses("raw_losses"), sums, len(rows))
+        scores = outcome.scores(problem.raw_target[seen], mean_by_row(fits, "raw_losses")[1], sums, scored)
     prediction = Prediction.model_validate({"metric": outcome.metric, **scores})
     units = problem.units.of_row[seen]
     if losses[1].mean() == 0 or len(np.unique(units)) < 2:

@@ -1,4 +1,4 @@
-"""scikit-learn selectors and sparse models as learners, fitted within each context's rows."""
+"""The selectors without gates as learners. All but the shortlist are fitted within each context's rows."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,23 +11,26 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
 from cstg.config import AuditConfig
-from cstg.config.selector import build
+from cstg.config.selector import PENALISED, build
 from cstg.errors import InputError
 from cstg.glm.linear import regress
 from cstg.selection.learner import Candidate, FitEffects, Learned, T, effect_sizes
 from cstg.selection.offset_lasso import OffsetLasso
 from cstg.selection.problem import Problem, Resample
 from cstg.selection.scaling import learn_scaling, standardised, thinned
+from cstg.selection.screening import columns_worth_reading
+from cstg.selection.shortlist import shortlist
 from cstg.workers.threads import serial_libraries
 
 _LASSO_PATH = 0.01 * 1.5 ** np.arange(12)
+_MIXING = 0.5  # of the elastic net, as in scikit-learn
 _FEWEST_ROWS = 5
 
 
 class SelectorLearner:
     def __init__(self, config: AuditConfig) -> None:
         self.selector, self.penalty = build(config.selector), config.model.penalty
-        self.is_lasso = isinstance(self.selector, str)
+        self.is_penalised = self.selector in PENALISED
 
     def simplest(self, problem: Problem, unexplained: float) -> Candidate:
         return self._path(problem, unexplained)[0]
@@ -37,7 +40,7 @@ class SelectorLearner:
 
     def _path(self, problem: Problem, unexplained: float) -> list[Candidate]:
         """The lasso's penalties, from the largest down. Any other selector has nothing to tune."""
-        if not self.is_lasso:
+        if not self.is_penalised:
             return [Candidate()]
         if self.penalty != "auto":
             return [Candidate(self.penalty)]
@@ -52,7 +55,8 @@ class SelectorLearner:
     ) -> list[T]:
         # One at a time: liblinear and many selectors draw from a global generator.
         with serial_libraries(), warnings.catch_warnings(action="ignore"):
-            kind = LearnedSelector if problem.is_plain else OffsetSelector
+            kind = LearnedSelector if problem.is_plain and self.selector != "elastic-net" else OffsetSelector
+            kind = ShortlistSelector if self.selector == "shortlist" else kind
             return [
                 read(kind(resample.shuffled or problem, resample, self, candidate), resample)
                 for candidate, resample in trials
@@ -60,7 +64,7 @@ class SelectorLearner:
 
     def check(self, problem: Problem) -> None:
         """Raise InputError for a selector that cannot work on this table, before anything is trained."""
-        if self.is_lasso:
+        if isinstance(self.selector, str):
             return
         name, rows = type(self.selector).__name__, thinned(problem.scored, 200)
         problem.outcome.check_selector(self.selector)
@@ -84,9 +88,11 @@ class SelectorLearner:
     ) -> Any:
         """A fresh, seeded copy of the selector, to be fitted on `rows`."""
         seed = int(rng.integers(2**31))
-        if self.is_lasso and not problem.is_plain:
+        if self.selector == "elastic-net":
+            return OffsetLasso(problem, candidate.penalty or 0.0, _MIXING)
+        if self.is_penalised and not problem.is_plain:
             return OffsetLasso(problem, candidate.penalty or 0.0)
-        if self.is_lasso:
+        if self.is_penalised:
             spread = problem.table.y[problem.scored].std()
             return problem.outcome.lasso(max(candidate.penalty or 0.0, 1e-6), len(rows), spread, seed)
         selector = clone(self.selector)
@@ -151,13 +157,18 @@ class LearnedSelector:
     def __init__(
         self, problem: Problem, resample: Resample, learner: SelectorLearner, candidate: Candidate
     ) -> None:
-        self.problem, self.failure = problem, None
+        self.problem = problem
+        self.failure: str | None = None
         self.features, self.columns = np.arange(problem.features), np.arange(len(problem.feature_of))
         self.gates = np.zeros((len(problem.reference), problem.features), np.float32)
         self.weights = np.ones_like(self.gates)
         self._distinct = problem.distinct_rows(resample)
         self._scaling = learn_scaling(problem.table.x[thinned(self._distinct)], problem.feature_of)
         self._predictors: dict[int, tuple[Any, np.ndarray, np.ndarray]] = {}
+        self._fit(resample, learner, candidate)
+
+    def _fit(self, resample: Resample, learner: SelectorLearner, candidate: Candidate) -> None:
+        problem = self.problem
         rows, rng = problem.units.rows(resample.counts), np.random.default_rng(resample.seed)
         for k in range(len(problem.reference)):
             own = rows[problem.assignment[rows] == k]
@@ -258,3 +269,23 @@ class OffsetSelector(LearnedSelector):
             if (own := self.problem.assignment[rows] == k).any():
                 prediction[own] = self._predict(k, self._x(rows[own]), offset[own])
         return prediction
+
+
+class ShortlistSelector(OffsetSelector):
+    """The default selector without its network: the same shortlist, in one ridge regression for all contexts."""
+
+    def __init__(
+        self, problem: Problem, resample: Resample, learner: SelectorLearner, candidate: Candidate
+    ) -> None:
+        readable = columns_worth_reading(problem, problem.distinct_rows(resample))
+        self._listed = shortlist(problem, resample, readable).listed
+        self._used = self._listed[problem.feature_of] & readable
+        super().__init__(problem.without_context(), resample, learner, candidate)
+
+    def _fit(self, resample: Resample, learner: SelectorLearner, candidate: Candidate) -> None:
+        self.gates[:, self._listed] = 1
+        if self._used.any():
+            rows, columns = self._distinct, np.flatnonzero(self._used)
+            family, offset = self.problem.outcome.distribution(self.problem.table.y[rows]), self._offset(rows)
+            model = regress(family, self._x(rows)[:, columns], offset=offset), offset.mean(0)
+            self._predictors = dict.fromkeys(range(len(self.gates)), (model, columns, self._used))

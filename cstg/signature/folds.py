@@ -78,6 +78,7 @@ class Folds:
     """In each fold, its own `fits` rank up to `count` features. With `discover`, its own rows give discoveries.
 
     A fold trains on this `share` of its rows. `sample` has all held-out rows, and `fold` (n,) the fold of each.
+    `found` has each fold's discoveries. They hardly depend on the selector, so those of folds `like` these serve.
     """
 
     def __init__(
@@ -89,7 +90,9 @@ class Folds:
         *,
         discover: bool = False,
         share: float = 1.0,
+        like: "Folds | None" = None,
     ) -> None:
+        self.found: dict[int, tuple[Discovery, ...]] = dict(like.found) if like else {}
         problem, table = problem_of(dataset), LabelledRows.of(dataset)
         shares = fold_shares(config, len(problem.units))
         self._alpha, self._folds, self.splits = config.alpha, [], []
@@ -104,10 +107,10 @@ class Folds:
             votes = Votes.of(
                 problem, [fit for fit in own if fit.job.index // len(shares) == fold], config.threshold
             )
-            hints = np.bincount(votes.features, votes.peak, problem.features)
-            ranking = Ranking.of(
-                dataset, train, votes, select(dataset, config, train, hints) if discover else (), count
-            )
+            if discover and fold not in self.found:
+                hints = np.bincount(votes.features, votes.peak, problem.features)
+                self.found[fold] = select(dataset, config, train, hints)
+            ranking = Ranking.of(dataset, train, votes, self.found.get(fold, ()), count)
             rows = table.rows.narrowed(ranking.fitter.sample.rows.schema.features).take(test)
             self._folds.append(_Fold(ranking, rows))
             self.splits.append((train, test))

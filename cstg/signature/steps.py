@@ -27,9 +27,14 @@ from cstg.workers.threads import serial_libraries
 
 @dataclass(frozen=True)
 class Answer:
-    """A signature. Only one that has features has a `panel` and a `replication`."""
+    """A signature. Only one that has features has a `panel` and a `replication`.
+
+    `prediction` is of the rows that the `folds` held out, and is what its score comes from.
+    """
 
     signature: Signature
+    folds: Folds | None = None
+    prediction: np.ndarray | None = None
     panel: FrozenPanel | None = None
     replication: Replication | None = None
 
@@ -41,6 +46,7 @@ def find_signature(
     found: Sequence[Discovery],
     *,
     has_layers: bool,
+    like: Answer | None = None,
 ) -> Answer:
     """Find the fewest features that keep the skill of the fits.
 
@@ -54,6 +60,8 @@ def find_signature(
         Its discoveries, of which there may be none.
     has_layers
         Whether tuning chose a network with hidden layers.
+    like
+        Another selector's answer for this table, whose folds' discoveries are reused.
     """
     problem, count = problem_of(dataset), max(config.panel_size or 0, SIZES[-1])
     if not dataset.features:
@@ -62,11 +70,12 @@ def find_signature(
     resamples = [fit for fit in fits if fit.job.kind == "resample"]
     with serial_libraries():
         votes = Votes.of(problem, resamples, config.threshold)
-        folds = Folds(dataset, config, fits, count, discover=bool(found))
+        folds = Folds(dataset, config, fits, count, discover=bool(found), like=like.folds if like else None)
         ranking = Ranking.of(dataset, sample_rows(len(dataset.y), MOST_ROWS), votes, found, count)
         may_bend = has_layers or any(discovery.partners for discovery in found)
         plan, in_folds = choose(folds, config.panel_size, may_bend=may_bend)
-        features, held_out = ranking.features(plan), folds.score(folds.prediction(in_folds))
+        prediction = folds.prediction(in_folds)
+        features, held_out = ranking.features(plan), folds.score(prediction)
         signature = Signature(
             features=[],
             score=None,
@@ -77,7 +86,7 @@ def find_signature(
         )
         has_skill = (held_out.skill or 0) > 0 and skill.fits_have_skill(problem, resamples)
         if not features or not (found or has_skill):
-            return Answer(signature)
+            return Answer(signature, folds)
 
         models = ranking.fitter.fit(features, nonlinear=plan.nonlinear), ranking.fitter.fit(())
         copies = copies_of(problem.space().dictionary.columns, list(features))
@@ -93,9 +102,8 @@ def find_signature(
             interval=held_out.interval,
             nonlinear=plan.nonlinear,
         )
-        return Answer(
-            signature, freeze_panel(dataset, config, signature.names, models, held_out), replication
-        )
+        panel = freeze_panel(dataset, config, signature.names, models, held_out)
+        return Answer(signature, folds, prediction, panel, replication)
 
 
 def _sizes(folds: Folds, plan: Plan, most: int, own: dict[int, float | None]) -> list[SizeScore]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 from safetensors import SafetensorError
@@ -16,7 +17,7 @@ from cstg.errors import InputError
 from cstg.results.audit import Audit
 from cstg.results.model import FittedModel
 from cstg.results.summary import FORMAT_VERSION, Summary
-from cstg.selection.matrix import Selection
+from cstg.selection.matrix import Matrix, Selection
 from cstg.signature.panel import PANEL, PANEL_ROWS, FrozenPanel
 from cstg.store.fetch import Stored, fetched
 from cstg.store.gates import read_gates
@@ -65,7 +66,10 @@ def _read_folder(folder: Path) -> Audit:
         config = AuditConfig.parse(summary.run.settings)
     with _reading(folder / ARRAYS):
         arrays = load((folder / ARRAYS).read_bytes())
-        resamples = arrays.pop("resamples")
+        resamples, others = arrays.pop("resamples"), {}
+        for name in (other.name for other in (summary.selectors or [])[1:]):
+            Z = np.unpackbits(arrays.pop(f"Z.{name}"), axis=2, count=len(features)).astype(bool)
+            others[name] = Matrix(arrays.pop(f"resamples.{name}"), Z)
     with _reading(folder / GATES):
         gates, weights, effects = read_gates(folder / GATES, resamples, contexts, features)
     model = _read_model(folder) if summary.run.model and not _left_in_mlflow(folder) else None
@@ -74,7 +78,7 @@ def _read_folder(folder: Path) -> Audit:
         selection = Selection(resamples, gates, weights, effects, migrate_evidence(evidence, summary, model))
     has_panel = (summary.panel and summary.panel.columns) or (folder / PANEL).exists()
     panel = _read_panel(folder) if has_panel else None
-    return Audit(summary, config, selection, model, folder, panel)
+    return Audit(summary, config, selection, model, folder, panel, others=others)
 
 
 def _read_model(given: Path) -> FittedModel:

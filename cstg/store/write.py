@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,18 @@ from cstg.messages.secrets import redact
 from cstg.results import effects
 from cstg.results.audit import Audit
 from cstg.results.summary import Summary
+from cstg.selection.matrix import Matrix
 from cstg.signature.panel import PANEL, PANEL_ROWS
 from cstg.store.atomic import replacing, write_bytes, write_json, write_text
 from cstg.store.gates import write_gates
 
 SUMMARY, CONFIG, GATES, ARRAYS = "summary.json", "config.toml", "gates.parquet", "evidence.safetensors"
 MATRIX, FREQUENCIES, EFFECTS = "Z.csv", "frequencies.csv", "effects.csv"
+OTHER_MATRICES = "Z-other-selectors.csv"
 MODEL_FILES = ("model.json", "model.safetensors")
 REPORT, COMPARISON = "report.html", "comparison.html"
 OTHER_THRESHOLD = "report-threshold-{}.html"
-_TABLES, _PAGES = (MATRIX, FREQUENCIES, EFFECTS), (REPORT, COMPARISON)
+_TABLES, _PAGES = (MATRIX, OTHER_MATRICES, FREQUENCIES, EFFECTS), (REPORT, COMPARISON)
 RUN_FILES = (SUMMARY, CONFIG, GATES, ARRAYS, *_TABLES, *MODEL_FILES, PANEL, PANEL_ROWS, *_PAGES)
 # Only in MLflow: a picture among a run's artifacts, and the folder of MODEL_FILES within a logged model.
 HEAT_MAP, MODEL_IN_MLFLOW = "gates.png", "artifacts/model"
@@ -47,8 +49,12 @@ def write_run(folder: Path, result: Audit) -> None:
     with replacing(folder / GATES) as partial:
         write_gates(partial, selection, contexts, features, result.config.threshold)
     arrays = {"resamples": selection.resamples} | {f"evidence.{k}": v for k, v in selection.evidence.items()}
+    for name, other in result.others.items():
+        arrays |= {f"resamples.{name}": other.resamples, f"Z.{name}": np.packbits(other.Z, axis=2)}
     write_bytes(folder / ARRAYS, save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
-    _write_matrix(folder / MATRIX, result, contexts, features)
+    write_matrices(folder / MATRIX, {"": Matrix(selection.resamples, result.Z)}, result)
+    if result.others:
+        write_matrices(folder / OTHER_MATRICES, result.others, result)
     _write_frequencies(folder / FREQUENCIES, summary)
     _write_for_spreadsheets(folder / EFFECTS, [effects.COLUMNS, *effects.effect_rows(summary.inference)])
     for name, content in result.model.to_files().items() if result.model else ():
@@ -58,17 +64,24 @@ def write_run(folder: Path, result: Audit) -> None:
     write_json(folder / SUMMARY, summary.as_dict())
 
 
-def _write_matrix(path: Path, result: Audit, contexts: list[str], features: list[str]) -> None:
-    """With one context the file is a bare 0/1 matrix, as `cstg stability` and other tools take it."""
-    labelled = len(contexts) > 1
+def write_matrices(path: Path, matrices: Mapping[str, Matrix], result: Audit) -> None:
+    """Write some selectors' Z, by their names, or one under the name "".
+
+    With one context that one is a bare 0/1 matrix, as `cstg stability` and other tools take it.
+    """
+    contexts, features = result.contexts, result.features
+    labels = 3 if any(matrices) else 2 if len(contexts) > 1 else 0
     cells = np.full(2 * len(features) - 1, ord(","), np.uint8)
     with replacing(path) as partial, partial.open("wb") as stream:
-        stream.write(_csv([["resample", "context"] * labelled + [_inert(name) for name in features]]))
-        for resample, rows in zip(result.selection.resamples, result.Z, strict=True):
-            for label, row in zip(contexts, rows, strict=True):
-                cells[::2] = row + ord("0")
-                lead = _csv([[resample, _inert(label), ""]]).removesuffix(b"\r\n") if labelled else b""
-                stream.write(lead + cells.tobytes() + b"\r\n")
+        stream.write(_csv([["selector", "resample", "context"][3 - labels :] + list(map(_inert, features))]))
+        for name, matrix in matrices.items():
+            for resample, rows in zip(*matrix, strict=True):
+                for label, row in zip(contexts, rows, strict=True):
+                    cells[::2] = row + ord("0")
+                    lead = [name, resample, _inert(label), ""][3 - labels :]
+                    stream.write(
+                        _csv([lead]).removesuffix(b"\r\n") * bool(labels) + cells.tobytes() + b"\r\n"
+                    )
 
 
 def _write_frequencies(path: Path, summary: Summary) -> None:

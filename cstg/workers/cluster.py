@@ -95,7 +95,7 @@ class Cluster(Workers):
         from distributed import KilledWorker
 
         key = f"cstg-{function.__name__.strip('_')}-{uuid4().hex}"
-        work = partial(_call, function, arguments)
+        work = partial(_call, function, self.config, arguments)
         future = self._client.submit(work, self._send_table(), key=key, resources=self._resources)
         self._wait_for(future)
         try:
@@ -183,8 +183,8 @@ def _has_gpu(worker: dict[str, Any]) -> bool:
     return worker["resources"].get("GPU", 0) >= 1
 
 
-def _call(function: Callable[..., B], arguments: tuple[Any, ...], worker: Workers) -> B:
-    return worker.call(function, *arguments)
+def _call(function: Callable[..., B], config: AuditConfig, arguments: tuple[Any, ...], worker: Workers) -> B:
+    return function(worker.dataset, config, *arguments)
 
 
 async def _in_thread(function: Callable[[A], B], argument: A) -> B:

@@ -1,8 +1,9 @@
 """This process as the place where training runs."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from cstg.config import AuditConfig
 from cstg.data import Dataset
@@ -34,6 +35,13 @@ class Workers:
     def call(self, function: Callable[..., B], *arguments: Any) -> B:
         """Run `function(dataset, config, *arguments)` on a worker, and wait for its result."""
         return function(self.dataset, self.config, *arguments)
+
+    def with_config(self, config: AuditConfig, engine_name: Callable[[Dataset, AuditConfig], str]) -> Self:
+        """The same workers and table under other settings. One of them is asked for its `engine_name`."""
+        other = copy.copy(self)
+        other.config = config.model_copy(update={"threads": self.config.threads, "data": self.config.data})
+        other.engine = other.call(engine_name)
+        return other
 
     def map(self, step: Callable[[A], B], batches: Iterable[A]) -> Iterator[B]:
         """Run `step` here for each batch, as many at once as keep the workers busy. Any may finish first."""

@@ -8,18 +8,22 @@ import json
 from typing import Any
 
 from cstg.config import AuditConfig
+from cstg.config.selector import PENALISED
 from cstg.config.table import TableSettings
 from cstg.messages.phrases import first_few
 from cstg.report import story, text
 from cstg.report.exports import escaped, markdown
 from cstg.results.audit import Audit
+from cstg.results.selectors import SelectorSummary
 from cstg.results.summary import Summary
+from cstg.selection.records import Hyperparameters
 from cstg.store.identity import numeric_settings
 from cstg.store.tracking.server import AUDIT_ID, LONGEST_TAG
 from cstg.store.write import stored_settings
 
-_IN_THE_NAME = ("target", "context", "selector")
+_IN_THE_NAME = ("target", "context", "selector", "other_selectors")
 _OF_A_TREATMENT = ("estimate", "low", "high", "p", "heterogeneity_p")
+_METRIC_OF = {"score": "score_panel", "selected": "features_selected"}
 _LASSO_SETTINGS = ("model.penalty", "model.folds", "model.tune")
 
 
@@ -54,6 +58,8 @@ def metrics(summary: Summary) -> dict[str, float]:
     if forecast := summary.replication:
         values |= {"overlap": forecast.overlap, "overlap_with_copies": forecast.with_copies}
         values["overlap_low"], values["overlap_high"] = forecast.interval
+    if summary.selectors:
+        values["features_selected"] = summary.selectors[0].selected
     for number, effect in enumerate(summary.treatment or []):
         name = f"treatment_{number + 1}" if number else "treatment"
         values |= {f"{name}_{key}": getattr(effect, key) for key in _OF_A_TREATMENT}
@@ -67,6 +73,41 @@ def metrics(summary: Summary) -> dict[str, float]:
         low, high = interval or (None, None)
         values |= {f"stability_low{suffix}": low, f"stability_high{suffix}": high}
     return {name: float(value) for name, value in values.items() if value is not None}
+
+
+def selector_metrics(other: SelectorSummary) -> dict[str, float]:
+    """Those of `metrics` that one of the other selectors has, and how it differs from the audit's own."""
+    values = {
+        "stability": other.stability,
+        "features_selected": other.selected,
+        "score_held_out": other.held_out,
+        "skill": other.skill,
+        "signature_size": other.size,
+        "score_panel": other.score,
+        "overlap": other.overlap,
+    }
+    intervals = {
+        "stability": other.stability_interval,
+        "score_panel": other.score_interval,
+        "overlap": other.overlap_interval,
+    }
+    for name, difference in other.differences.items():
+        key = f"{_METRIC_OF.get(name, name)}_difference"
+        values[key], intervals[key] = difference.estimate, difference.interval
+    for name, interval in intervals.items():
+        values[f"{name}_low"], values[f"{name}_high"] = interval or (None, None)
+    return {name: float(value) for name, value in values.items() if value is not None}
+
+
+def selector_tags(summary: Summary, other: SelectorSummary) -> dict[str, str]:
+    """Without the audit's ID or a verdict, so that the run is never taken for a baseline."""
+    return {
+        "mlflow.source.name": "cstg: other selector",
+        "mlflow.note.content": other.failure or f"Run beside {summary.selector}, on the same resamples.",
+        "signature": text.some(other.features, 30) or "none",
+        "score_metric": summary.prediction.metric,
+        "data_digest": summary.data.digest,
+    }
 
 
 def run_name(result: Audit) -> str:
@@ -87,13 +128,18 @@ def changed_settings(config: AuditConfig) -> str:
 
 def parameters(result: Audit) -> dict[str, str]:
     """Every setting that had an effect, with the value that it had, and what tuning chose."""
-    summary, config = result.summary, result.config
+    return selector_parameters(result.summary, result.config, result.summary.tuning)
+
+
+def selector_parameters(summary: Summary, config: AuditConfig, tuning: Hyperparameters) -> dict[str, str]:
+    """The `parameters` of the audit's own selector, or with its `config` and `tuning`, of another."""
     settings = _flat(stored_settings(config))
     settings |= {"rows": summary.data.rows, "features": len(summary.data.features), "task": summary.data.task}
     settings |= {"selector": config.selector_name, "min_stability": summary.criteria.min_stability}
-    settings |= {f"tuned.{name}": value for name, value in summary.tuning.as_dict().items() if name != "path"}
-    if config.selector is not None:
-        used = _LASSO_SETTINGS if config.selector_name == "lasso" else ()
+    settings |= {f"tuned.{name}": value for name, value in tuning.as_dict().items() if name != "path"}
+    settings["other_selectors"] = list(config.other_audits())
+    if not config.gated:
+        used = _LASSO_SETTINGS if config.selector in PENALISED else ()
         settings = {name: value for name, value in settings.items() if name[:6] != "model." or name in used}
         written = stored_settings(config)["selector"]
         settings["selector_settings"] = written if isinstance(written, dict) else None

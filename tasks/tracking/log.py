@@ -1,4 +1,4 @@
-"""Log a stored audit as one MLflow run."""
+"""Log a stored audit as one MLflow run, with a run under it for each of its other selectors."""
 
 import json
 import shlex
@@ -20,7 +20,7 @@ from cstg.results.audit import Audit
 from cstg.signature.panel import PANEL
 from cstg.store.identity import table_name
 from cstg.store.tracking import server
-from cstg.store.write import HEAT_MAP, RUN_FILES
+from cstg.store.write import HEAT_MAP, MATRIX, RUN_FILES, write_matrices
 from cstg.tasks.tracking import fields, packaging, registry, writing
 
 
@@ -59,6 +59,7 @@ def log_audit(result: Audit, home: Path, settings: RunSettings) -> Logged:
         place = experiment.experiment_id
         run_id = writing.earlier_run(client, place, server.AUDIT_ID, result.summary.run.id)
         run_id = run_id or _new_run(client, place, result)
+        _log_other_selectors(client, place, run_id, result)
     # An audit without a signature leaves its final model as a version, which no alias will ever point to.
     model = "panel" if result.summary.signature and result.panel else "model" if result.model else None
     if settings.register and model:
@@ -82,12 +83,10 @@ def _log_command(result: Audit, settings: RunSettings) -> str:
 def _new_run(client: mlflow.MlflowClient, experiment: str, result: Audit) -> str:
     assert result.folder is not None
     summary = result.summary
-    started = round(datetime.fromisoformat(summary.run.started).timestamp() * 1000)
+    started = _started(result)
     run = writing.begin_run(client, experiment, fields.run_name(result), fields.tags(result), started)
     writing.log_values(client, run.run_id, fields.metrics(summary), fields.parameters(result))
-    client.log_inputs(
-        run.run_id, [DatasetInput(_dataset(result), [InputTag("mlflow.data.context", "audit")])]
-    )
+    client.log_inputs(run.run_id, [_dataset(result)])
     for file in RUN_FILES:
         if (result.folder / file).exists():
             client.log_artifact(run.run_id, str(result.folder / file))
@@ -103,11 +102,37 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: Audit) -> str
     return run.run_id
 
 
-def _dataset(result: Audit) -> Dataset:
+def _log_other_selectors(client: mlflow.MlflowClient, experiment: str, parent: str, result: Audit) -> None:
+    """Log those that are not under the run `parent` already."""
+    summary, configs = result.summary, result.config.other_audits()
+    for number, other in enumerate((summary.selectors or [])[1:], 1):
+        mark = f"{parent}-{number}"
+        if writing.earlier_run(client, experiment, server.OTHER_SELECTOR_ID, mark):
+            continue
+        tags = fields.selector_tags(summary, other) | {
+            server.OTHER_SELECTOR_ID: mark,
+            "mlflow.parentRunId": parent,
+        }
+        name = f"{other.name} · {summary.run.name} #{summary.run.id[:4]}"
+        run_id = writing.begin_run(client, experiment, name, tags, _started(result)).run_id
+        parameters = fields.selector_parameters(summary, configs[other.name], other.tuning)
+        writing.log_values(client, run_id, fields.selector_metrics(other), parameters)
+        client.log_inputs(run_id, [_dataset(result)])
+        with tempfile.TemporaryDirectory(prefix="cstg-") as scratch:
+            write_matrices(Path(scratch, MATRIX), {"": result.others[other.name]}, result)
+            client.log_artifacts(run_id, scratch)
+        client.set_terminated(run_id, end_time=_started(result) + int(summary.run.seconds * 1000))
+
+
+def _started(result: Audit) -> int:
+    return round(datetime.fromisoformat(result.summary.run.started).timestamp() * 1000)
+
+
+def _dataset(result: Audit) -> DatasetInput:
     """With our own digest, because MLflow's reads only the first 10,000 rows."""
     data, sources = result.summary.data, redact(result.config.data)
     is_url = bool(sources) and "://" in sources[0]
-    return Dataset(
+    dataset = Dataset(
         name=server.fitted(table_name(result.config), server.LONGEST_NAME),
         digest=data.digest[:16],
         source_type="http" if is_url else "local",
@@ -115,6 +140,7 @@ def _dataset(result: Audit) -> Dataset:
         source=json.dumps({"url" if is_url else "uri": server.fitted(", ".join(sources), 5000)}),
         profile=json.dumps({"num_rows": data.rows, "num_features": len(data.features)}),
     )
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", "audit")])
 
 
 def _log_heat_map(client: mlflow.MlflowClient, run_id: str, result: Audit, scratch: Path) -> None:

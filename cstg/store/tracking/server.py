@@ -17,6 +17,7 @@ from cstg.messages.secrets import link, redact
 from cstg.store.atomic import create_database
 from cstg.store.home import make_folder
 
+OTHER_SELECTOR_ID = "cstg.other_selector"  # marks the run of one of `other_selectors`, which is no audit
 AUDIT_ID = "cstg.id"  # the tag that marks a run as an audit
 LONGEST_NAME, LONGEST_TAG, LONGEST_PARAMETER = 250, 5000, 6000
 _SQLITE = "sqlite:///"
