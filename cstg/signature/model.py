@@ -78,7 +78,9 @@ class Panel:
             target = self._panel.schema.target
             instead = "predict_survival(frame, times)" if self._panel.schema.design.event else "predict()"
             raise InputError(f'"{target}" has no classes, so it has no probabilities. Use {instead}.')
-        return self._panel.outcome.probabilities(self._panel.record.model.predictor(self._panel.rows_of(frame)))
+        return self._panel.outcome.probabilities(
+            self._panel.record.model.predictor(self._panel.rows_of(frame))
+        )
 
     def __repr__(self) -> str:
         schema = self._panel.schema

@@ -57,7 +57,9 @@ def calibration_of(panel: FrozenPanel, sample: LabelledRows, alpha: float) -> Ca
     predictor = panel.record.model.predictor(sample.rows)
     slope = None
     if np.ptp(predictor, axis=0).any():
-        slopes = slopes_of(sample, predictor[None, :, : sample.outcome.outputs], np.zeros((len(predictor), 0)))
+        slopes = slopes_of(
+            sample, predictor[None, :, : sample.outcome.outputs], np.zeros((len(predictor), 0))
+        )
         slope = _with_interval(*slopes.contrast(np.ones(1)), slopes.df, alpha)
     predicted, observed = panel.calibration(sample.y, predictor)
     count = int(np.clip(len(predicted) // _ROWS_PER_BIN, 3, _MOST_BINS))
@@ -66,7 +68,9 @@ def calibration_of(panel: FrozenPanel, sample: LabelledRows, alpha: float) -> Ca
     bin_of = np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk)
     bins = []
     for inside in bin_of == np.unique(bin_of)[:, None]:
-        mean = _mean(observed[inside], sample.units[inside], alpha, is_share=sample.outcome.family == "classification")
+        mean = _mean(
+            observed[inside], sample.units[inside], alpha, is_share=sample.outcome.family == "classification"
+        )
         bins.append(Bin(rows=int(inside.sum()), predicted=float(predicted[inside].mean()), observed=mean))
     return Calibration(slope=slope, offset=_mean(observed - predicted, sample.units, alpha), bins=tuple(bins))
 

@@ -52,7 +52,7 @@ def test_each_selector_selects_in_its_own_way(result):
 def test_figures_are_those_of_an_audit_with_that_selector(result):
     alone = cstg.audit(TABLE, **SETTINGS, model=NETWORK, selector="stg")
     summary, [own] = alone.summary, alone.summary["selectors"]
-    assert (alone.Z == result.other_Z["stg"]).all()
+    assert (result.other_Z["stg"] == alone.Z).all()
     assert own == entries(result)["stg"] | {"differences": {}}
     assert [own[key] for key in ("stability", "overlap", "held_out", "size")] == [
         summary["stability"]["estimate"],

@@ -64,7 +64,9 @@ def test_the_treatment_leads_whatever_the_verdict(tmp_path):
 def test_a_table_with_no_other_feature(tmp_path, capsys, monkeypatch):
     trial()[["arm", "site", "relapse"]].to_csv(tmp_path / "bare.csv", index=False)
     monkeypatch.chdir(tmp_path)
-    command = "audit bare.csv --target relapse --treatment arm --context site --direct --resamples 4 --out run"
+    command = (
+        "audit bare.csv --target relapse --treatment arm --context site --direct --resamples 4 --out run"
+    )
     assert run(command.split()) == 0
     assert re.search(r"^drug against placebo: adjusted odds ratio 0\.5\d", capsys.readouterr().out, re.M)
     result = cstg.load(tmp_path / "run")
