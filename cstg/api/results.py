@@ -11,7 +11,7 @@ from cstg.api.panel import Panel
 from cstg.config import AuditConfig
 from cstg.drift.comparison import sentences
 from cstg.messages.phrases import first_few
-from cstg.report import story, treatment
+from cstg.report import signature, story, treatment
 from cstg.report.text import measured
 from cstg.results import effects
 from cstg.results.audit import Audit
@@ -84,22 +84,18 @@ class AuditResult:
             `reference_value`. A curve has a row for its quartiles, and one for each of its points.
         """
         frame = pd.DataFrame(effects.effect_rows(self._audit.summary.inference), columns=effects.COLUMNS)
-        return frame.astype(
-            dict.fromkeys(
-                [
-                    "estimate",
-                    "low",
-                    "high",
-                    "per_sd",
-                    "at",
-                    "reference_value",
-                    "plain_low",
-                    "plain_high",
-                    "p",
-                ],
-                float,
-            )
-        )
+        numbers = [
+            "estimate",
+            "low",
+            "high",
+            "per_sd",
+            "at",
+            "reference_value",
+            "plain_low",
+            "plain_high",
+            "p",
+        ]
+        return frame.astype(dict.fromkeys(numbers, float))
 
     def treatment_table(self) -> pd.DataFrame:
         """The treatment's effects as a journal prints them. `summary["treatment"]` has the numbers.
@@ -170,7 +166,8 @@ class AuditResult:
         Parameters
         ----------
         kind : str, default "frequency"
-            Also "gates", "profile", "effects", "selections", "stability", "path", "accumulation" or "selectors".
+            Also "sizes", "rows", "forest", "curves", "survival", "treatment", "arms", "gates", "profile", "effects",
+            "selections", "stability", "path", "accumulation" or "selectors".
 
         Returns
         -------
@@ -192,12 +189,16 @@ class AuditResult:
             f"{data.rows} rows, {len(data.features)} features, {summary.resamples.used} resamples"
         ]
         lines += treatment.headlines(summary)
-        if summary.discoveries is not None:
-            found = first_few(summary.discoveries, 12, story.names)
-            lines.append(f"{story.heading(summary)}{': ' if found else '.'}{found}")
-        lines.append("Stable features:")
-        for context in summary.contexts:
-            lines.append(f"  {context.label}: {first_few(context.selected, 12) or 'none'}")
+        listed = first_few(summary.signature.names, 25) if summary.signature else ""
+        lines += [
+            f"{signature.heading(summary)}{': ' * bool(listed)}{listed}",
+            *signature.score_sentences(summary)[:1],
+        ]
+        found = first_few(summary.discoveries or [], 12, story.names)
+        lines += [
+            f"{story.heading(summary)}{': ' * bool(found)}{found}",
+            *signature.forecast_sentences(summary)[:1],
+        ]
         return "\n".join(lines)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

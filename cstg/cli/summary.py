@@ -45,7 +45,10 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
         text.stable_heading(summary),
         *(["Planted", "Found"] if truth else []),
     ]
-    console.show_table(header, [_context_row(context, truth) for context in summary.contexts])
+    rows = [_context_row(context, truth) for context in summary.contexts]
+    if rows[1:] and all(row[1:] == rows[0][1:] for row in rows):
+        rows = [[f"each of {len(rows)}", *rows[0][1:]]]
+    console.show_table(header, rows)
     if summary.tuning.pooled:
         console.show("The fits pulled the contexts towards one list. --no-pooled frees them.")
     if selectors.compared(summary):

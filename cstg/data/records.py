@@ -2,12 +2,15 @@
 
 from typing import Any, Literal
 
+from cstg.messages.phrases import joined, short
 from cstg.outcomes import Outcome, outcome_of
 from cstg.record import Record, optional
 
 Kind = Literal["numeric", "categorical"]
 
 FEWEST_ROWS, FEWEST_GROUPS = 20, 5  # of a context, for anything to be claimed in it
+
+_MOST_NAMED = 3
 
 
 class Column(Record):
@@ -80,7 +83,10 @@ class TableSummary(Record):
         """What predicts the target without the features, if anything does."""
         held = {"treatment": self.treatment, "context": self.context, "covariates": self.adjust}
         parts = [name for name, columns in held.items() if columns]
-        return f"the {' and '.join(parts).replace(' and', ',', len(parts) // 3)} alone" if parts else None
+        names = [*filter(None, [self.treatment]), *self.context, *(self.adjust or ())]
+        if 0 < len(names) <= _MOST_NAMED:
+            return f"{joined([short(name, 30) for name in names])} alone"
+        return f"the {joined(parts)} alone" if parts else None
 
     @property
     def continuous_context(self) -> list[str]:

@@ -60,22 +60,24 @@ class EffectDesign:
 
 
 def design_of(
-    study: SearchSpace, feature: int, evidence: Evidence, *, bent: bool, most_knots: int = _KNOTS[-1]
+    study: SearchSpace, feature: int, evidence: Evidence, *, bent: bool | None, most_knots: int = _KNOTS[-1]
 ) -> EffectDesign:
-    """Levels against the reference, a slope per unit or per doubling, or if the search found it `bent` a curve."""
+    """Levels against the reference, a slope per unit or per doubling, or if the search found it `bent` a curve.
+
+    Where that is not known, a curve has to be clearly better than the slope.
+    """
     column = int(study.dictionary.columns.of(feature)[0])
     if encoder_of(study, column).kind != "numeric":
         return _levels(study, feature)
     amount = _Amount(study, column)
-    bent &= len(np.unique(amount.seen)) > 2
+    if len(np.unique(amount.seen)) <= 2:
+        return amount.slope()
     if amount.may_double:
         logged = replace(amount, logged=True)
-        straight = evidence(logged.slope().columns)
-        if bent:
-            curve, gain = logged.curve(evidence, most_knots, beyond=straight)
-            return curve if gain > max(_BENT * straight, np.log(study.rows)) else logged.slope()
-        if straight > evidence(amount.slope().columns) - _CLEARLY_BETTER:
-            return logged.slope()
+        if bent or evidence(logged.slope().columns) > evidence(amount.slope().columns) - _CLEARLY_BETTER:
+            return logged.slope() if bent is False else logged.curve_or_slope(evidence, most_knots)
+    if bent is None:
+        return amount.curve_or_slope(evidence, most_knots)
     return amount.curve(evidence, most_knots)[0] if bent else amount.slope()
 
 
@@ -137,8 +139,13 @@ class _Amount:
         contrast = EffectContrast(np.array([step / seen.std()]), {"per": per}, seen.std() / step)
         return _observed(self.study, self.column, line[None], [contrast])
 
-    def curve(self, evidence: Evidence, most_knots: int, beyond: float = 0.0) -> tuple[EffectDesign, float]:
-        """The restricted cubic spline that Schwarz's criterion favours, and its evidence `beyond` some.
+    def curve_or_slope(self, evidence: Evidence, most_knots: int) -> EffectDesign:
+        (curve, bent), slope = self.curve(evidence, most_knots), self.slope()
+        straight, cost = evidence(slope.columns), (len(curve.columns) - 1) * np.log(self.study.rows)
+        return curve if bent - straight > max(_BENT * straight, cost) else slope
+
+    def curve(self, evidence: Evidence, most_knots: int) -> tuple[EffectDesign, float]:
+        """The restricted cubic spline that Schwarz's criterion favours, and its evidence.
 
         It is not the curve that the search chose, whose band would be too narrow for having been chosen.
         """
@@ -154,7 +161,7 @@ class _Amount:
             options.append((statistic - len(knots) * np.log(len(seen)), statistic, knots, kept, columns))
         _, statistic, knots, kept, columns = max(options, key=lambda option: option[0])
         design = self._spline(columns, lambda at: cubic_basis(self.scaled(at), knots)[kept])
-        return replace(design, straight=(knots[kept] - knots[~kept]) / seen.std()), statistic - beyond
+        return replace(design, straight=(knots[kept] - knots[~kept]) / seen.std()), statistic
 
     def _spline(self, columns: np.ndarray, basis: Callable[[np.ndarray], np.ndarray]) -> EffectDesign:
         """The upper quartile against the lower, and points of the curve against the median."""
@@ -162,7 +169,7 @@ class _Amount:
 
         def against(at: float, reference: float, **fields: str) -> EffectContrast:
             sides = values <= min(at, reference), values >= max(at, reference)
-            fields_ = {"at": _rounded(at, sd), "reference_value": _rounded(reference, sd), **fields}
+            fields_ = {"at": rounded(at, sd), "reference_value": rounded(reference, sd), **fields}
             return EffectContrast(basis(np.array([at, reference])) @ [1, -1], fields_, sides=sides)
 
         low, median, high = blurred_quantiles(seen, [0.25, 0.5, 0.75])
@@ -186,7 +193,7 @@ def _skewness(values: np.ndarray) -> float:
     return float((((values - values.mean()) / values.std()) ** 3).mean())
 
 
-def _rounded(value: float, sd: float) -> float:
+def rounded(value: float, sd: float) -> float:
     """Without the digits that single precision added to the file's values, which have the standard deviation `sd`."""
     return round(float(value), 5 - int(np.floor(np.log10(sd)))) + 0
 

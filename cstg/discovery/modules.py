@@ -44,7 +44,8 @@ def wide_groups(
     held = dictionary.values(model.terms)
     posterior = _search(extended, replace(target, baseline=np.vstack([target.baseline, held])), rng)
 
-    groups, taken = [], np.zeros(len(free), bool)
+    groups: list[Group] = []
+    taken = np.zeros(len(free), bool)
     terms, lines = posterior.terms, extended.columns.lines
     for lead in posterior.likely(0.01).tolist():
         inside = members[terms["column"]] & ~taken

@@ -62,7 +62,7 @@ def remainder_test(dictionary: Dictionary, rest: Nuisance, columns: np.ndarray) 
     units = scores.shape[1]
     # What was fitted takes from the residuals' variance, which random signs cannot know.
     kept = max(1 - rest.leverage.sum() / (units * dictionary.outputs), 0.1)
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (units, _FLIPS))
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (units, _FLIPS))
     signs[:, 0] = np.sqrt(kept)
     squares = np.square(scores @ signs)
     statistics = np.array([squares.sum(0), np.exp(squares.clip(max=160) / 2).sum(0, float)])

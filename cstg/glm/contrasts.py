@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from cstg.glm.dependence import Dependence
 from cstg.glm.inference import Nuisance
 from cstg.glm.penalties import Ridge
 from cstg.glm.separation import Profile, profile, row_reach
-from cstg.glm.solver import Whitened, solve
+from cstg.glm.solver import Response, Whitened, solve
 
 _SPARSE = 0.75  # one standard error moves the rows this far where a level has fewer than two events
 _TOO_WELL = 0.25  # the sandwich against the model's variance, where the rows that matter have no residuals
@@ -69,6 +70,16 @@ class Regression:
             predictor = solve(start, values, outputs, Ridge(start.target.family.ridge)).predictor
             self.problem = Whitened(start.target, predictor)
         self.coefficients = Nuisance.baseline(self.problem).estimate(values, outputs)
+
+    @classmethod
+    def of(cls, response: Response, values: np.ndarray, outputs: np.ndarray) -> "Regression":
+        """Fit them. Rows that depend on one another are fitted again, with the correlation that the first fit shows."""
+        first = cls(response.start(), values, outputs)
+        if type(response.dependence) is Dependence:
+            return first
+        predictor = solve(first.problem, values, outputs, Ridge(response.family.ridge)).predictor
+        dependence = response.dependence.learn(response.family.linearise(predictor).residuals)
+        return cls(Whitened(replace(response, dependence=dependence), predictor), values, outputs)
 
     def contrasts(self, weights: np.ndarray, *, profiled: bool = True) -> list[Contrast]:
         """Estimate each weighted sum of the coefficients. `weights` is (r, k), for the first k of them.

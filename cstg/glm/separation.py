@@ -119,7 +119,8 @@ class _Path:
 
     def walk(self, side: int) -> list[tuple[float, float, float]]:
         """Each value with its score and information, until past 0 and far below the best."""
-        value, predictor, points = self._value, self._fitted, []
+        value, predictor = self._value, self._fitted
+        points: list[tuple[float, float, float]] = []
         likelihood, best = 0.0, -np.inf
         for _ in range(_MOST_STEPS):
             problem, score, information = self._held_at(value, predictor)

@@ -45,3 +45,8 @@ def short(text: object, most: int = 40) -> str:
     """Long names tend to differ at their ends, so the middle goes."""
     text = str(text)
     return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+
+
+def joined(words: Sequence[str], last: str = "and") -> str:
+    """Such as "age, sex and site"."""
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if words[1:] else "".join(words)

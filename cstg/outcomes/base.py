@@ -134,9 +134,7 @@ class Outcome(ABC):
     # Its linear models, whose `predictor` is (n, outputs), and its validation. `y[rows]` must work.
 
     link: ClassVar[str]  # what the predictor is, for a reader of panel.json
-    measure: ClassVar[
-        Measure
-    ]  # of an effect; all but "difference" are the exponential of the predictor's step
+    measure: ClassVar[Measure]  # of an effect; a ratio is the exponential of the predictor's step
 
     @abstractmethod
     def distribution(self, y: np.ndarray) -> Family:

@@ -1,10 +1,12 @@
 """A continuous target: squared error, scored by R²."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from cstg.glm.families import Family, Gaussian
 from cstg.model.records import CLIP
-from cstg.outcomes.base import Outcome, Picture, TrainingTarget
+from cstg.outcomes.base import Measure, Outcome, Picture, TrainingTarget
 from cstg.stats.moments import robust_moments
 from cstg.stats.scores import unexplained_interval
 
@@ -15,7 +17,7 @@ class Regression(Outcome):
     lasso_name = "the lasso"
     has_units = True
     link = "identity"
-    measure = "difference"
+    measure: ClassVar[Measure] = "difference"
 
     def training_target(self, y: np.ndarray) -> TrainingTarget:
         # Taking out the level first keeps the digits of a target such as 1e9 + x in float32.

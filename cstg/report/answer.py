@@ -56,9 +56,9 @@ def _reporting(summary: Summary) -> Iterator[str]:
     elif summary.checks.skill == "pass":
         yield "Say that these features predict together. None is proved to matter by itself."
     if any(one.differs for one in discoveries):
-        yield "Claim a difference between contexts only for features marked “differs by context”."
+        yield "Say that an effect differs between groups only where it is marked “differs by context”."
     elif discoveries and len(summary.contexts) > 1:
-        yield "Do not say that the contexts differ, or that they are alike: neither was shown."
+        yield "Do not say that the effects differ between groups, or that they are alike: neither was shown."
 
 
 def _after_a_miss(summary: Summary) -> Iterator[str]:

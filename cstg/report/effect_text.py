@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from cstg.discovery.records import OVERALL, QUARTILES, Curve, Effect
 from cstg.report.text import amount, short, some
+from cstg.signature.records import Direction
 
 if TYPE_CHECKING:
     from cstg.results.summary import ListedDiscovery, Summary
@@ -40,12 +41,12 @@ def measure_name(effect: Effect | Curve) -> str:
     return effect.measure.replace("_", " ")
 
 
-def comparison(effect: Effect) -> str:
+def comparison(effect: Effect | Direction) -> str:
     """What is compared with what, such as "per doubling" or "flat against up, at age=60"."""
     return ", ".join([_step(effect), *_partner(effect), *classes(effect)])
 
 
-def _step(effect: Effect) -> str:
+def _step(effect: Effect | Direction) -> str:
     if effect.level is not None:
         return f"{short(effect.level)} against {short(effect.reference_level)}"
     if effect.at is None or effect.reference_value is None:
@@ -59,11 +60,13 @@ def values_compared(at: float, reference: float) -> str:
     return " against ".join(f"{float(f'{value:.{digits}g}'):.12g}" for value in (at, reference))
 
 
-def _partner(effect: Effect) -> list[str]:
+def _partner(effect: Effect | Direction) -> list[str]:
+    if isinstance(effect, Direction):
+        return []
     return [f"at {short(effect.partner)}={short(effect.partner_at)}"] if effect.partner else []
 
 
-def classes(effect: Effect | Curve) -> list[str]:
+def classes(effect: Effect | Curve | Direction) -> list[str]:
     if effect.target_class is None:
         return []
     return [f"odds of {short(effect.target_class)} against {short(effect.reference_class)}"]

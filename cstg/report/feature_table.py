@@ -77,7 +77,7 @@ class FeatureTable:
 
     @cached_property
     def copies(self) -> dict[int, dict[int, float]]:
-        """For each feature, its near copies and their correlations with it. Format 1 has none."""
+        """For each feature, its near copies and their correlations with it."""
         evidence, copies = self.result.selection.evidence, dict[int, dict[int, float]]()
         if "copy_pairs" in evidence:
             for (one, other), r in zip(
@@ -233,3 +233,9 @@ def effect_rows(summary: Summary) -> list[Sequence[str]]:
             ]
         )
     return sorted(rows, key=lambda row: row[2] != OVERALL)
+
+
+def coefficient_rows(result: Audit) -> list[Sequence[str]]:
+    """Column, comparison, estimate, low, high and p of the panel's table of coefficients."""
+    effects = result.panel.record.coefficients if result.panel else None
+    return [[one.feature, comparison(one), *figures(one), p_value(one.p)] for one in effects or ()]

@@ -200,8 +200,8 @@ def _panel(axes: Axes, panel: Facet, letter: Fonts) -> None:
             faces = ["white" if point.doubtful else colour for point in line]
             axes.scatter(x, y, 14, faces, edgecolors=colour, zorder=3)
         for point in (point for point in line if point.label):
-            place = {"xytext": (0, 0.75 * point.rise), "textcoords": "offset points", "ha": "center"}
-            axes.annotate(letter(point.label, 24), (point.x, point.y), size=8, color=colour, **place)
+            label, place, offset = letter(point.label, 24), (point.x, point.y), (0, 0.75 * point.rise)
+            axes.annotate(label, place, offset, textcoords="offset points", ha="center", size=8, color=colour)
         for point in (point for point in line if point.chosen):
             axes.scatter(point.x, point.y, 140, "none", edgecolors="black", zorder=4)
     if panel.rule is not None:

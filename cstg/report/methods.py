@@ -7,7 +7,7 @@ from cstg.messages.phrases import NORMALIZATIONS, count, level
 from cstg.report import signature
 from cstg.report.discovery_methods import discovery_sentences
 from cstg.report.references import REFERENCES
-from cstg.report.text import rival, score, short, span
+from cstg.report.text import rival, score, short, some, span
 from cstg.report.treatment import method_sentences
 from cstg.results.summary import Summary
 
@@ -41,9 +41,11 @@ def _table(summary: Summary) -> Iterator[str]:
     if dropped := sum(data.dropped_rows.values()):
         yield f"We excluded {count(dropped, 'other row')} with a missing {' or '.join(data.dropped_rows)}."
     if data.event:
+        strata = ", with a baseline hazard for each large categorical context" * bool(data.context)
         yield (
-            f"There were {count(data.events or 0, 'event')}, and the other times were right-censored. Models assumed "
-            f"proportional hazards{', with a baseline hazard for each large categorical context' * bool(data.context)}."
+            f"The event was {short(data.event, 80)} = {some(data.event_values or [], 12, ' or ')}, seen in "
+            f"{count(data.events or 0, 'row')}, and the other times were right-censored. All models were Cox "
+            f"proportional hazards models (Cox, 1972){strata}."
         )
     if data.competing_events:
         yield (

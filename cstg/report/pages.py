@@ -3,7 +3,7 @@
 from cstg.report import effect_charts, history, selectors, story, treatment
 from cstg.report.answer import answer
 from cstg.report.feature_charts import effect_text
-from cstg.report.feature_table import STATUSES, FeatureTable, effect_rows
+from cstg.report.feature_table import STATUSES, FeatureTable, coefficient_rows, effect_rows
 from cstg.report.lists import group_rows, listings
 from cstg.report.markup import fill_in
 from cstg.report.methods import methods
@@ -49,6 +49,7 @@ def render(result: Audit) -> str:
         table=FeatureTable(result),
         statuses=STATUSES,
         effect_rows=list(effect_rows(summary)),
+        coefficients=coefficient_rows(result),
         effects=effects,
         groups=list(group_rows(summary)),
         reread=summary.at_another_threshold,

@@ -1,9 +1,12 @@
 """The signature, its score and its forecast in words, for the terminal, Markdown, the pages and MLflow alike."""
 
+import math
 from typing import TYPE_CHECKING
 
 from cstg.messages.phrases import count, level
-from cstg.report.text import percent, places, rival, score, short, some, span
+from cstg.report.effect_text import comparison
+from cstg.report.text import amount, percent, places, rival, score, short, some, span
+from cstg.signature.records import Direction
 
 if TYPE_CHECKING:
     from cstg.results.summary import Summary
@@ -27,6 +30,7 @@ def table(summary: "Summary") -> tuple[list[str], list[list[str]]]:
     columns = {
         "Feature": [short(one.name, 80) for one in features],
         "For whom": [_where(summary, one.contexts) for one in features] * (len(summary.contexts) > 1),
+        effect_title(summary): [_direction(summary, one.direction) for one in features],
         "Proved": [_proved(summary, one.name) for one in features],
         "Selected in": [percent(one.frequency) for one in features],
         "Would recur": [_chance(one.recurrence) for one in features],
@@ -34,6 +38,23 @@ def table(summary: "Summary") -> tuple[list[str], list[list[str]]]:
     }
     shown = {title: cells for title, cells in columns.items() if any(cells)}
     return list(shown), [list(row) for row in zip(*shown.values(), strict=True)]
+
+
+def effect_title(summary: "Summary") -> str:
+    data, measure = summary.data, summary.data.outcome.measure
+    if measure == "difference":
+        return f"Change in {short(data.target, 20)}"
+    return measure.replace("_", " ").capitalize() + (
+        f" of {short(data.target, 20)}={short(data.positive, 20)}" if data.positive else ""
+    )
+
+
+def _direction(summary: "Summary", direction: Direction) -> str:
+    """Such as "↑ 1.8 per SD"."""
+    step, is_ratio = direction.step, summary.data.outcome.measure != "difference"
+    size = amount(math.exp(min(step, 700)), 2 + (abs(step) < 0.1)) if is_ratio else amount(step, 2)
+    compared = comparison(direction).replace("standard deviation", "SD")
+    return f"{'↑' if step > 0 else '↓'} {size} {'' if compared.startswith('per ') else 'for '}{compared}"
 
 
 def _where(summary: "Summary", labels: list[str]) -> str:

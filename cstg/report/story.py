@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cstg.messages.phrases import count, level
 from cstg.report.effect_text import leading_effect
-from cstg.report.text import amount, percents, places, short, some
+from cstg.report.text import amount, by_context, percents, places, short, some
 
 if TYPE_CHECKING:
     from cstg.results.summary import ListedDiscovery, Summary
@@ -37,7 +37,13 @@ def heading(summary: "Summary") -> str:
 
 def header(summary: "Summary") -> list[str]:
     """The titles of the fields of a DiscoveryRow."""
-    return ["Feature", "Where", "q", "Selected in", f"Effect ({level(summary.stability.alpha)} interval)"]
+    return [
+        "Feature",
+        "Proved for",
+        "q",
+        "Selected in",
+        f"Effect ({level(summary.stability.alpha)} interval)",
+    ]
 
 
 def rows(summary: "Summary") -> list[DiscoveryRow]:
@@ -60,8 +66,8 @@ def rows(summary: "Summary") -> list[DiscoveryRow]:
 def _where(summary: "Summary", discovery: "ListedDiscovery") -> str:
     others = [context.label for context in summary.contexts if context.label not in discovery.contexts]
     if len(others) == 1 and len(discovery.contexts) > 2:
-        return f"everywhere but {short(others[0])}"
-    return places(summary, discovery.contexts) if others else "everywhere"
+        return f"all but {short(others[0])}"
+    return places(summary, discovery.contexts) if others else "all"
 
 
 def names(discovery: "ListedDiscovery") -> str:
@@ -81,8 +87,8 @@ def contexts_sentence(summary: "Summary") -> str:
         return ""
     differing = [names(discovery) for discovery in summary.discoveries if discovery.differs]
     if differing:
-        return f"The effect differs between contexts for {some(differing)}."
-    return "No effect was shown to differ between contexts, which does not show that they are alike."
+        return f"The effect of {some(differing)} differs {by_context(summary.data)}."
+    return f"No effect was shown to differ {by_context(summary.data)}, which does not show that none does."
 
 
 def blanks_sentences(summary: "Summary") -> list[str]:

@@ -9,7 +9,7 @@ from cstg.selection.records import RiskGroup, RiskGroups
 def by_risk(result: Audit) -> Panels | None:
     """The curves by held-out predicted risk, or None if the audit is not of survival."""
     survival = result.summary.survival
-    return survival and curves_chart(survival, short(result.summary.data.target), "held-out risk")
+    return curves_chart(survival, short(result.summary.data.target), "held-out risk") if survival else None
 
 
 def curves_chart(curves: RiskGroups, time: str, grouping: str) -> Panels:

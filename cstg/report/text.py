@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from cstg.messages.phrases import NORMALIZATIONS, first_few, short
+from cstg.messages.phrases import NORMALIZATIONS, first_few, joined, short
 
 if TYPE_CHECKING:
     from cstg.data.records import TableSummary
@@ -61,6 +61,13 @@ def amount(value: float, digits: int = 2) -> str:
 def rival(data: "TableSummary") -> str:
     """What the features have to beat."""
     return data.baseline_name or "a guess without features"
+
+
+def by_context(data: "TableSummary") -> str:
+    """Such as "by age or sex"."""
+    return "by " + (
+        joined([short(name, 30) for name in data.context], "or") if len(data.context) <= 3 else "context"
+    )
 
 
 def context_names(summary: "Summary") -> list[str]:

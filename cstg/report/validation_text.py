@@ -5,9 +5,16 @@ import math
 from cstg.messages.phrases import count, level
 from cstg.record import Interval
 from cstg.report import text
+from cstg.report.effect_text import comparison
 from cstg.validation.records import Estimate, FeatureResult, ValidationSummary
 
 FEATURE_HEADER = ("Feature", "Audited table", "This cohort", "Effect")
+_MODELS = {
+    "difference": "linear regression",
+    "odds_ratio": "logistic regression",
+    "rate_ratio": "a log-linear regression of the counts",
+    "hazard_ratio": "Cox's proportional hazards model",
+}
 
 
 def with_interval(value: float | None, interval: Interval | None) -> str:
@@ -56,7 +63,8 @@ def feature_rows(summary: ValidationSummary) -> list[tuple[str, ...]]:
     """The cells under FEATURE_HEADER."""
     rows: list[tuple[str, ...]] = []
     for feature in summary.by_discovery:
-        name = names(feature) + ("" if feature.is_line else " †")
+        name = names(feature) + ("" if feature.direction or feature.is_line else " †")
+        name += f", {comparison(feature.direction)}" if feature.direction else ""
         rows.append((name, figures(feature.development), figures(feature.cohort), feature.status))
     return rows
 
@@ -64,10 +72,32 @@ def feature_rows(summary: ValidationSummary) -> list[tuple[str, ...]]:
 def effect_note(summary: ValidationSummary) -> str:
     """What the effects in `feature_rows` are."""
     measure = summary.features[0].measure.replace("_", " ")
+    if summary.features[0].direction:
+        return f"Each effect is the {measure} for its comparison, given the others and the context."
     note = f"Each effect is the {measure} for one standard deviation, given the others and the context."
     if all(feature.is_line for feature in summary.features):
         return note
     return f"{note} † Not one straight line: this is the size of its part of the panel, and no direction."
+
+
+def methods(summary: ValidationSummary) -> str:
+    """A paragraph for a paper."""
+    score = f"{summary.metric_name} was {with_interval(summary.score, summary.interval)}"
+    target = text.short(summary.target, 80)
+    target += f" (the time to {text.short(summary.event, 80)})" if summary.event else ""
+    sentences = [
+        f"A panel of {count(len(summary.features), 'feature')} for predicting {target} was frozen on "
+        f"{count(summary.audit.rows, 'row')}, and applied without refitting to {count(summary.rows, 'other row')}.",
+        f"Its {score}, with a {level(summary.alpha)} jackknife interval over {'groups' if summary.groups else 'rows'}.",
+    ]
+    if summary.features:
+        sentences.append(
+            f"Each feature's part of the predictor was tested beside the others by "
+            f"{_MODELS[summary.features[0].measure]}, with sandwich variances."
+        )
+    if summary.calibration and summary.calibration.slope:
+        sentences.append(f"The calibration slope was {figures(summary.calibration.slope)}.")
+    return " ".join(sentences)
 
 
 def warnings(summary: ValidationSummary) -> list[str]:

@@ -1,5 +1,7 @@
 """The features that say nearly the same as an often selected one, and so may be hidden behind it."""
 
+from itertools import combinations
+
 import numpy as np
 
 from cstg.bayes.columns import StandardColumns
@@ -24,7 +26,7 @@ def unit_lines(
 
 
 def near_copies(columns: StandardColumns, frequency: np.ndarray) -> dict[str, np.ndarray]:
-    """Pair the most often selected features with their near copies among all features.
+    """Pair the most often selected features with their near copies among all features, and all exact copies.
 
     Parameters
     ----------
@@ -46,6 +48,10 @@ def near_copies(columns: StandardColumns, frequency: np.ndarray) -> dict[str, np
         for other in close[np.argsort(-np.abs(with_all[close]))][:_MOST_COPIES]:
             pairs.append((one, other))
             correlations.append(with_all[other])
+    for first, others in columns.copies.items():
+        for one, other in combinations([first, *others[:_MOST_COPIES]], 2):
+            pairs.append((one, other))
+            correlations.append(lines[one] @ lines[other])
     return {
         "copy_pairs": np.array(pairs, np.int64).reshape(-1, 2),
         "copy_correlations": np.array(correlations, np.float32).clip(-1, 1),

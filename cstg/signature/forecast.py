@@ -39,10 +39,9 @@ def forecast(
     new = np.vstack([one.new_counts(fits, size, rng) for one in merits])
 
     # Equal counts go by the effect, which differs between two studies as it does between two resamples.
-    effects = np.ma.masked_equal(votes.importance, 0)
-    effects = np.abs(
-        rng.normal(effects.mean(0).filled(0), np.sqrt(2) * effects.std(0).filled(0), (len(new), len(voted)))
-    )
+    seen = np.ma.masked_equal(votes.importance, 0)
+    mean, spread = seen.mean(0).filled(0), np.sqrt(2) * seen.std(0).filled(0)
+    effects = np.abs(rng.normal(mean, spread, (len(new), len(voted))))
     ties = 1e-6 * rng.random(new.shape)
     ties[:, voted] += effects / (2 * effects.max(initial=0) + 1e-300)
     merit, holds = new + ties, np.zeros((len(new), size), bool)

@@ -10,8 +10,11 @@ from cstg.data import Dataset
 from cstg.data.audited_rows import AuditedRows, witnesses_of
 from cstg.data.points import sample_rows
 from cstg.discovery.intervals import selective_interval
+from cstg.discovery.records import Discovery
 from cstg.glm.hazards import BaselineHazard
 from cstg.selection.records import Score
+from cstg.signature.coefficients import coefficient_table
+from cstg.signature.direction import direction_of, is_line
 from cstg.signature.fitting import LabelledRows, strengths
 from cstg.signature.panel import (
     Distribution,
@@ -25,11 +28,17 @@ from cstg.signature.replication import without_winners_curse
 from cstg.stats.blurring import blurred_quantiles
 
 _HAZARD_STEPS = 300
+_ROWS_FOR_A_DIRECTION = 2000
 MOST_ROWS = 100_000  # that a panel is fitted to
 
 
 def freeze_panel(
-    dataset: Dataset, config: AuditConfig, features: list[str], models: Sequence[LinearModel], held_out: Score
+    dataset: Dataset,
+    config: AuditConfig,
+    features: list[str],
+    found: Sequence[Discovery],
+    models: Sequence[LinearModel],
+    held_out: Score,
 ) -> FrozenPanel:
     """Keep the model of the `features`, and that without them, with all that a validation needs."""
     table, (model, baseline) = LabelledRows.of(dataset), models
@@ -43,6 +52,7 @@ def freeze_panel(
         model=model,
         baseline=baseline,
         held_out=held_out,
+        coefficients=coefficient_table(dataset, features, found, config.alpha),
         markers=_markers(sample, model, features, config, len(dataset.features)),
         encoding=schema.to_dict(),
         positive=tuple(config.positive),
@@ -84,26 +94,19 @@ def _markers(
     measured, df = strengths(sample, model, [[name] for name in features])
     # The deviate at which the Benjamini-Hochberg rule would have given a list of this length.
     threshold = float(-special.ndtri(config.fdr * len(features) / candidates / 2))
-    columns, markers = model.columns(sample.rows), []
+    few, markers = sample.take(sample_rows(len(sample.y), _ROWS_FOR_A_DIRECTION)), []
     for name, strength in zip(features, measured, strict=True):
-        mine = [k for k, summand in enumerate(model.summands) if name in summand.features]
-        coefficients = model.coefficients[mine]
-        is_line = coefficients.size == 1 and _is_line(model, mine[0])
-        size = coefficients.item() if is_line else np.sqrt((columns[:, mine] @ coefficients).var(0).mean())
+        direction = direction_of(model, few, name)
         error = strength[1] / max(strength[0], 1) if strength else 1.0
         markers.append(
             Marker(
                 features=(name,),
-                is_line=is_line,
-                size=float(size),
+                is_line=is_line(model, name),
+                size=direction.step,
+                direction=direction,
                 error=error,
                 interval=selective_interval(1.0, error, df, threshold, config.alpha),
                 expected=error * without_winners_curse(1 / error, threshold),
             )
         )
     return tuple(markers)
-
-
-def _is_line(model: LinearModel, place: int) -> bool:
-    factors = model.summands[place].terms[0].features
-    return len(factors) == 1 and len(factors[0].knots) == 2

@@ -3,10 +3,16 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cstg.errors import InputError
 from cstg.selection.stored_design import checked_times
 from cstg.signature.panel import FrozenPanel
+
+COEFFICIENT_COLUMNS = (
+    *("feature", "level", "measure", "estimate", "low", "high", "p"),
+    *("per", "reference_level", "at", "reference_value", "target_class", "reference_class"),
+)
 
 
 class Panel:
@@ -81,6 +87,24 @@ class Panel:
         return self._panel.outcome.probabilities(
             self._panel.record.model.predictor(self._panel.rows_of(frame))
         )
+
+    def coefficients(self) -> pd.DataFrame:
+        """The table that a journal prints: an ordinary regression on the panel's columns, without its shrinkage.
+
+        Returns
+        -------
+        DataFrame
+            `feature`, `level`, `measure`, `estimate`, an interval from `low` to `high`, and `p`, for each feature,
+            context and covariate. They make no allowance for the selection. An estimate is `per` unit or doubling,
+            for `level` against `reference_level`, or for the value `at` against `reference_value`. With several
+            classes, it is of `target_class` against `reference_class`.
+        """
+        effects = self._panel.record.coefficients
+        if effects is None:
+            raise InputError(
+                "This panel is from a release without coefficients. Repeat its audit to get them."
+            )
+        return pd.DataFrame([one.model_dump() for one in effects], columns=COEFFICIENT_COLUMNS)
 
     def __repr__(self) -> str:
         schema = self._panel.schema

@@ -12,7 +12,7 @@ from safetensors.numpy import load, save
 
 from cstg.data.audited_rows import AuditedRows
 from cstg.data.schema import Encoder, Schema
-from cstg.discovery.records import Term
+from cstg.discovery.records import Effect, Term
 from cstg.discovery.terms import blocks, term_columns
 from cstg.errors import InputError
 from cstg.glm.hazards import BaselineHazard
@@ -20,8 +20,9 @@ from cstg.io import Table
 from cstg.outcomes import Outcome, outcome_of
 from cstg.record import Interval, Record, optional
 from cstg.selection.records import Score
+from cstg.signature.records import Direction
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PANEL, PANEL_ROWS = "panel.json", "panel-rows.safetensors"
 _ABOUT = (
     "The linear predictor is the intercept plus, for each summand, its coefficient times the mean of its terms. "
@@ -136,7 +137,8 @@ class LinearModel(Record):
 class Marker(Record):
     """One feature's effect in the audited table, as a step of the linear predictor.
 
-    `size` is for one standard deviation of the feature if `is_line`, and else of its part of the predictor.
+    `size` is that of its `direction`. A panel of format 2 has none: there it is for one standard deviation of the
+    feature if `is_line`, and else of its part of the predictor.
     The rest are multiples of `size`: its standard `error`, and allowing for its having been picked as large,
     its `interval` and the effect that is `expected` in new rows.
     """
@@ -147,6 +149,7 @@ class Marker(Record):
     error: float
     interval: Interval
     expected: float
+    direction: Direction | None = optional()
 
 
 class Distribution(Record):
@@ -183,6 +186,7 @@ class PanelRecord(Record):
     contexts: tuple[PanelContext, ...]
     spreads: tuple[Distribution, ...]
     witnesses: tuple[dict[str, Any], ...]
+    coefficients: tuple[Effect, ...] | None = optional()  # an ordinary regression's, on the same columns
     hazard: dict[str, tuple[float, ...]] | None = optional()  # the arrays of a BaselineHazard
 
 

@@ -54,7 +54,7 @@ class Votes:
     def frequency(self, features: Collection[int]) -> np.ndarray:
         """(K,) the share of the fits that selected any of some of the table's `features`."""
         chosen = self.selected[:, :, np.isin(self.features, list(features))].any(2)
-        return chosen.sum(0) / max(len(chosen), 1)
+        return chosen.sum(0) / max(len(self.selected), 1)
 
 
 def rank(
@@ -96,25 +96,23 @@ def rank(
         together = candidates[(leader == place) | (np.arange(len(leader)) == place)]
         return votes.frequency(together).max(), importance[np.isin(votes.features, together)].sum()
 
-    waiting, ranked = sorted(range(len(candidates)), key=merit, reverse=True), []
+    waiting = sorted(range(len(candidates)), key=merit, reverse=True)
+    ranked: list[int] = []
     left = residuals - residuals.mean(0)
     while len(ranked) < count:
         explained = np.square(lines @ left).max(1) / (np.square(lines).sum(1) + 1e-6)
         adds = explained * (len(left) - len(ranked) - 2) > _ADDS**2 * (
             np.square(left).sum(0).mean() - explained
         )
-        place = next(
-            (one for one in waiting if leader[one] == one or (leader[one] in ranked and adds[one])), None
-        )
-        if place is None:
+        eligible = [one for one in waiting if leader[one] == one or (leader[one] in ranked and adds[one])]
+        if not eligible:
             break
+        place = eligible[0]
         ranked.append(place)
         waiting.remove(place)
         direction = lines[place] / (np.linalg.norm(lines[place]) + 1e-9)
-        lines, left = (
-            lines - np.outer(lines @ direction, direction),
-            left - np.outer(direction, direction @ left),
-        )
+        lines = lines - np.outer(lines @ direction, direction)
+        left = left - np.outer(direction, direction @ left)
     return candidates[[*ranked, *(place for place in waiting if place < len(named))]].tolist()
 
 

@@ -5,6 +5,19 @@ from cstg.reproducibility.records import GuardedEstimate
 from cstg.selection.records import Score
 
 
+class Direction(Record):
+    """The `step` of a panel's linear predictor for one comparison, which the other fields name as an Effect's do."""
+
+    step: float
+    per: str | None = optional()
+    at: float | None = optional()
+    reference_value: float | None = optional()
+    level: str | None = optional()
+    reference_level: str | None = optional()
+    target_class: str | None = optional()
+    reference_class: str | None = optional()
+
+
 class SignatureFeature(Record):
     """A feature, and the `contexts` in which the panel uses it.
 
@@ -17,6 +30,7 @@ class SignatureFeature(Record):
     frequency: float
     stands_for: list[str]
     recurrence: float
+    direction: Direction
 
 
 class SizeScore(Record):

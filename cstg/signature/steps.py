@@ -18,7 +18,7 @@ from cstg.signature import skill
 from cstg.signature.folds import Folds, Plan, Ranking
 from cstg.signature.forecast import forecast
 from cstg.signature.freezing import MOST_ROWS, freeze_panel
-from cstg.signature.panel import FrozenPanel, LinearModel
+from cstg.signature.panel import FrozenPanel, PanelRecord
 from cstg.signature.ranking import Votes, copies_of
 from cstg.signature.records import Replication, RowsScore, Signature, SignatureFeature, SizeScore
 from cstg.signature.size import SIZES, choose
@@ -92,7 +92,12 @@ def find_signature(
         copies = copies_of(problem.space().dictionary.columns, list(features))
         places = [[feature, *others] for feature, others in zip(features, copies, strict=True)]
         replication, recurrence = forecast(votes, places, problem.features, len(dataset.y), config.alpha)
-        listed = [_feature(dataset, votes, models[0], *each) for each in zip(places, recurrence, strict=True)]
+        panel = freeze_panel(
+            dataset, config, [dataset.features[one] for one in features], found, models, held_out
+        )
+        listed = [
+            _feature(dataset, votes, panel.record, *each) for each in zip(places, recurrence, strict=True)
+        ]
         signature = signature.replace(
             by_rows=_by_rows(
                 dataset, config, fits, folds, Plan(len(features), nonlinear=plan.nonlinear), held_out
@@ -102,7 +107,6 @@ def find_signature(
             interval=held_out.interval,
             nonlinear=plan.nonlinear,
         )
-        panel = freeze_panel(dataset, config, signature.names, models, held_out)
         return Answer(signature, folds, prediction, panel, replication)
 
 
@@ -128,11 +132,11 @@ def _by_rows(
 
 
 def _feature(
-    dataset: Dataset, votes: Votes, model: LinearModel, place: list[int], recurrence: float
+    dataset: Dataset, votes: Votes, panel: PanelRecord, place: list[int], recurrence: float
 ) -> SignatureFeature:
     """`place` has the feature and then its near copies."""
     name, *copies = (dataset.features[feature] for feature in place)
-    own = [summand for summand in model.summands if name in summand.features]
+    own = [summand for summand in panel.model.summands if name in summand.features]
     profiles = [summand.terms[0].replace(features=()) for summand in own]
     reference = dataset.contexts.z
     heights = term_columns(profiles, dataset.schema.narrowed([]), np.zeros((len(reference), 0)), reference)
@@ -142,4 +146,5 @@ def _feature(
         frequency=votes.frequency(place).max(),
         stands_for=copies,
         recurrence=recurrence,
+        direction=next(one.direction for one in panel.markers if name in one.features),
     )

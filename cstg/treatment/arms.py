@@ -8,11 +8,10 @@ import numpy as np
 from cstg.data import Dataset
 from cstg.data.references import reference_level
 from cstg.glm.contrasts import Contrast, Regression
-from cstg.glm.dependence import Dependence, dependence_of
+from cstg.glm.dependence import dependence_of
 from cstg.glm.families import Family, Gaussian, Logistic
 from cstg.glm.inference import Nuisance
-from cstg.glm.penalties import Ridge
-from cstg.glm.solver import Response, Whitened, solve
+from cstg.glm.solver import Response
 from cstg.outcomes import Outcome
 from cstg.stats.serial import Ordering
 
@@ -67,12 +66,7 @@ class ArmFit:
 
     def __init__(self, response: Response, values: np.ndarray, outputs: np.ndarray) -> None:
         self.values, self._outputs, self.unit = values, outputs, response.family.unit
-        self._fit = Regression(response.start(), values, outputs)
-        if type(response.dependence) is not Dependence:
-            predictor = solve(self._fit.problem, values, outputs, Ridge(response.family.ridge)).predictor
-            dependence = response.dependence.learn(response.family.linearise(predictor).residuals)
-            start = Whitened(replace(response, dependence=dependence), predictor)
-            self._fit = Regression(start, values, outputs)
+        self._fit = Regression.of(response, values, outputs)
 
     @property
     def nuisance(self) -> Nuisance:

@@ -45,6 +45,7 @@ def feature_results(panel: FrozenPanel, sample: LabelledRows | None, alpha: floa
                     group=marker.features,
                     measure=measure,
                     is_line=marker.is_line,
+                    direction=marker.direction,
                     development=_as_effect(development, marker, measure),
                     cohort=cohort,
                 )

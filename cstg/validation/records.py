@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from cstg.outcomes.base import Picture
-from cstg.record import Interval, Record
+from cstg.record import Interval, Record, optional
 from cstg.results.checks import Check
 from cstg.results.verdict import Judged
 from cstg.selection.records import Prediction, Score
+from cstg.signature.records import Direction
 from cstg.signature.replication import Replication
 
 
@@ -21,8 +22,9 @@ class Estimate(Record):
 class FeatureResult(Record):
     """Whether the effect of the feature `name` is there again. `replicated` is None if the rows cannot tell.
 
-    The features of a `group`, which the audit could not tell apart, are judged together. The effects are for
-    one standard deviation of the feature if `is_line`, and else of its part of the panel's linear predictor.
+    The features of a `group`, which the audit could not tell apart, are judged together. The effects are for the
+    comparison of `direction`. Without one, they are for one standard deviation of the feature if `is_line`, and
+    else of its part of the panel's linear predictor.
     The interval of `development` allows for the selection. `cohort` is None if the feature does not vary there.
     """
 
@@ -32,6 +34,7 @@ class FeatureResult(Record):
     group: tuple[str, ...]
     measure: str
     is_line: bool
+    direction: Direction | None = optional()
     development: Estimate
     cohort: Estimate | None
 
@@ -92,6 +95,7 @@ class ValidationSummary(Judged):
     contexts: list[ContextScore]
     alpha: float
     target: str
+    event: str | None = optional()
     data: list[str]
     digest: str
     audit: Audited

@@ -47,6 +47,7 @@ def evaluate(audit: Audit, cohort: Cohort) -> Validation:
             contexts=measures.context_scores(panel, whole, alpha),
             alpha=alpha,
             target=panel.schema.target,
+            event=panel.schema.design.event,
             data=redact(cohort.data),
             digest=_digest(cohort),
             audit=Audited(

@@ -39,15 +39,16 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: Validation, m
         _VALIDATION_ID: mark,
         "cstg.validates": summary.audit.id,
         "validation_verdict": summary.verdict,
+        "verdict": summary.verdict,
+        "mlflow.source.name": f"cstg: validation, {summary.verdict}",
         "score_metric": summary.metric,
         "mlflow.note.content": markdown(summary),
     }
     audit = f"{server.tag_filter(server.AUDIT_ID, summary.audit.id)} AND status = 'FINISHED'"
     if parents := client.search_runs([experiment], audit):
         tags["mlflow.parentRunId"] = parents[0].info.run_id
-    name = (
-        f"validation on {short(file_name(summary.data[0]))} of {summary.audit.name} #{summary.audit.id[:4]}"
-    )
+    cohort = short(file_name(summary.data[0]))
+    name = f"validation on {cohort} of {summary.audit.name} #{summary.audit.id[:4]} · {summary.verdict}"
     run_id = writing.begin_run(client, experiment, name, tags).run_id
     parameters = {"data": ", ".join(summary.data), "rows": str(summary.rows), "target": summary.target}
     writing.log_values(client, run_id, _metrics(summary), parameters)

@@ -23,23 +23,33 @@ function save(name, type, text) {
 function csv(rows) {
   const field = (cell) => {
     let text = cell.textContent.trim();
-    if (cell.matches(".figures td:nth-last-child(-n+4)")) text = text.replaceAll("−", "-").replaceAll(",", "");
+    if (cell.matches("td") && cell.cellIndex >= cell.closest("table")?.dataset.words) text = text.replaceAll("−", "-").replaceAll(",", "");
     else if (/^[=+\-@]/.test(text)) text = "'" + text; // or a spreadsheet would run it
     return `"${text.replaceAll('"', '""')}"`;
   };
   return rows.map((row) => [...row.cells].map(field).join(",") + "\r\n").join("");
 }
 
+// A figure with the notes under it, and the heading above it if it has no caption.
+function withWords(figure) {
+  const parts = [figure], before = figure.previousElementSibling;
+  while (parts.at(-1).nextElementSibling?.matches(figure.closest("#discoveries") ? "p" : "p.soft")) parts.push(parts.at(-1).nextElementSibling);
+  return !figure.querySelector("figcaption") && before?.matches("h2, h3") ? [before, ...parts] : parts;
+}
+
 // A figure as the browser has laid it out, in plain shapes and text.
 function svg(figure) {
-  const frame = figure.getBoundingClientRect(), range = document.createRange();
+  const parts = withWords(figure), range = document.createRange();
+  range.setStartBefore(parts[0]);
+  range.setEndAfter(parts.at(-1));
+  const frame = range.getBoundingClientRect();
   const image = document.createElementNS("http://www.w3.org/2000/svg", "svg");
   const add = (tag, attributes) => {
     const shape = image.appendChild(document.createElementNS(image.namespaceURI, tag));
     for (const name in attributes) shape.setAttribute(name, attributes[name]);
     return shape;
   };
-  for (const element of all("*", figure)) {
+  for (const element of parts.flatMap((part) => [part, ...all("*", part)])) {
     if (!element.getClientRects().length || element.closest("button, title")) continue;
     const style = getComputedStyle(element), { x, y, width, height } = element.getBoundingClientRect();
     const font = { "font-size": style.fontSize, "font-weight": style.fontWeight };
@@ -145,10 +155,23 @@ document.addEventListener("click", (event) => {
   else if (control.matches("#more")) turn(shown + 300);
   else if (control.matches("#save-features")) save("features.csv", "text/csv", csv([table.rows[0], ...matches]));
   else if (control.matches("#save-effects")) save("effects-table.csv", "text/csv", csv(all("#effect-table tr")));
+  else if (control.matches("#save-coefficients")) save("coefficients.csv", "text/csv", csv(all("#coefficients-table tr")));
   else if (control.matches(".save")) save("figure.svg", "image/svg+xml", svg(control.parentNode));
   else if (control.matches("thead *")) sort(control.parentNode);
   else open(control.closest("tr"));
 });
+
+// On a narrow axis, a label that would run into the one before it is hidden.
+function thin(axis) {
+  let before;
+  for (const label of all(":scope > text:not(.end, .zone, .name)", axis)) {
+    const box = label.getBoundingClientRect(), collides = before?.top === box.top && box.left < before.right + 4;
+    label.style.opacity = collides ? 0 : "";
+    if (!collides) before = box;
+  }
+}
+const axes = new ResizeObserver((changed) => changed.forEach(({ target }) => all("svg", target).forEach(thin)));
+for (const part of [...all("figure"), dialog]) axes.observe(part);
 
 let folded = [];
 addEventListener("beforeprint", () => (folded = all("details:not([open])")).forEach((one) => (one.open = true)));

@@ -103,7 +103,7 @@ def latest_passing(config: AuditConfig, tracking_uri: str | None = None) -> str 
             f'new_normal is "{config.new_normal}", but the experiment "{config.experiment}" has no audit of this '
             "question with that ID. Correct the setting, or log that audit first: cstg log FOLDER"
         )
-    return found and found.info.run_id
+    return found.info.run_id if found else None
 
 
 def has_passed(run: Run) -> bool:
