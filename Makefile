@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := build/lowest
 
-.PHONY: setup demo lint test test-lowest
+.PHONY: setup demo docs benchmark gpu-check lint test test-lowest
 
 setup: .venv/installed
 
@@ -14,7 +14,10 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/cstg demo
 
-.PHONY: gpu-check
+benchmark: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
+	$(BIN)/python benchmarks/rivals.py
+
 gpu-check: setup
 	@$(BIN)/python benchmarks/gpu.py
 

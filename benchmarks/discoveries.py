@@ -1,18 +1,15 @@
-"""False share, power and time of the discoveries beside other methods, and how their tests and intervals hold.
+"""False share, power and time of the discoveries, and how their tests and intervals hold.
 
-python benchmarks/discoveries.py --data DATA [--only SCENARIO ...] [--tables 20] [--rival-tables 3]
-
-The other methods are in the extra `benchmarks`. `--rival-tables 0` leaves them out.
+python benchmarks/discoveries.py --data DATA [--only SCENARIO ...] [--tables 20]
 """
 
 import argparse
 import time
-import warnings
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from discovery_scenarios import OTHERS, PLAIN
+from discovery_scenarios import SCENARIOS
 
 from cstg.config import AuditConfig
 from cstg.data import build_dataset, load_dataset
@@ -22,31 +19,6 @@ from cstg.workers.threads import serial_libraries
 FDR = 0.1
 
 
-def with_ipss(x, y, seed):
-    from ipss import ipss
-
-    q_values = ipss(x, y, selector="l1")["q_values"]
-    return [column for column, q in q_values.items() if q <= FDR]
-
-
-def with_knockoffs(x, y, seed):
-    from hidimstat import ModelXKnockoff
-    from sklearn.linear_model import LassoCV
-
-    knockoffs = ModelXKnockoff(LassoCV(max_iter=5000), random_state=seed)
-    knockoffs.fit_importance(x, y)
-    return np.flatnonzero(knockoffs.fdr_selection(FDR))
-
-
-def with_lasso(x, y, seed):
-    from sklearn.linear_model import LassoCV
-
-    return np.flatnonzero(LassoCV(max_iter=5000).fit(x, y).coef_)
-
-
-RIVALS = {"ipss": with_ipss, "knockoffs": with_knockoffs, "lasso": with_lasso}
-
-
 def score(lists, truths):
     """The false share of the claims and the power, from each context's groups and true features."""
     false, credit = [], []
@@ -54,18 +26,6 @@ def score(lists, truths):
         false += [not set(group) & set(true) for group in groups]
         credit += [sum(1 / len(group) for group in groups if name in group) for name in true]
     return np.mean(false or [0]), np.mean(credit) if credit else np.nan
-
-
-def run_rival(method, case, seed):
-    x = case.table.drop(columns="y")
-    y = case.table.y.to_numpy() if case.table.y.dtype == float else (case.table.y == "yes").to_numpy(float)
-    np.random.seed(seed)
-    start = time.process_time()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        columns = method(x.to_numpy(), y, seed)
-    seconds = time.process_time() - start
-    return *score([[[x.columns[column]] for column in columns]], [case.slopes({})]), seconds
 
 
 def run_ours(case, seed):
@@ -87,7 +47,7 @@ def run_ours(case, seed):
         slopes = slopes_of(effect.feature)
         slope = slopes[labels.index(effect.context)] if effect.context in labels else slopes[0]
         varies = effect.context not in labels and np.ptp(slopes) > 0
-        if effect.claimed and effect.level is None and not np.isnan(slope) and not varies:
+        if effect.claimed and effect.per == "unit" and not (effect.partner or np.isnan(slope) or varies):
             covered.append(
                 effect.low <= (slope if effect.measure == "difference" else np.exp(slope)) <= effect.high
             )
@@ -104,18 +64,14 @@ def cell(rows):
 
 
 def compare(arguments):
-    print(f"| False share / power, time | cstg | {' | '.join(RIVALS)} | Cover | Wrong `differs` | Right |")
-    print("|---" * (len(RIVALS) + 5) + "|")
-    for scenario in PLAIN + OTHERS:
+    print("| Scenario | False share / power, time | Cover | Wrong `differs` | Right |\n" + "|---" * 5 + "|")
+    for scenario in SCENARIOS:
         if arguments.only and scenario.__name__ not in arguments.only:
             continue
         seeds = range(arguments.first_seed, arguments.first_seed + arguments.tables)
         cases = {seed: scenario(np.random.default_rng(seed), arguments.data) for seed in seeds}
         ours = [run_ours(case, seed) for seed, case in cases.items()]
         cells = [scenario.__name__.replace("_", " "), cell(ours)]
-        for method in RIVALS.values():
-            few = seeds[: arguments.rival_tables if scenario in PLAIN else 0]
-            cells.append(cell([run_rival(method, cases[seed], seed) for seed in few]) if few else "")
         covered, intervals, wrong, right, varying = np.sum(ours, axis=0)[3:]
         cells.append(f"{covered / intervals:.2f}" if intervals >= arguments.tables else "")
         cells.append(f"{wrong:.0f}" if "context" in cases[seeds[0]].settings else "")
@@ -145,9 +101,8 @@ def agreement(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--only", nargs="+", choices=[one.__name__ for one in PLAIN + OTHERS] + ["agreement"])
+    parser.add_argument("--only", nargs="+", choices=[one.__name__ for one in SCENARIOS] + ["agreement"])
     parser.add_argument("--tables", type=int, default=20)
-    parser.add_argument("--rival-tables", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     with serial_libraries():

@@ -204,6 +204,7 @@ def arms(rng, folder):
     return Case(table, lambda values: by_arm[values["arm"]], {"context": ["arm"]})
 
 
-# Other methods can be given these, which are numeric and complete, and have no context or groups.
-PLAIN = [noise, lines, two_classes, bends, wide, dense, prices, thin]
-OTHERS = [gaps, categories, visits, cohort, confounded, sites, arms]
+SCENARIOS = [
+    *(noise, lines, two_classes, bends, wide, dense, prices, thin),
+    *(gaps, categories, visits, cohort, confounded, sites, arms),
+]

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from cells import Cells
 from paper_cases import CASES, DIFFERENCES, PUBLISHED
-from paper_cells import Cells
 from paper_methods import BASELINES, DEFAULT, METHODS
 from paper_peeking import peeked_accuracy
 from paper_pictures import PICTURES

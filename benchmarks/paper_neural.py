@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from cells import Cells
 from matplotlib.figure import Figure
-from paper_cells import Cells
 from paper_methods import sparse_linear
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import RepeatedStratifiedKFold

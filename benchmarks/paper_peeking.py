@@ -24,7 +24,7 @@ def peeked_accuracy(split):
     problem = problem_of(build_dataset(table, config, trusted=True))
     learner = learner_for(config, problem)
     is_training = np.arange(len(table)) < len(split.train)
-    candidate = choose(problem, learner, config.model.folds, "whole", (split.seed,), is_training).candidate
+    candidate = choose(problem, learner, config.model.folds, "whole", is_training).candidate
     lengths = np.linspace(0, candidate.steps, LENGTHS + 1, dtype=int)[1:].tolist()
     seeded = [problem.resample(is_training.astype(np.uint16), (split.seed, seed)) for seed in range(SEEDS)]
 

@@ -45,13 +45,13 @@ def held_out(name, repeats):
     numbers = pd.get_dummies(features, drop_first=True).to_numpy(float)
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=repeats, random_state=0)
     for train, test in folds.split(numbers, y[event]):
-        audit = cstg.audit(table.iloc[train], target="days", event="event", resamples=4, threads=1)
+        audit = cstg.audit(table.iloc[train], target="days", event="event", threads=1)
         estimator = cstg.CSTGSurvival(threads=1).fit(features.iloc[train], y[train])
         risks = {
             "Cox lasso": cox_lasso(numbers[train], y[train], numbers[test]),
             "CSTGSurvival": estimator.predict(features.iloc[test]),
             "audit's model": audit.model.predict(features.iloc[test]),
-            "panel": audit.panel.predict(features.iloc[test]),
+            "panel": audit.panel.predict(features.iloc[test]) if audit.panel else np.zeros(len(test)),
         }
         yield {method: concordance(y[test], risk) for method, risk in risks.items()}
 

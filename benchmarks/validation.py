@@ -13,7 +13,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import cstg
 
-QUICK = {"selector": "lasso", "resamples": 4, "threads": 1, "model": {"penalty": 0.1}}  # no say in the panel
+QUICK = {"resamples": 20, "threads": 1}
 EFFECTS = np.array([0.8, -0.6, 0.4])
 SIZES = (21, 60, 200)
 
@@ -90,7 +90,7 @@ def labour(folder, splits):
     for _ in range(splits):
         order = rng.permutation(table.Id.unique())
         result = cstg.audit(table[table.Id.isin(order[:27])], target="DOS", group="Id", id="ID", **QUICK)
-        if not result.panel.columns:
+        if result.panel is None:
             empty += 1
             continue
         others = table[["Id", "DOS", *result.panel.columns]]
