@@ -189,6 +189,8 @@ class AuditResult:
             f"{data.rows} rows, {len(data.features)} features, {summary.resamples.used} resamples"
         ]
         lines += treatment.headlines(summary)
+        if not data.features:
+            return "\n".join(lines)
         listed = first_few(summary.signature.names, 25) if summary.signature else ""
         lines += [
             f"{signature.heading(summary)}{': ' * bool(listed)}{listed}",

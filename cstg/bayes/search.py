@@ -1,6 +1,7 @@
 """The search for the posterior: rounds of weighting the rows, screening the dictionary and sampling models."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,13 +17,13 @@ _MOST_WORK = 7e8  # chains x sweeps x slots x terms x (slots + 30), which is wha
 _WIDE_ROUNDS, _MOST_QUICK_ROUNDS = 3, 3
 _QUICK_TERMS = 8  # of each kind, in a round of the quick search
 _SURE = 0.8
+_WIDE_SLAB, _FEW_FEATURES = 10.0, 12  # in standard errors
 _MOST_LAGGING = 0.1
 
 
 _CLIMB = Stage(Climb, 1, 200, 2, 1)
 _GLANCE = Stage(Chains, 16, 100, 2, 6)
-# A narrow slab fits a resample's accidents: it lowers the stability, and finds no more of a planted truth.
-_QUICK = Stage(Chains, 2, 160, 4, 4, scale_every=4, least_scale=10)
+_QUICK = Stage(Chains, 2, 160, 4, 4, scale_every=4)
 _EXPLORE = Stage(Chains, 12, 200, 3, 5)
 _SAMPLE = Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
 _SAMPLE_ON = Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
@@ -82,6 +83,11 @@ def quick_search(
     """
     no_hints = np.zeros(len(dictionary.columns.lines))
     rounds, posterior = Rounds(dictionary, no_hints, rng, weight), empty_model(dictionary, target)
+    # Among few features the prior charges next to nothing for one more, and a narrow slab would let in a resample's
+    # accidents. Among many, a wide slab would only cost power.
+    stage = replace(
+        _QUICK, least_scale=min(_WIDE_SLAB * np.sqrt(_FEW_FEATURES / dictionary.candidates), _WIDE_SLAB)
+    )
     lines = max(_QUICK.candidates // dictionary.outputs, 1)
     # A round sees only so many lines, and which are the best changes as the model grows.
     linear_rounds = 1 if len(no_hints) <= lines else _WIDE_ROUNDS
@@ -89,7 +95,7 @@ def quick_search(
         before, is_linear = posterior, number < linear_rounds
         problem = reweighted(dictionary, before, learn=number == linear_rounds) if number else before.problem
         proposed = by_score(dictionary, problem, no_hints, lines, 0 if is_linear else _QUICK_TERMS)
-        posterior = rounds.run_over(_QUICK, before, problem, proposed)
+        posterior = rounds.run_over(stage, before, problem, proposed)
         if not is_linear and not (posterior.full or _acting(posterior, _SURE) - _acting(before, _SURE / 2)):
             break
     return rounds.prolong(posterior, 2 * _QUICK.sweeps)

@@ -25,6 +25,8 @@ def show_audit(summary: "Summary", truth: Mapping[str, list[str]] | None = None)
     if summary.treatment:
         _show_treatment(summary)
     show_verdict(summary.verdict, summary.reasons)
+    if not data.features:
+        return console.show_list("Warnings", text.warnings_of(summary), "bold yellow")
     _show_signature(summary)
     _show_discoveries(summary)
     if forecast := signature.forecast_sentences(summary):

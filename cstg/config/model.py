@@ -32,7 +32,7 @@ Widths = Annotated[
 
 class ModelSettings(Settings):
     penalty: Amount = Field(
-        "auto", description="λ, the price of an open gate. A number rules out a shortlist."
+        "auto", description="λ, the penalty for an open gate. A number rules out a shortlist."
     )
     weighted: bool = Field(True, description="Let the context set a weight for each feature too.")
     context_intercept: bool = Field(True, description="Let the context shift the prediction directly.")

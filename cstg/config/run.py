@@ -45,7 +45,7 @@ class RunSettings(Settings):
     )
     experiment: str = Field("cstg", min_length=1, max_length=250, description="The MLflow experiment.")
     register: str | None = Field(
-        None, min_length=1, max_length=250, description="Register the final model in MLflow under this name."
+        None, min_length=1, max_length=250, description="Register the panel in MLflow under this name."
     )
     alias: str | None = Field(
         None,

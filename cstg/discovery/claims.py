@@ -84,8 +84,8 @@ def select(study: SearchSpace, hints: np.ndarray, fdr: float, seed: int, *, quic
     for place, (group, terms) in enumerate(zip(groups, chosen, strict=True)):
         rest = model.without(group.features)
         estimate = rest.estimate(dictionary.values(terms), terms["output"])
-        price = _price(dictionary, terms, len(groups))
-        probabilities[place] = confirmed(dictionary, terms, estimate, group.probability, price)
+        penalty = _prior_penalty(dictionary, terms, len(groups))
+        probabilities[place] = confirmed(dictionary, terms, estimate, group.probability, penalty)
         probabilities[place] *= local_support(dictionary, rest, terms, estimate)
         probabilities[place] *= _open_to(dictionary, group, borne)
         estimates.append(estimate)
@@ -214,7 +214,7 @@ def _completed(dictionary: Dictionary, terms: np.ndarray) -> np.ndarray:
     return dictionary.valid(distinct(*parts)[0])
 
 
-def _price(dictionary: Dictionary, terms: np.ndarray, found: int) -> float:
+def _prior_penalty(dictionary: Dictionary, terms: np.ndarray, found: int) -> float:
     """About the log of the prior odds against the cheapest of `terms`, with the slab's own cost."""
     features = dictionary.columns.feature_of[-1] + 1
     choices = np.where(terms["partner"] == NONE, features / found, features**2 / found)

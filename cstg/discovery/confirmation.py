@@ -10,7 +10,7 @@ _SANDWICH_NOISE = 1.15  # a sandwich up to this many times the model's variance 
 _LEAST_EVIDENCE = 0.05
 _SUREST = 1e-4
 _SURE = 0.95
-_DISCOUNT = 2.0  # on the price of a doubtful claim, to which other terms than its likeliest add evidence
+_DISCOUNT = 2.0  # on the penalty of a doubtful claim, to which other terms than its likeliest add evidence
 _UNEVEN, _UNEVEN_IF_VARYING = 0.01, 0.2  # levels of the test that the profiles miss something
 
 
@@ -33,7 +33,7 @@ def deviates(estimate: Coefficients) -> tuple[float, float]:
 
 
 def confirmed(
-    dictionary: Dictionary, terms: np.ndarray, estimate: Coefficients, probability: np.ndarray, price: float
+    dictionary: Dictionary, terms: np.ndarray, estimate: Coefficients, probability: np.ndarray, penalty: float
 ) -> np.ndarray:
     """(K,) a claim's probabilities, lowered where the checks do not bear them out.
 
@@ -41,15 +41,15 @@ def confirmed(
     ----------
     terms, estimate : the claim's terms, and their coefficients given the other claims.
     probability : (K,) by the sampler.
-    price : the log of the prior odds against these terms, which the evidence had to overcome.
+    penalty : the log of the prior odds against these terms, which the evidence had to overcome.
     """
     by_model, robust = deviates(estimate)
     log_odds = special.logit(probability.max().clip(_SUREST, 1 - _SUREST))
-    # The draws cannot show odds beyond their number, so a sure claim is charged the prior's price.
-    charge = min(by_model**2 / 2 - log_odds, price)
+    # The draws cannot show odds beyond their number, so a sure claim is charged the prior's penalty.
+    charge = min(by_model**2 / 2 - log_odds, penalty)
     sure = probability.max() >= _SURE
     if not sure:
-        charge = max(charge, price - _DISCOUNT)
+        charge = max(charge, penalty - _DISCOUNT)
     ceiling = special.expit(robust**2 / 2 - charge)
     probability = probability * min(1.0, ceiling / special.expit(log_odds))
 

@@ -112,9 +112,9 @@ class _Amount:
 
     @property
     def step(self) -> float:
-        """One unit. A ratio's step is the largest power of ten that the values span, if that is less."""
+        """One unit. A ratio's step is the largest power of ten within two standard deviations, if that is less."""
         seen = self.seen
-        span = max(4 * seen.std(), np.diff(np.unique(seen)).min())
+        span = max(2 * seen.std(), np.diff(np.unique(seen)).min())
         return 1.0 if self.study.measure == "difference" else min(1.0, 10 ** np.floor(np.log10(span) + 1e-6))
 
     @property

@@ -37,6 +37,8 @@ def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None
         (K, d) how often the resampled fits selected each feature. In a table too large for all pairs of
         features to be tried, the often selected ones go first. It has no say in the evidence.
     """
+    if not dataset.features:
+        return Discoveries(fdr=config.fdr, alpha=config.alpha, rows=len(dataset.y))
     with serial_libraries():
         study = search_space(dataset)
         record = Discoveries(fdr=config.fdr, alpha=config.alpha, rows=study.rows, findings=study.findings)

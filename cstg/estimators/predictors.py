@@ -122,7 +122,7 @@ class CSTGRegressor(RegressorMixin, CSTGBase):
     context, adjust : str, int or a sequence of them, optional
         The context columns and the covariates of X, by name or position.
     penalty : float or "auto"
-        λ, the price of an open gate. This and the other parameters that are left on "auto" are tuned by
+        λ, the penalty for an open gate. This and the other parameters that are left on "auto" are tuned by
         cross-validation in each `fit`, or follow from the table's size.
     weighted, context_intercept : bool, default True
         Let the context also set a weight for each feature, and shift the prediction.

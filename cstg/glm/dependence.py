@@ -7,7 +7,7 @@ from scipy import sparse
 
 from cstg.stats.serial import Ordering
 
-_MOST_CORRELATION = 0.95
+_MOST_CORRELATION = 0.9999  # one under the true correlation would count each replicate as new evidence
 
 
 class Dependence:
@@ -60,14 +60,11 @@ class Groups(Dependence):
     correlation: float = 0.0
 
     def learn(self, residuals: np.ndarray) -> "Groups":
-        several = self.sizes > 1
-        cross_products = self.totals(residuals) ** 2 - self.totals(residuals**2)
-        covariance = (cross_products[:, several] / (self.sizes[several] - 1)).sum() / self.sizes[
-            several
-        ].sum()
+        deviations = residuals - (self.totals(residuals) / self.sizes)[:, self.group_of]
+        within = np.square(deviations).sum() / max(len(self.group_of) - len(self.sizes), 1)
         variance = np.square(residuals).sum() / len(self.group_of)
         return replace(
-            self, correlation=float(np.clip(covariance / (variance + 1e-300), 0, _MOST_CORRELATION))
+            self, correlation=float(np.clip(1 - within / (variance + 1e-300), 0, _MOST_CORRELATION))
         )
 
     def whiten(self, values: np.ndarray) -> np.ndarray:
@@ -149,8 +146,8 @@ def dependence_of(
     if not whitened:
         return Clusters(group_of, members, sizes, constant=False)
     grouped = Groups(group_of, members, sizes, constant=bool((y == y[first][group_of]).all()))
+    # A search starts from the target's own dependence, before any feature can seem to explain it.
+    start = np.reshape(y, (len(y), -1))[:, :1].T.astype(float)
     if ordering is None or (grouped.constant and not ordering.blocked):
-        return grouped
-    # The search starts from the target's own dependence, before any feature can seem to explain it.
-    start = np.reshape(y, (len(y), -1))[:, :1].T
+        return grouped.learn(start - start.mean())
     return Serial(ordering, grouped, ordering.whitening(start - start.mean()))

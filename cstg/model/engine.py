@@ -100,7 +100,7 @@ def noise_ring(gates: int) -> tuple[np.ndarray, int]:
     """Shuffled normal quantiles, and the mask that turns a draw into a window's start.
 
     A row's gate noise is the window of this ring at a random start. That gives each row and gate exact
-    normal noise for the price of one draw a row. The ring is a constant, so members stay independent.
+    normal noise for the cost of one draw a row. The ring is a constant, so members stay independent.
     """
     size = max(4096, 1 << (gates - 1).bit_length())
     return _ring(size)[: size + padded(gates)], size - 1

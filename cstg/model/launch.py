@@ -32,7 +32,7 @@ class _Places(Structure):
 
 class _Member(Structure):
     _fields_ = _fields(
-        "state train validation columns gate_of x y centre scale prices offset key",
+        "state train validation columns gate_of x y centre scale costs offset key",
         "train_count validation_count table_columns unmoved",
         "y_centre y_scale penalty dispersion",
     )
@@ -225,7 +225,7 @@ def _own_arrays(members: Sequence[Member], gates: int) -> dict[str, Any]:
         "gate_of": pad(gate_of, np.int32),
         "centre": pad(centre, np.float32),
         "scale": pad(scale, np.float32),
-        "prices": pad([member.gate_prices(gates) for member in members], np.float32),
+        "costs": pad([member.gate_costs(gates) for member in members], np.float32),
         "train": cast("train", np.int32),
         "validation": cast("validation", np.int32),
         "y": cast("y", np.float32),

@@ -137,6 +137,6 @@ def standardise(x: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
     return ((x - centre) * scale).nan_to_num(0.0).clamp(-CLIP, CLIP)
 
 
-def expected_cost(mu: Tensor, prices: Tensor) -> Tensor:
-    """μ (M, U, D) and prices (M, 1, D) -> (M, U) the expected price of the gates that the noise leaves open."""
-    return (prices * torch.special.ndtr(mu / SIGMA)).sum(-1)
+def expected_cost(mu: Tensor, costs: Tensor) -> Tensor:
+    """μ (M, U, D) and costs (M, 1, D) -> (M, U) the expected cost of the gates that the noise leaves open."""
+    return (costs * torch.special.ndtr(mu / SIGMA)).sum(-1)

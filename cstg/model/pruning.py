@@ -91,13 +91,13 @@ class PruningEngine:
                     group.engine.run(rows, stage.part(start, stop))
 
     def objective(self, active: Sequence[int], hard: bool) -> np.ndarray:
-        """A dropped gate still pays the price of a shut one, so that losses before and after can be compared."""
+        """A dropped gate still pays the cost of a shut one, so that losses before and after can be compared."""
         losses = np.empty(len(self._members))
         for group in self._groups:
             losses[list(group.members)] = group.engine.objective(range(len(group.members)), hard)
             for place, one in group.members.items():
-                prices = self._members[place].gate_prices(self._architecture.gates).sum()
-                dropped = prices - one.member.gate_prices(one.architecture.gates).sum()
+                costs = self._members[place].gate_costs(self._architecture.gates).sum()
+                dropped = costs - one.member.gate_costs(one.architecture.gates).sum()
                 losses[place] += 0 if hard else one.member.penalty * dropped / 2
         return losses[list(active)]
 
@@ -150,7 +150,7 @@ def _narrowed(architecture: Architecture, member: Member, gates: np.ndarray) -> 
             matrix = matrix[columns]
         own_matrix[: len(matrix)], own_bias[:] = matrix, bias
     own = np.flatnonzero(source >= 0)
-    member = replace(member, inputs=inputs, prices=member.gate_prices(architecture.gates)[gates])
+    member = replace(member, inputs=inputs, costs=member.gate_costs(architecture.gates)[gates])
     return _Narrowed(smaller, member, own, source[own])
 
 

@@ -65,7 +65,7 @@ class Member:
     inputs: InputColumns
     y_centre: float = 0.0
     y_scale: float = 1.0
-    prices: float | np.ndarray = 1.0  # the share of the penalty that an open gate pays: one, or (gates,)
+    costs: float | np.ndarray = 1.0  # the share of the penalty that an open gate pays: one, or (gates,)
     head_start: float | np.ndarray = 0.0  # the log odds at which a gate starts, likewise
     dispersion: float = 0.0  # of a count
     offset: np.ndarray | None = None  # (n, outputs) float32, a fixed part of the linear predictor
@@ -76,6 +76,6 @@ class Member:
         """The 64 bits from which its minibatches and gate noise follow."""
         return int(np.random.SeedSequence(self.seed, spawn_key=(1,)).generate_state(1, np.uint64)[0])
 
-    def gate_prices(self, gates: int) -> np.ndarray:
-        """`prices` as a float32 array of shape (gates,)."""
-        return np.full(gates, self.prices, np.float32)
+    def gate_costs(self, gates: int) -> np.ndarray:
+        """`costs` as a float32 array of shape (gates,)."""
+        return np.full(gates, self.costs, np.float32)

@@ -74,7 +74,7 @@ class _Stack:
         self.all_columns = all(np.array_equal(m.inputs.columns, np.arange(table.x.shape[1])) for m in members)
         scalars = np.array([(m.y_centre, m.y_scale, m.penalty) for m in members], np.float32)
         self.y_centre, self.y_scale, self.penalty = self._put(scalars).split(1, dim=1)
-        self.prices = self._put(np.stack([m.gate_prices(architecture.gates) for m in members]))[:, None]
+        self.costs = self._put(np.stack([m.gate_costs(architecture.gates) for m in members]))[:, None]
         self.dispersion = self._put(np.array([[m.dispersion] for m in members], np.float32))
         offsets = [m.offset for m in members if m.offset is not None]
         self.offsets = self._put(np.stack(offsets)) if offsets else None
@@ -113,7 +113,7 @@ class _Stack:
         distinct = len(self.contexts) < rows.shape[1]
         z = self.contexts.expand(len(rows), -1, -1) if distinct else self.contexts[context]
         mu, weight, intercept = network.hyper(z)
-        heads = [mu, weight, intercept, expected_cost(mu, self.prices)[..., None]]
+        heads = [mu, weight, intercept, expected_cost(mu, self.costs)[..., None]]
         if distinct:
             # A product, not a gather, whose backward pass on CUDA adds in no fixed order.
             pick = (context[..., None] == torch.arange(len(self.contexts), device=self.device)).float()

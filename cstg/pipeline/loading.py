@@ -82,6 +82,9 @@ def in_line(inputs: Inputs, start: Audit | None) -> Inputs:
 
 def check_trainable(dataset: Dataset, config: AuditConfig) -> None:
     """Raise InputError if the table is too small to resample, or the selector cannot work on it."""
+    for name in () if dataset.features else ("other_selectors", "permutations", "seed_repeats", "baseline"):
+        if getattr(config, name):
+            raise InputError(f'The table has no feature to select, only the treatment. Leave out "{name}".')
     problem = problem_of(dataset)
     if len(problem.units) < _FEWEST_UNITS:
         raise InputError(

@@ -23,6 +23,8 @@ def measure_stability(
         groups = [len(np.unique(dataset.groups[assignment == k])) for k in range(len(groups))]
     differing = {name for one in discoveries.found if one.differs for name in one.features}
     matrix = SelectionMatrix(selection, config, inputs.table, dataset.columns, groups, differing)
+    if not dataset.features:
+        return matrix.analyse()
     with serial_libraries():
         found = correlation.correlation_structure(
             matrix.Z, dataset.x, dataset.feature_of, weights=matrix.weights

@@ -62,11 +62,10 @@ def judge(
     panel, screened = answer.panel, most_kept(usable)
     prediction = held_out(problem, usable, config.alpha)
     own = Contender.of(run, tuning, usable, answer, stability.stability, prediction)
-    after_training = [
-        *discoveries.findings,
-        *fit_findings(problem, config, tuning, fits),
-        *selection_findings(stability, config, dataset.groups is not None),
-    ]
+    after_training = list(discoveries.findings)
+    if dataset.features:
+        after_training += fit_findings(problem, config, tuning, fits)
+        after_training += selection_findings(stability, config, dataset.groups is not None)
     unjudged = Summary(
         format_version=FORMAT_VERSION,
         verdict="inconclusive",
@@ -98,9 +97,9 @@ def judge(
         **stability.fields(),
     )
     with serial_libraries():
-        evidence = selection.evidence | sketch_table(dataset, unjudged).as_evidence()
+        sketch = sketch_table(dataset, unjudged).as_evidence() if dataset.features else {}
     matrices = {other.record.name: other.matrix for other in others}
-    selection = replace(selection, evidence=evidence)
+    selection = replace(selection, evidence=selection.evidence | sketch)
     audit = Audit(with_verdict(unjudged), config, selection, model, panel=panel, others=matrices)
     if baseline is None:
         return audit

@@ -32,7 +32,9 @@ def answer(summary: Summary) -> Answer:
 
 
 def _steps(summary: Summary) -> Iterator[str]:
-    if summary.at_another_threshold:
+    if not summary.data.features:
+        yield "Report the treatment's effect. The methods paragraph is ready to paste."
+    elif summary.at_another_threshold:
         yield "Use this page to see which features survive another threshold. The signature is the run's own."
         yield "Act on the run's own report: a threshold picked after seeing the results is hard to defend."
     elif any(one.code in LEAKS for one in summary.doubts):
@@ -49,11 +51,12 @@ def _steps(summary: Summary) -> Iterator[str]:
 def _reporting(summary: Summary) -> Iterator[str]:
     discoveries = summary.discoveries or []
     if summary.checks.skill == "pass":
-        yield "Report the signature with its score and its forecast. The methods paragraph is ready to paste."
+        what = "the signature with its score and its forecast" if summary.signature else "the stable features"
+        yield f"Report {what}. The methods paragraph is ready to paste."
     if discoveries:
         groups = ", and a group only as a whole" * any(one.features[1:] for one in discoveries)
         yield f"Say that a feature matters only if it is proved{groups}."
-    elif summary.checks.skill == "pass":
+    elif summary.checks.skill == "pass" and summary.discoveries is not None:
         yield "Say that these features predict together. None is proved to matter by itself."
     if any(one.differs for one in discoveries):
         yield "Say that an effect differs between groups only where it is marked “differs by context”."

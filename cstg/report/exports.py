@@ -26,7 +26,7 @@ def escaped(words: str) -> str:
 
 
 def markdown(summary: "Summary") -> str:
-    stability, drift = summary.stability, summary.drift
+    drift = summary.drift
     headline = summary.verdict + (", drifted" if drift and drift.drifted else "")
     lines = [
         f"## {escaped(summary.run.name)}",
@@ -34,6 +34,19 @@ def markdown(summary: "Summary") -> str:
         *_treatment(summary),
         f"**Verdict: {headline}**",
         *_bullets(summary.reasons),
+    ]
+    if summary.data.features:
+        lines += _selection(summary)
+    if drift:
+        lines += ["", "### Against the baseline", *_bullets(drift.sentences)]
+    if warnings := text.warnings_of(summary):
+        lines += ["", "### Warnings", *_bullets(warnings)]
+    return "\n".join(lines) + "\n"
+
+
+def _selection(summary: "Summary") -> list[str]:
+    stability = summary.stability
+    lines = [
         *_signature(summary),
         *_discoveries(summary),
         *_bullets(signature.forecast_sentences(summary)),
@@ -54,11 +67,7 @@ def markdown(summary: "Summary") -> str:
     if selectors.compared(summary):
         lines += ["", f"### {selectors.HEADING}", "", *_table(*selectors.table(summary))]
         lines += _bullets(selectors.sentences(summary))
-    if drift:
-        lines += ["", "### Against the baseline", *_bullets(drift.sentences)]
-    if warnings := text.warnings_of(summary):
-        lines += ["", "### Warnings", *_bullets(warnings)]
-    return "\n".join(lines) + "\n"
+    return lines
 
 
 def _treatment(summary: "Summary") -> list[str]:

@@ -12,7 +12,7 @@ from cstg.report.charts import Cell, Grid, Panels, Ranges
 from cstg.report.effect_charts import curves_of, effects_of
 from cstg.report.effect_text import comparison, figures, p_value
 from cstg.report.feature_charts import share_cells
-from cstg.report.text import context_names, percent, places, score, short, some
+from cstg.report.text import by_context, context_names, percent, places, score, short, some
 from cstg.results.audit import Audit
 from cstg.results.summary import ListedDiscovery, Summary
 
@@ -197,10 +197,10 @@ def _claim(summary: Summary, discovery: ListedDiscovery) -> Iterator[str]:
         if summary.has_finding("discovery_on_logarithm"):
             p += ", on the target's logarithm"
         if discovery.differs:
-            yield f"The effect differs between contexts (adjusted {p})."
+            yield f"The effect differs {by_context(summary.data)} (adjusted {p})."
         else:
             unclaimed = ", so it may act in the others too" * partial
-            yield f"The effect was not shown to differ between contexts (adjusted {p}){unclaimed}."
+            yield f"The effect was not shown to differ {by_context(summary.data)} (adjusted {p}){unclaimed}."
             yield "Each context's figure is drawn towards the overall one."
 
 

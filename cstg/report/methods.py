@@ -17,14 +17,11 @@ _STABILITY, _CONFORMAL = "Nogueira et al., 2018", "López-De-Castro et al., 2024
 
 def methods(summary: Summary, config: AuditConfig) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
-    sentences = [*_table(summary), *method_sentences(summary), *discovery_sentences(summary)]
-    sentences += [*_selector(summary, config), *_tuning(summary, config)]
-    sentences += [
-        *_resampling(summary, config),
-        *_stability(summary),
-        *signature.method_sentences(summary),
-        *_outcome(summary),
-    ]
+    sentences = [*_table(summary), *method_sentences(summary)]
+    if summary.data.features:
+        sentences += [*discovery_sentences(summary), *_selector(summary, config), *_tuning(summary, config)]
+        sentences += [*_resampling(summary, config), *_stability(summary)]
+        sentences += [*signature.method_sentences(summary), *_outcome(summary)]
     text = " ".join(sentences)
     return text, [full for cited, full in REFERENCES.items() if cited in text]
 
@@ -34,10 +31,8 @@ def _table(summary: Summary) -> Iterator[str]:
     version = summary.run.versions["cstg"]
     task = data.outcome.description
     groups = f" from {count(data.groups, 'group')}" if data.groups else ""
-    yield (
-        f"We used cstg {version} to select among {count(len(data.features), 'feature')} for predicting "
-        f"{short(data.target, 80)} ({task}) in {count(data.rows, 'row')}{groups}."
-    )
+    aim = f"select among {count(len(data.features), 'feature')} for predicting" if data.features else "model"
+    yield f"We used cstg {version} to {aim} {short(data.target, 80)} ({task}) in {count(data.rows, 'row')}{groups}."
     if dropped := sum(data.dropped_rows.values()):
         yield f"We excluded {count(dropped, 'other row')} with a missing {' or '.join(data.dropped_rows)}."
     if data.event:
@@ -67,7 +62,7 @@ def _table(summary: Summary) -> Iterator[str]:
         yield f"All models were adjusted for {', '.join(map(short, data.adjust))}, with splines for amounts."
     if summary.has_finding("target_clipped"):
         yield "Extreme target values were clipped for training and for the test of skill."
-    if data.context:
+    if data.context and data.features:
         yield (
             f"Selections could depend on {' and '.join(map(short, data.context))}, and were read at "
             f"{count(len(summary.contexts), 'reference context')} fixed before resampling."

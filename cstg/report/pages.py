@@ -53,7 +53,7 @@ def render(result: Audit) -> str:
         effects=effects,
         groups=list(group_rows(summary)),
         reread=summary.at_another_threshold,
-        crowded=result.Z.mean((0, 2)).max() > 0.8,
+        crowded=result.Z.any() and result.Z.mean((0, 2)).max() > 0.8,
         anything=result.Z.any(),
         columns=columns,
         methods=methods(summary, result.config),

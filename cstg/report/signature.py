@@ -3,13 +3,16 @@
 import math
 from typing import TYPE_CHECKING
 
-from cstg.messages.phrases import count, level
+from cstg.messages.phrases import count, first_few, level
+from cstg.report import story
 from cstg.report.effect_text import comparison
 from cstg.report.text import amount, percent, places, rival, score, short, some, span
 from cstg.signature.records import Direction
 
 if TYPE_CHECKING:
     from cstg.results.summary import Summary
+
+_MOST_NAMED = 10
 
 
 def heading(summary: "Summary") -> str:
@@ -27,9 +30,10 @@ def heading(summary: "Summary") -> str:
 def table(summary: "Summary") -> tuple[list[str], list[list[str]]]:
     """The titles, and a row for each feature, best first. A column that would say nothing is left out."""
     features = summary.signature.features if summary.signature else []
+    is_local = any(len(one.contexts) < len(summary.contexts) for one in features)
     columns = {
         "Feature": [short(one.name, 80) for one in features],
-        "For whom": [_where(summary, one.contexts) for one in features] * (len(summary.contexts) > 1),
+        "For whom": [_where(summary, one.contexts) for one in features] * is_local,
         effect_title(summary): [_direction(summary, one.direction) for one in features],
         "Proved": [_proved(summary, one.name) for one in features],
         "Selected in": [percent(one.frequency) for one in features],
@@ -87,8 +91,8 @@ def score_sentences(summary: "Summary") -> list[str]:
         f"against {score(measured.baseline)} for {rival(summary.data)}."
     ]
     if others := [one for one in signature.sizes if one.size in (1, 5, 10, 20) and one.size != own]:
-        sizes = ", ".join(f"{score(one.score)} with {one.size}" for one in others)
-        sentences.append(f"Other sizes, by --panel-size: {sizes}.")
+        sizes = ", ".join(f"{score(one.score)} for {one.size}" for one in others)
+        sentences.append(f"With another panel size: {sizes}.")
     if signature.nonlinear:
         sentences.append("The panel is nonlinear, since that clearly predicted better.")
     return sentences
@@ -113,6 +117,29 @@ def forecast_sentences(summary: "Summary") -> list[str]:
             f"Two studies of about {int(float(f'{forecast.rows_needed:.2g}')):,} rows would agree on 80%."
         )
     return sentences
+
+
+def in_short(summary: "Summary") -> list[tuple[str, str, str]]:
+    """The four questions, each with the ID of its part of the page and its answer. None without a signature."""
+    signature, found = summary.signature, summary.discoveries or []
+    if not (signature and signature.features and summary.inference):
+        return []
+    listed = []
+    for one in signature.features[:_MOST_NAMED]:
+        is_local = len(one.contexts) < len(summary.contexts)
+        listed.append(short(one.name) + f" (for {places(summary, one.contexts, 2)})" * is_local)
+    more = f" and {len(signature.features) - _MOST_NAMED:,} more" * bool(signature.features[_MOST_NAMED:])
+    proved = first_few(
+        found, _MOST_NAMED, story.names, "; " if any(one.features[1:] for one in found) else ", "
+    )
+    rate = f"at a false discovery rate of {100 * summary.inference.fdr:g}%"
+    doubt = " Unconfirmed." * bool(summary.doubts)
+    return [
+        ("signature", "What to measure", f"{', '.join(listed)}{more}.{doubt}"),
+        ("panel", "How well it predicts", "".join(score_sentences(summary)[:1]) or "Too few rows to tell."),
+        ("discoveries", "What is proved", f"{proved or 'No single feature or group'}, {rate}.{doubt}"),
+        ("forecast", "Would a new study agree?", "".join(forecast_sentences(summary)[:1])),
+    ]
 
 
 def method_sentences(summary: "Summary") -> list[str]:

@@ -36,6 +36,11 @@ class SelectionMatrix:
     def Z(self) -> np.ndarray:
         return self.selection.gates > self.config.threshold
 
+    @property
+    def measured(self) -> np.ndarray:
+        """Z for the statistics. To them, a table without features is one in which none was ever selected."""
+        return self.Z if self.Z.size else np.zeros((*self.Z.shape[:2], 1), bool)
+
     @cached_property
     def frequency(self) -> np.ndarray:
         return self.Z.mean(0)
@@ -48,7 +53,7 @@ class SelectionMatrix:
         self, adjusted: float | None = None, interchangeable: list[records.InterchangeableGroup] | None = None
     ) -> records.StabilityAnalysis:
         """The two arguments take the table's correlations, and are passed on."""
-        Z, config, weights = self.Z, self.config, self.weights
+        Z, config, weights = self.measured, self.config, self.weights
         alpha, paired = config.alpha, config.paired
         minimum = DEFAULT_MIN_STABILITY if config.min_stability is None else config.min_stability
         kappa = config.kappa if config.kappa and config.kappa < len(Z) else None  # fits may have failed
@@ -93,10 +98,10 @@ class SelectionMatrix:
             selected=[names[j] for j in stable],
             frequency=dict(zip(names, frequency.tolist(), strict=True)),
             effects={names[j]: self._effect(k, j) for j in noticed},
-            shah_samworth_bound=evidence.shah_samworth_bound(self.Z[:, k], often)
+            shah_samworth_bound=evidence.shah_samworth_bound(self.measured[:, k], often)
             if self.config.paired
             else None,
-            false_selection_bound=evidence.false_selection_bound(self.Z[:, k], often)
+            false_selection_bound=evidence.false_selection_bound(self.measured[:, k], often)
             if self.config.paired
             else None,
         )

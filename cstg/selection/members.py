@@ -1,4 +1,4 @@
-"""From a resample to a member of a batch: which features its network sees, how scaled, and at what price."""
+"""From a resample to a member of a batch: which features its network sees, how scaled, and at what cost."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -94,7 +94,7 @@ def make_member(
 ) -> Member:
     """What the trainer needs to fit one resample.
 
-    On a shortlist, a feature with one slope for all contexts starts open and pays the least price. The others pay
+    On a shortlist, a feature with one slope for all contexts starts open and pays the least cost. The others pay
     the penalty, so that the network shuts them in the contexts where they do nothing.
 
     Parameters
@@ -130,5 +130,5 @@ def make_member(
     if screened.uneven is None:
         return member
     doubt = screened.uneven**2 * (problem.z.shape[1] > 0)
-    prices = np.maximum(doubt, min(least_penalty(problem) / penalty, 1))
-    return replace(member, prices=prices, head_start=_HEAD_START * (1 - doubt))
+    costs = np.maximum(doubt, min(least_penalty(problem) / penalty, 1))
+    return replace(member, costs=costs, head_start=_HEAD_START * (1 - doubt))

@@ -31,8 +31,8 @@ def write_gates(
 ) -> None:
     count, cells = len(selection.resamples), len(contexts) * len(features)
     labels, names = pa.array(contexts, pa.string()), pa.array(features, pa.string())
-    context_of, feature_of = np.divmod(np.arange(cells, dtype=np.int32), len(features))
-    step = max(1, _GROUP_ROWS // cells)
+    context_of, feature_of = np.divmod(np.arange(cells, dtype=np.int32), len(features) or 1)
+    step = max(1, _GROUP_ROWS // max(cells, 1))
     with pq.ParquetWriter(
         path,
         _SCHEMA,

@@ -71,7 +71,7 @@ def write_matrices(path: Path, matrices: Mapping[str, Matrix], result: Audit) ->
     """
     contexts, features = result.contexts, result.features
     labels = 3 if any(matrices) else 2 if len(contexts) > 1 else 0
-    cells = np.full(2 * len(features) - 1, ord(","), np.uint8)
+    cells = np.full(max(2 * len(features) - 1, 0), ord(","), np.uint8)
     with replacing(path) as partial, partial.open("wb") as stream:
         stream.write(_csv([["selector", "resample", "context"][3 - labels :] + list(map(_inert, features))]))
         for name, matrix in matrices.items():

@@ -57,6 +57,8 @@ def _shortfall(summary: ValidationSummary) -> tuple[Verdict, str] | None:
     quoted = summary.development
     if quoted is None or quoted.held_out is None or summary.score is None:
         return None
+    if quoted.interval and quoted.interval[0] <= quoted.chance:
+        return None  # There is no clear gain to keep, as of accuracy where one class is always the likeliest.
     gain = quoted.held_out - quoted.chance
     if summary.score - quoted.chance >= _FAIR_SHARE * gain:
         return None

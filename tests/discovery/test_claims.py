@@ -204,3 +204,18 @@ def test_a_process_that_shows_in_many_columns_is_discovered_as_a_group(find):
         sizes += [len(one.features) for one in result.found]
         assert all(one.representative == one.features[0] for one in result.found)
     assert named >= 10 and false <= 2 and 10 < max(sizes) <= 40
+
+
+def test_technical_replicates_are_no_new_evidence(find):
+    """A subject's ten rows are all but the same, in the target too."""
+    false = found = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        subjects = pd.DataFrame(rng.normal(size=(60, 7)), columns=[*"abcdef", "y"])
+        table = subjects.loc[subjects.index.repeat(10)].reset_index(names="subject")
+        table[subjects.columns] += rng.normal(0, 0.05, (600, 7))
+        claims = [
+            one.features for one in find(table.assign(y=table.y + 0.6 * table.a), group="subject").found
+        ]
+        false, found = false + sum("a" not in one for one in claims), found + (("a",) in claims)
+    assert false <= 4 and found == 12

@@ -29,7 +29,7 @@ def setting(hidden=(8,), levels=0, weighted=True):
         places, places.clip(0, GATES - 1), *np.array([[0], [1]], np.float32).repeat(columns, 1)
     )
     rows = np.arange(900, dtype=np.int32)
-    member = Member((0,), 0.03, rows[:800], rows[800:], inputs, prices=np.linspace(0.5, 1.5, GATES))
+    member = Member((0,), 0.03, rows[:800], rows[800:], inputs, costs=np.linspace(0.5, 1.5, GATES))
     shape = Architecture(GATES, columns, 1, 0, hidden, (8,), weighted, True, not weighted)
     return shape, TrainingData.of(x, z, y), member
 

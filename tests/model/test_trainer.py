@@ -58,7 +58,7 @@ def setting(shape, count=3, levels=4, seed=0, rows=120):
         if seed % 3 == 2:
             member = replace(member, offset=rng.normal(0, 0.5, (rows, shape.outputs)).astype(np.float32))
         if i % 2:
-            member = replace(member, prices=np.linspace(0.1, 2, shape.gates), y=rng.permutation(y))
+            member = replace(member, costs=np.linspace(0.1, 2, shape.gates), y=rng.permutation(y))
         members.append(member)
     return TrainingData.of(x, z, y), members
 
@@ -104,7 +104,7 @@ def by_the_book(shape, flat, table, member, rows, noise):
     else:
         gate = torch.clamp(mu + torch.tensor(np.array(noise)), 0, 1)
         is_open = 0.5 + 0.5 * torch.erf(mu / SIGMA / math.sqrt(2))
-        cost = member.penalty * (torch.tensor(member.prices) * is_open).sum()
+        cost = member.penalty * (torch.tensor(member.costs) * is_open).sum()
     gate = gate * apply("weight", trunk) if shape.weighted else gate
     out = apply("output", apply("hidden", torch.tensor(x).double() * gate[:, inputs.gate_of.tolist()]))
     out = out + apply("intercept", trunk) if shape.intercept else out

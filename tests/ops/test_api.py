@@ -12,6 +12,8 @@ import cstg
 from cstg import InputError
 from cstg.selection import fitting
 
+FOLDS_AND_FINAL = [0, 1, 2, 3, 4, 0]
+
 
 @pytest.fixture
 def trained(monkeypatch):
@@ -74,7 +76,7 @@ def test_resuming_trains_only_what_is_missing(interrupted, trained, kit, referen
         cstg.load("run")
     monkeypatch.setattr(fitting, "tune_table", None)
     result = cstg.audit("table.csv", out="run", resamples_per_task=3, threads=1, **kit.settings)
-    assert [job.index for job in trained] == [4, 5, 6, 7, 0]
+    assert [job.index for job in trained] == [4, 5, 6, 7, *FOLDS_AND_FINAL]
     np.testing.assert_array_equal(result.selection.gates, reference.selection.gates)
 
 
@@ -85,7 +87,7 @@ def test_a_damaged_checkpoint_is_recomputed(interrupted, trained, kit, reference
     for file in [min(Path("run").glob("checkpoints/*/batch-*")), *Path("run").glob("checkpoints/*/tuning*")]:
         file.write_bytes(damage(file.read_bytes()))
     result = cstg.audit("table.csv", out="run", **kit.settings)
-    assert [job.index for job in trained] == [0, 1, 4, 5, 6, 7, 0]
+    assert [job.index for job in trained] == [0, 1, 4, 5, 6, 7, *FOLDS_AND_FINAL]
     np.testing.assert_array_equal(result.selection.gates, reference.selection.gates)
 
 
@@ -105,7 +107,7 @@ def test_old_fits_are_not_reused_after_a_change(interrupted, trained, kit, monke
     else:
         monkeypatch.setattr(fitting, "engine_name", lambda config: "another")
     assert cstg.audit(frame, out="run", **settings).summary["run"]["resumed"] == 0
-    assert len(trained) == 9 and not Path("run/checkpoints").exists()
+    assert len(trained) == 8 + len(FOLDS_AND_FINAL) and not Path("run/checkpoints").exists()
 
 
 def test_a_finished_run_is_returned_refused_or_replaced_on_request(here, kit, reference, trained):
@@ -156,7 +158,7 @@ def test_a_crash_while_the_results_are_moved_in(here, kit, reference, trained, m
         cstg.audit("table.csv", out="run", **kit.settings)
     assert Path("run/gates.parquet").exists()
     cstg.audit("table.csv", out="run", **kit.settings)
-    assert len(trained) == 9
+    assert len(trained) == 8 + len(FOLDS_AND_FINAL)
     np.testing.assert_array_equal(cstg.load("run").Z, reference.Z)
 
 

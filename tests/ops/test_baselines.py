@@ -43,7 +43,7 @@ def test_latest_is_the_newest_pass_when_an_audit_began(audit, log, command, kit,
     newer = log(meanwhile)
 
     resumed = audit(seed=1, south="c")
-    assert resumed.code == 1 and resumed.json["run"]["resumed"] == 21
+    assert resumed.code == 1 and resumed.json["run"]["resumed"] == 31
     assert resumed.json["drift"]["baseline"] == resumed.json["run"]["settings"]["baseline"] == earlier
     assert audit("--overwrite", seed=1, south="c").json["drift"]["baseline"] == newer
 

@@ -115,7 +115,7 @@ def test_check(command, kit, here):
     frame.loc[:4, "a"] = -200
     frame.to_csv("table.csv", index=False, sep=";", decimal=",")
     done = command("check", "table.csv", "--target", "y", "--missing", -200, "--missing", "-1e30", "--json")
-    assert set(done.json) == {"data", "findings"} and done.json["data"]["columns"][0]["missing"] == 5
+    assert set(done.json) == {"data", "findings", "stops"} and done.json["data"]["columns"][0]["missing"] == 5
     shown = command("check", "--target", "y", "table.csv", "--context", "site").out
     assert (
         re.search(r"ward +left out \(constant\)", shown)

@@ -75,7 +75,12 @@ def test_paced_batches_and_shared_permutations_change_no_number(kit, monkeypatch
     monkeypatch.setattr(engines, "_FUSED_STACK", 1000)
     pretend(monkeypatch, name="fused-cuda")
     together = cstg.audit(kit.table(), **settings)
-    assert stacks[-4:] == [8, 4, 30, 1]
+    assert stacks[-4:] == [
+        8,
+        4 + 5,
+        30,
+        1,
+    ]  # a trial, the other resamples with the folds, the shuffles, the final
     np.testing.assert_array_equal(together.selection.gates, apart.selection.gates)
     assert together.summary["permutation"] == apart.summary["permutation"]
 

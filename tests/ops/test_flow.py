@@ -39,6 +39,7 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(
     flow_run = done.json["run"]["flow_run"]["id"]
     assert api.of_flow_run("flow_runs", flow_run)[0]["state_type"] == "COMPLETED"
     batches = [f"train-resamples-{index}-{index}" for index in range(8)]
+    batches += [f"train-folds-{index}-{index}" for index in range(5)]
     steps = [
         "load",
         "treatment",
@@ -47,9 +48,9 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(
         *batches,
         "train-final",
         "assemble-z",
-        "stability",
         "discover",
-        "panel",
+        "stability",
+        "signature",
         "judge",
         "store",
     ]

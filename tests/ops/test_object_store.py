@@ -70,7 +70,7 @@ def test_a_half_uploaded_run_is_unfinished_and_resumes(bucket, kit, reference, h
         with pytest.raises(InputError, match=f"The audit in {url} has not finished"):
             reader(url)
 
-    assert cstg.audit("table.csv", out=url, **kit.settings).summary["run"]["resumed"] == 9
+    assert cstg.audit("table.csv", out=url, **kit.settings).summary["run"]["resumed"] == 14
     np.testing.assert_array_equal(cstg.load(url).selection.gates, reference.selection.gates)
     assert stored(url) == sorted(os.listdir(reference.folder))
 
@@ -184,7 +184,7 @@ def test_a_series_in_a_bucket_follows_a_chained_url(bucket, kit, here, monkeypat
         patch.setattr(direct, "assemble", lambda *_: 1 / 0)
         look()
     second = look()
-    assert second.run.resumed == 9 and second.drift.drifted
+    assert second.run.resumed == 14 and second.drift.drifted
     assert second.drift.baseline == f"{bucket}/series/0001"
     with fsspec.open(f"{bucket}/series/series.json") as stream:
         assert json.load(stream)["seen"][-1] == "0002"

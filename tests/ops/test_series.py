@@ -149,4 +149,4 @@ def test_an_audit_that_broke_is_tried_again(tick, monkeypatch):
         with pytest.raises(ZeroDivisionError):
             tick("table.csv")
     result = tick("table.csv")
-    assert result.folder.name == "0001" and result.summary["run"]["resumed"] == 9
+    assert result.folder.name == "0001" and result.summary["run"]["resumed"] == 14

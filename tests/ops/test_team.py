@@ -33,7 +33,7 @@ KUBERNETES = {
 }
 # To Jinja, JSON and a chat service, this column's name would be more than text.
 ODD = 'dose {{7*7}} \\", "x": "<!channel>'
-BATCHES = 6
+BATCHES = 9  # of ten fits: 59 resamples, 25 in the folds and the final one
 
 
 def on_loopback(words, usual_port, port):

@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 
 import cstg
+from cstg.api.panel import Panel
 from cstg.config import AuditConfig
 from cstg.errors import InputError, TransientError
 from cstg.results.comparison import Drift
 from cstg.store.tracking import server
-from cstg.store.tracking.runs import download_run, final_model, latest_passing
+from cstg.store.tracking.runs import download_run, latest_passing, logged_model
 from cstg.tasks.tracking import fields
 from cstg.tasks.tracking.log import log_audit
 from cstg.tasks.tracking.writing import RefusedError
@@ -42,7 +43,7 @@ def config(reference):
 def audit(reference):
     """The reference as another audit, made on this day."""
 
-    def another(day=0, verdict="pass", drifted=None, panel=False, **settings):
+    def another(day=0, verdict="pass", drifted=None, **settings):
         stored = reference._audit
         started = datetime(2030, 1, 1, tzinfo=UTC) + timedelta(days=day)
         run = stored.summary.run.replace(id=uuid4().hex, started=started.isoformat())
@@ -51,7 +52,7 @@ def audit(reference):
         )
         summary = stored.summary.model_copy(update={"run": run, "verdict": verdict, "drift": drift})
         config = stored.config.model_copy(update=settings)
-        return replace(stored, summary=summary, config=config, panel=stored.panel if panel else None)
+        return replace(stored, summary=summary, config=config)
 
     return another
 
@@ -116,14 +117,14 @@ def test_the_log_command_registers_a_run_that_is_logged_already(
     assert done.code == 0 and 'version 1 of "risk"' in done.err, done.err
     [run], rows = runs_of(client, config), kit.table(seed=1)
     for uri, own in (
-        ("models:/risk/1", reference.model),
-        (f"runs:/{run.info.run_id}/panel", reference.panel),
+        ("models:/risk/1", reference.panel),
+        (f"runs:/{run.info.run_id}/model", reference.model),
     ):
         np.testing.assert_array_equal(mlflow.pyfunc.load_model(uri).predict(rows), own.predict(rows))
     panel = mlflow.artifacts.download_artifacts(f"runs:/{run.info.run_id}/panel", dst_path="panel")
     assert not [path for path in kit.files(panel) if "rows" in path.name]
 
-    client.delete_logged_model(final_model(client, client.get_run(run.info.run_id)).model_id)
+    client.delete_logged_model(logged_model(client, client.get_run(run.info.run_id), "panel").model_id)
     done = command(*log, "--register", "a risk")
     assert (
         done.code == 3 and "was deleted" in done.err and "'--register=a risk'" in " ".join(done.err.split())
@@ -138,7 +139,6 @@ def test_the_log_command_registers_a_run_that_is_logged_already(
         ({"register": "a", "alias": "Latest"}, "keeps for itself"),
         ({"register": "a", "alias": "v2"}, "keeps for itself"),
         ({"register": "a", "alias": "in use"}, "Use letters"),
-        ({"register": "a", "selector": "lasso"}, "Only c-STG"),
     ],
 )
 def test_what_cannot_be_registered_is_refused_before_the_audit(settings, message):
@@ -160,13 +160,13 @@ def test_a_server_without_logged_models_keeps_them_among_the_run_s_files(
 
     server.experiment(client, config.experiment, home)
     team["logged-models"] = team["outputs"] = 404
-    result, rows = audit(panel=True), kit.table(seed=1)
+    result, rows = audit(), kit.table(seed=1)
     run_id = log_audit(result, home, config).run_id
     assert client.get_run(run_id).info.status == "FINISHED"
     assert {"model", "panel"} <= {file.path for file in client.list_artifacts(run_id)}
     source = client.get_model_version_by_alias(config.register, "live").source
-    for uri in (f"runs:/{run_id}/model", source):
-        np.testing.assert_array_equal(mlflow.pyfunc.load_model(uri).predict(rows), result.model.predict(rows))
+    for uri, own in ((f"runs:/{run_id}/model", result.model), (source, Panel(result.panel))):
+        np.testing.assert_array_equal(mlflow.pyfunc.load_model(uri).predict(rows), own.predict(rows))
 
 
 @pytest.mark.parametrize("route", ["log-batch", "log-inputs", "outputs", "model-versions/create"])
@@ -207,7 +207,7 @@ def test_the_latest_passing_audit_asks_the_same_question(client, home, config, a
 
     def log(day=None, **changes):
         result = audit(next(days) if day is None else day, **{"context": config.context} | changes)
-        return log_audit(replace(result, model=None), home, config).run_id
+        return log_audit(replace(result, model=None, panel=None), home, config).run_id
 
     wanted, older = log(1, seed=3, context=["O'Clock", "site"]), log(0)
     log(verdict="fail"), log(drifted=True)

@@ -86,7 +86,7 @@ def test_selection_and_skill_are_beyond_the_covariates(studies, task, selector):
     result = cstg.audit(table, target="y", **settings, **quick)
     assert stable(result) == {"a"} and result.summary["data"]["adjust"] == ["age", "batch"]
     assert result.summary["prediction"]["skill_interval"][0] > 0
-    assert result.panel.columns == ["a", "age", "batch"]
+    assert result.panel.columns[0] == "a" and result.panel.columns[-2:] == ["age", "batch"]
     if selector is None and task != "multiclass":
         fresh = studies.confounded(task, seed=1)[0]
         predictions = [

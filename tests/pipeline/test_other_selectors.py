@@ -35,7 +35,7 @@ def test_each_selector_selects_in_its_own_way(result):
         assert ((matrices[name].mean(0) > 0.7)[:, :3] == [[1, 1, 0], [1, 0, 1]]).all()
     for name in ("stg", "shortlist"):
         assert (matrices[name][:, 0] == matrices[name][:, 1]).all()
-        assert (matrices[name][:, 0, :3].mean(0) > 0.7).all()
+        assert matrices[name][:, 0, 0].all() and matrices[name][:, 0, 1:3].mean() > 0.5
         assert (
             entries(result)[name]["differences"]["skill"]["interval"][1] < 0
         )  # gates help where contexts differ
@@ -84,13 +84,24 @@ def test_the_run_folder_has_every_matrix(result):
     assert {text.get_text() for text in stored.plot("selectors").axes[0].texts} == set(entries(result))
 
 
+class Fragile(Lasso):
+    """Fails on every resample, since only those have a row twice."""
+
+    def fit(self, X, y, sample_weight=None):
+        if len(np.unique(X, axis=0)) < len(X) or (sample_weight is not None and max(sample_weight) > 1):
+            raise ValueError("a row is there twice")
+        return super().fit(X, y)
+
+
 def test_a_twin_differs_by_nothing_and_a_failure_costs_only_itself():
     settings = SETTINGS | {"selector": Lasso(0.2)}
-    with pytest.warns(UserWarning, match="Lasso 3 cannot be compared"):
-        both = cstg.audit(TABLE, **settings, other_selectors=[Lasso(0.2, max_iter=999), Lasso(-1)]).summary
+    with pytest.raises(cstg.InputError, match="Lasso cannot be fitted"):
+        cstg.audit(TABLE, **settings, other_selectors=[Lasso(-1)])
+    with pytest.warns(UserWarning, match="Fragile cannot be compared"):
+        both = cstg.audit(TABLE, **settings, other_selectors=[Lasso(0.2, max_iter=999), Fragile(0.2)]).summary
     _, twin, broken = both.pop("selectors")
     assert all(one["interval"] == [0, 0] for one in twin["differences"].values()) and twin["differences"]
-    assert "alpha" in broken["failure"] and broken["stability"] is None
+    assert "twice" in broken["failure"] and broken["stability"] is None
     alone = cstg.audit(TABLE, **settings).summary
     assert all(both[key] == alone[key] for key in both if key != "run")
 

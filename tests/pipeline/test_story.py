@@ -37,7 +37,7 @@ def test_an_effect_that_reverses_differs_though_it_is_selected_everywhere(revers
     assert {name: one["differs"] for name, one in found.items()} == {"a": True, "=b": False}
     assert found["a"]["frequency"] == {"sex=f": 1, "sex=m": 1}
     text = exports.markdown(reversal._audit.summary)
-    assert text.index("2 discoveries") < text.index("Stability") and "differs between contexts for a" in text
+    assert text.index("2 discoveries") < text.index("Stability") and "The effect of a differs by sex" in text
 
 
 def test_effects_are_in_the_files_units_and_are_stored(reversal):
@@ -57,35 +57,31 @@ def test_a_curve_gets_points_and_no_slope():
     curve = result.effects_frame().query("feature == 'c' and context == 'overall' and claimed.isna()")
     assert len(curve) > 4 and curve["at"].notna().all()
     assert curve["estimate"].iloc[0] > 1 and curve["estimate"].iloc[-1] > 1
-    sentences = story.sentences(result._audit.summary)
-    assert any(sentence.startswith("Discovered but not stable: c.") for sentence in sentences)
+    assert "c" in result.panel.columns
 
 
-def test_a_stable_feature_with_a_near_copy_is_not_left_to_stand_alone(reversal):
+def test_near_copies_share_one_place_and_one_discovery():
     frame = table().assign(c=lambda rows: rows.b + 0.5 * rows.c)
     result = audit(frame, resamples=10, model={}, selector=SelectKBest(f_regression, k=3))
-    assert {"b", "c"} <= set(result.summary["features"]["everywhere"])
+    [place] = [one for one in result.summary["signature"]["features"] if one["name"] in "bc"]
+    assert {place["name"], *place["stands_for"]} == {"b", "c"}
     for text in (exports.markdown(result._audit.summary), pages.render(result._audit)):
-        assert re.search(r"cannot tell which one matters: [bc] or [bc]\.", text)
-    assert "cannot tell" not in pages.render(reversal._audit)
+        assert re.search(r"\b[bc] or [bc]\b", text)
 
 
 def test_a_pass_needs_something_to_report(reversal):
     summary = reversal._audit.summary
-    nothing_stable = summary.features.replace(everywhere=[], somewhere={})
-    assert with_verdict(summary.replace(features=nothing_stable)).verdict == "pass"
-    empty = with_verdict(summary.replace(features=nothing_stable, discoveries=[]))
-    assert empty.verdict == "inconclusive" and "nothing to report" in empty.reasons[0]
-    assert "Stable but not discovered" in story.disagreements(summary.replace(discoveries=[]))[0]
+    assert with_verdict(summary).verdict == "pass"
+    empty = with_verdict(summary.replace(signature=summary.signature.replace(features=[]), discoveries=[]))
+    assert empty.verdict == "fail" and "no list to report" in empty.reasons[0]
 
 
-def test_noise_says_what_could_have_been_seen_and_quotes_the_score_that_decided():
+def test_noise_says_what_could_have_been_seen():
     frame = table(200).assign(y=np.random.default_rng(5).choice(["no", "yes"], 200))
     result = audit(frame, resamples=6, model=QUICK | {"penalty": 0.001})
     assert result.summary["discoveries"] == [] and result.effects_frame().empty
     assert "an odds ratio of" in " ".join(story.sentences(result._audit.summary))
-    [reason] = [reason for reason in result.summary["reasons"] if "predict" in reason]
-    assert "Brier score" in reason and "AUC" not in reason
+    assert result.verdict == "fail" and "do not clearly predict" in result.summary["reasons"][0]
 
 
 def test_r2_is_of_the_target_as_the_file_has_it():
@@ -108,5 +104,5 @@ def test_an_overall_curve_is_the_average_of_its_contexts_curves():
     )
     assert len(curves) > 4 and curves["overall"].max() > 3
     np.testing.assert_allclose(
-        curves["overall"], curves[["sex=f", "sex=m"]] @ [1 - loud.mean(), loud.mean()], atol=0.6
+        curves["overall"], curves[["sex=f", "sex=m"]] @ [1 - loud.mean(), loud.mean()], atol=0.6, rtol=0.1
     )

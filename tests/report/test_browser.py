@@ -11,6 +11,13 @@ from cstg.report import pages
 from cstg.report.comparison import render_comparison
 from cstg.report.history import render_history
 
+COLLIDING_TICKS = """[...document.querySelectorAll("figure svg")].flatMap((axis) => {
+  const shown = [...axis.querySelectorAll(":scope > text:not(.end, .zone, .name)")]
+    .filter((one) => one.style.opacity !== "0");
+  const boxes = shown.map((one) => one.getBoundingClientRect());
+  return shown.filter((_, k) => k && boxes[k].width && boxes[k].left < boxes[k - 1].right)
+    .map((one) => one.textContent);
+})"""
 PAGES = {
     "report": lambda audits: pages.render(audits("tuned")),
     "odd names": lambda audits: pages.render(audits("odd")),
@@ -37,14 +44,20 @@ def test_a_page_loads_offline_without_errors_and_fits_a_phone(page, audits, name
     for width in 1280, 360:
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 0, true)))")
+    assert page.evaluate(COLLIDING_TICKS) == []
     assert requests == [path.as_uri()] and complaints == []
 
 
-def test_the_whole_answer_is_on_the_first_screen(page, audits):
-    page.set_content(pages.render(audits("plain")))
-    for part in "#verdict", "#discoveries", "#next":
-        box = page.locator(part).bounding_box()
-        assert box["y"] + box["height"] <= 800
+@pytest.mark.parametrize("name", ["plain", "odd"])
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_first_screen_answers_the_four_questions(page, audits, name, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.set_content(pages.render(audits(name)))
+    questions = ["What to measure", "How well it predicts", "What is proved", "Would a new study agree?"]
+    box = page.locator("#in-short").bounding_box()
+    assert page.locator("#in-short dt").all_text_contents() == questions and box["y"] + box["height"] <= 800
+    assert all(page.locator("#in-short dd").all_text_contents())
 
 
 def names(page):
@@ -104,15 +117,23 @@ def test_names_stay_text_in_what_is_saved(page, audits, odd_names):
     table = list(csv.reader(io.StringIO(saved(page, page.locator("#save-effects")))))
     effects = {(one.feature.replace("=", "'="), one.context): one for one in result.summary.inference.effects}
     assert len(table) == len(effects) + 1
-    for name, _, context, *figures, _ in table[1:]:
+    for name, _, context, *figures, _, _ in table[1:]:
         effect = effects[name, context]
         assert list(map(float, figures)) == pytest.approx(
-            [effect.estimate, effect.low, effect.high], rel=0.01
+            [effect.estimate, effect.low, effect.high, effect.plain_low, effect.plain_high], rel=0.01
         )
     image = ElementTree.fromstring(saved(page, page.locator("#discoveries .save")))
     assert {shape.tag.partition("}")[2] for shape in image} <= {"text", "line", "circle", "rect"}
     assert set(odd_names[:7]) <= {shape.text for shape in image}
     assert sum(shape.tag.endswith("circle") for shape in image) == page.locator(".forest circle").count() > 0
+
+
+def test_a_saved_figure_has_its_title_its_axis_and_its_footnote(page, audits):
+    page.set_content(pages.render(audits("plain")))
+    words = " ".join(ElementTree.fromstring(saved(page, page.locator("#discoveries .save"))).itertext())
+    assert all(one in words for one in ("3 discoveries", "drawn as the difference", "q: the lowest false"))
+    words = " ".join(ElementTree.fromstring(saved(page, page.locator("#panel .save"))).itertext())
+    assert all(one in words for one in ("score against the", "R²", "features"))
 
 
 def test_no_script_but_the_page_s_own_can_run(page, audits):

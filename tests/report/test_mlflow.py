@@ -93,7 +93,7 @@ def test_runs_can_be_told_apart_and_the_report_works_in_mlflow_s_frame(address, 
     assert abs(report.locator("#features").evaluate("one => one.getBoundingClientRect().top")) < 60
     report.locator("#search").fill("x2")
     report.locator("#feature-table a").click()
-    assert "The effect differs between contexts" in report.locator("dialog").inner_text()
+    assert "The effect differs by site" in report.locator("dialog").inner_text()
     report.locator("#close").click()
     report.locator("#save-features").click()
     assert '"x2","discovery"' in report.locator("dialog textarea").input_value()

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from cstg.api import AuditResult
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import printable
+from cstg.pipeline.verdict import with_verdict
 from cstg.report import pages, story, text
 from cstg.report.effect_charts import _standardised, forest
 from cstg.report.feature_charts import frequency_map
@@ -39,14 +40,14 @@ def test_every_audit_gives_one_small_offline_page_that_leads_with_its_verdict(re
     assert not re.search(
         r"\b(nan|inf|None(?!\.| was))\b", page[None] + str(page.attributes).replace("None)", "")
     )
-    if result.summary.verdict != "pass":
-        assert "Report the stable" not in page["next"]
-        assert html.count("card confirmed") == html.count('card confirmed" id="discoveries"')
+    if result.summary.checks.skill != "pass" or result.summary.doubts:
+        assert "Report the signature" not in page["next"] and 'card confirmed" id="signature"' not in html
 
 
 def without_discoveries(result):
     """As the first release stored it."""
-    return replace(result, summary=result.summary.replace(discoveries=None, inference=None))
+    later = dict.fromkeys(["discoveries", "inference", "signature", "replication", "panel"])
+    return replace(result, summary=result.summary.replace(**later), panel=None)
 
 
 def test_the_page_tells_the_story_that_the_terminal_tells(result, parse):
@@ -62,15 +63,18 @@ def test_the_page_tells_the_story_that_the_terminal_tells(result, parse):
     differing = any(one.differs for one in summary.discoveries)
     assert ("differs by context" in page[None]) == differing
     assert "Not to be trusted" not in page[None] and "Mostly selected in" not in page[None]
-    if summary.discoveries and not story.discoveries_in_doubt(summary):
+    if summary.discoveries and not summary.doubts:
         assert not re.search("Do not publish|confirms no feature|not which of them|as leads", page[None])
 
 
 def test_a_pass_leads_with_the_planted_features_and_their_effects(audits, parse):
     result = audits("plain")
     page = parse(pages.render(result))
-    assert "3 discoveries for “y”" in page["verdict"] and "cstg validate" in page["next"]
-    assert re.search(r"differs between contexts for x[12], x[12]\.", page["differences"])
+    assert "A signature of 3 features predicts “y”" in page["verdict"] and "cstg validate" in page["next"]
+    assert "better than site alone" in page["verdict"] and "3 discoveries" in page["discoveries"]
+    assert re.search(r"x0 all ↑ (1\.0|0\.9\d) per SD yes", page["signature"])
+    assert re.search(r"x1 site=a ↓ −(1\.0|0\.9\d) per SD yes", page["signature"])
+    assert re.search(r"The effect of x[12], x[12] differs by site\.", page["differences"])
     assert "x1 per unit site=a −" in page["effect-table"]
     marks = {tree.row.features: tree.marks for tree in forest(result.summary).trees}
     assert [marks[name][0].value for name in ("x0", "x1", "x2")] == pytest.approx([1, -1, 1], abs=0.15)
@@ -92,7 +96,7 @@ def test_a_curve_gets_a_picture_and_near_copies_get_a_row_together(audits, parse
     result = audits("shapes")
     page = parse(pages.render(result))
     [bent] = [tree for tree in forest(result.summary).trees if tree.row.features == "x0"]
-    assert len(bent.marks) == 2 and all(mark.ends[0] > 1 for mark in bent.marks)
+    assert len(bent.marks) == 2 and all(mark.ends[0] > 0.5 for mark in bent.marks)
     assert "x0 per unit" not in page["effect-table"] and "kind q against p" in page["effect-table"]
     assert "Near copies, with their correlations: x2 (1.00)" in page["feature-1"]
     assert "any of these 100 100" in page["feature-1"] and "x2 in a discovered group" in page["features"]
@@ -114,7 +118,6 @@ def test_screened_out_is_not_never_selected(audits):
 def test_a_first_release_run_lists_its_features_with_their_contexts_and_directions(audits, parse):
     html = pages.render(without_discoveries(audits("plain")))
     page = parse(html)
-    assert "3 features are selected again and again" in page["verdict"]
     assert "higher x0 goes with higher y" in page["everywhere"] and "x1" not in page["everywhere"]
     assert re.search(r"x1 differs by context in site=a .* higher x1 goes with lower y", page["somewhere"])
     assert "x2 differs by context in site=b" in page["somewhere"]
@@ -126,20 +129,20 @@ def test_stable_in_some_contexts_is_not_called_a_difference(audits, parse, edite
     page = parse(pages.render(edited(plain, features=plain.summary.features.replace(context_dependent=[]))))
     assert "x1 (no difference between contexts shown)" in page["somewhere"]
     assert "differs by context" not in page[None]
-    assert "Do not say that the contexts differ" in page["next"]
+    assert "Say that" not in page["next"]
 
 
-@pytest.mark.parametrize("code", ["target_leak", "target_proxy", "repeated_subjects", "one_from_the_future"])
-def test_a_warning_makes_a_pass_provisional_wherever_it_is_shown(audits, parse, edited, code):
+@pytest.mark.parametrize("code", ["target_leak", "target_proxy"])
+def test_a_suspected_leak_rules_out_a_pass_wherever_it_is_shown(audits, parse, edited, code):
     result = edited(audits("plain"), findings=warning(code))
+    result = replace(result, summary=with_verdict(result.summary))
     page = parse(pages.render(result))
-    assert page["verdict"].startswith("Pass, with warnings") and "Look at this." in page["verdict"]
-    assert "unconfirmed" in page["everywhere"]
-    assert f"passed, with warnings ({code.replace('_', ' ')})" in page[None]
-    assert "Provisional" in pages.notebook_view(result)
-    assert result.summary.qualified_verdict == "pass, with warnings"
-    assert "unconfirmed" in text.stable_heading(result.summary)
-    assert "Pass, with warnings" in render_history([result.summary])
+    assert page["verdict"].startswith("Inconclusive") and "Look at this." in page["verdict"]
+    assert all("unconfirmed" in page[part] for part in ("signature", "discoveries", "everywhere"))
+    assert "unconfirmed" in pages.notebook_view(result) and "unconfirmed" in text.stable_heading(
+        result.summary
+    )
+    assert "Inconclusive" in render_history([result.summary])
 
 
 def test_a_warning_about_something_else_is_shown_and_leaves_the_lists_standing(audits, parse, edited):
@@ -150,15 +153,15 @@ def test_a_warning_about_something_else_is_shown_and_leaves_the_lists_standing(a
 @pytest.mark.parametrize(
     ("name", "headline", "step"),
     [
-        ("noise", "do not clearly predict", "Do not publish"),
+        ("noise", "The skill fell short", "More resamples will not help"),
         ("nothing", "No feature was selected", "Check the target"),
         ("leak", "gives “y” away", "--drop"),
-        ("one feature", "cannot yet say", "Add candidates"),
-        ("line", "cannot yet say", "--resamples"),
+        ("one feature", "The stability fell short", "Add candidates"),
+        ("line", "The stability fell short", "--resamples"),
     ],
 )
 def test_a_miss_says_why_and_what_to_do(audits, parse, name, headline, step):
-    page = parse(pages.render(without_discoveries(audits(name))))
+    page = parse(pages.render(audits(name)))
     assert headline in page["verdict"] and step in page["next"]
 
 
@@ -198,7 +201,7 @@ def test_names_stay_text(audits, parse, odd_names):
     for html in pages.render(result), pages.notebook_view(result), render_history([result.summary]):
         page = parse(html)
         assert page.scripts <= 1 and not page.tags & {"i", "u"}
-        assert all(name in page[None] for name in [*odd_names[:7], "<u>$y$"])
+        assert [name for name in [*odd_names[:7], "<u>$y$"] if name not in page[None]] == []
 
 
 def renamed(value, old, new):

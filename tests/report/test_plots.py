@@ -25,7 +25,11 @@ def labels(figure):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("odd", kind) for kind in KINDS if kind not in ("path", "curves", "survival", "treatment", "arms")]
+    [
+        ("odd", kind)
+        for kind in KINDS
+        if kind not in ("path", "curves", "survival", "treatment", "arms", "selectors")
+    ]
     + [("shapes", "curves"), ("shapes", "forest"), ("classes", "forest")]
     + [("tuned", "path"), ("map", "profile"), ("line", "profile"), ("noise", "effects")]
     + [("one feature", "frequency"), ("nothing", "stability"), ("nothing", "selections")],

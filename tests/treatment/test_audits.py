@@ -72,6 +72,8 @@ def test_a_table_with_no_other_feature(tmp_path, capsys, monkeypatch):
     result = cstg.load(tmp_path / "run")
     assert result.features == [] and result.treatment_table().Rows.tolist() == ["297", "303"]
     assert result.verdict == "inconclusive" and len(result.summary["reasons"]) == 1
+    page = (tmp_path / "run" / "report.html").read_text()
+    assert "drug against placebo" in page and "resamples selected" not in page
 
 
 def test_each_of_three_arms_has_its_own_effect(trials):

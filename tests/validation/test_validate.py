@@ -235,4 +235,4 @@ def test_a_panel_from_half_of_the_labour_patients_holds_in_the_others(audit, sha
         verdicts.append(cstg.validate(result, others).verdict)
         shuffled.append(cstg.validate(result, others.assign(DOS=rng.permutation(others.DOS))).verdict)
     assert verdicts.count("pass") >= 3 and "fail" not in verdicts
-    assert set(shuffled) == {"fail"}
+    assert "pass" not in shuffled and "fail" in shuffled

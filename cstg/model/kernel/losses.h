@@ -105,11 +105,11 @@ FUNCTION float loss_of_row(const Work *w, idx r) {
     return logf(norm) + top - out[(idx)y[0] * wr];
 }
 
-/* The expected price of the gates that the noise leaves open in context u. */
+/* The expected cost of the gates that the noise leaves open in context u. */
 FUNCTION float cost_of_context(const Work *w, idx u) {
     const Launch *s = w->launch;
     const float *mu = OUT(s->gate) + u * PAD(s->gates);
     float cost = 0;
-    for (idx j = 0; j < s->gates; j++) cost += w->member->prices[j] * 0.5f * erfcf(-mu[j] * 0.70710678f / s->sigma);
+    for (idx j = 0; j < s->gates; j++) cost += w->member->costs[j] * 0.5f * erfcf(-mu[j] * 0.70710678f / s->sigma);
     return cost;
 }

@@ -133,13 +133,13 @@ FUNCTION void penalise(const Work *w, float penalty) {
     const Launch *s = w->launch;
     const idx wd = PAD(s->gates);
     const float slope = penalty * 0.39894228f / s->sigma / w->rows, curve = -0.5f / (s->sigma * s->sigma);
-    const float *means = OUT(s->gate), *prices = w->member->prices;
+    const float *means = OUT(s->gate), *costs = w->member->costs;
     float *d_mu = D_OUT(s->gate);
     EACH_ROW(u, w->contexts) {
         const float share = slope * INTS(repeats)[u];
         VECTORS_ACROSS(j, wd) {
             const vec mu = AT(means + u * wd + j);
-            const vec d_cost = share * AT(prices + j) * exponential(curve * mu * mu);
+            const vec d_cost = share * AT(costs + j) * exponential(curve * mu * mu);
             AT(d_mu + u * wd + j) = (AT(d_mu + u * wd + j) + d_cost) * mu * (1 - mu);
         }
     }

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     float *state; /* the parameters, and then Adam's two moments */
     const int *train, *validation, *columns, *gate_of;
-    const float *x, *y, *centre, *scale, *prices, *offset; /* the offset may be null */
+    const float *x, *y, *centre, *scale, *costs, *offset; /* the offset may be null */
     unsigned long long key;
     int train_count, validation_count, table_columns;
     int unmoved; /* so many of its first columns are the first of x */
