@@ -12,7 +12,7 @@ from cstg.bayes.rounds import Posterior
 from cstg.bayes.terms import Dictionary
 
 LEAST_PROBABILITY = 0.5  # no claim is made that is likelier false than true
-_PRICE_OF_ERROR = 1.0
+_COST_OF_ERROR = 1.0
 _LARGEST_GROUP = 5
 _LEAST_GAIN = 0.06
 LEAST_CORRELATION = 0.5
@@ -109,7 +109,7 @@ def _grown(tally: _Tally, lead: int, own: np.ndarray, allowed: np.ndarray) -> tu
         members, probability = [*members, rival], gains[rival]
         options.append((members, probability))
     values = [
-        chance[context] / len(group) - _PRICE_OF_ERROR * (1 - chance[context]) for group, chance in options
+        chance[context] / len(group) - _COST_OF_ERROR * (1 - chance[context]) for group, chance in options
     ]
     return options[int(np.argmax(values))]
 

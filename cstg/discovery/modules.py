@@ -1,9 +1,10 @@
 """Claims on many correlated features at once, where the rows can prove none of them and no few.
 
-A module is the mean of a column and of all that are correlated with it. It is formed without the target, so a
-search may weigh it against single columns as one more term. What the draws agree on is then a group of features.
+A module is the mean of the columns that follow the mean of one column's neighbours. It is formed without the target, so
+a search may weigh it against single columns as one more term. What the draws agree on is then a group of features.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -19,9 +20,9 @@ from cstg.glm.solver import Response
 
 _SEEDS = 250  # columns that are searched, each with its module
 _FEWEST_MEMBERS = 3  # fewer are a group that the first search forms by itself
-_RELATED = 0.3  # the correlation of two terms that may be one signal
 _STAGE = Stage(Chains, 16, 2 * _SEEDS, 3, 8, scale_every=2)
 _ROUNDS = 2
+_DOUBT_PER_DOUBLING = 0.15  # the probability that a group must gain for growing to twice its size
 
 
 def wide_groups(
@@ -44,27 +45,32 @@ def wide_groups(
     held = dictionary.values(model.terms)
     posterior = _search(extended, replace(target, baseline=np.vstack([target.baseline, held])), rng)
 
-    groups: list[Group] = []
-    taken = np.zeros(len(free), bool)
-    terms, lines = posterior.terms, extended.columns.lines
-    for lead in posterior.likely(0.01).tolist():
-        inside = members[terms["column"]] & ~taken
-        is_open = 2 * inside.sum(1) > members[terms["column"]].sum(1)
-        if not is_open[lead]:
-            continue
-        closeness = np.abs(lines @ lines[terms["column"][lead]])[terms["column"]] / lines.shape[1]
-        chosen, probability = _fewest(
-            extended, posterior, 1 - 0.8 * fdr, is_open & (closeness >= _RELATED), inside
-        )
-        if probability.max() < LEAST_PROBABILITY:
-            continue
-        own = np.flatnonzero(inside[chosen].any(0))
-        taken[own] = True
-        probability = _checked(extended, posterior, chosen, probability, len(named) + len(groups) + 1)
-        centrality = np.abs(columns.lines[own] @ lines[terms["column"][lead]])
-        features = columns.feature_of[own[np.lexsort((-centrality, -hints[own]))]]
-        groups.append(Group(tuple(features.tolist()), probability, np.zeros((len(own), len(probability)))))
-    return groups
+    lines, terms = extended.columns.lines, posterior.terms
+
+    def grouped(least: float) -> Iterator[Group]:
+        """Around each of the likeliest terms in turn, from the terms that have at `least` this correlation with it."""
+        taken, count = np.zeros(len(free), bool), len(named)
+        for lead in posterior.likely(0.01).tolist():
+            inside = members[terms["column"]] & ~taken
+            is_open = 2 * inside.sum(1) > members[terms["column"]].sum(1)
+            if not is_open[lead]:
+                continue
+            leading = lines[terms["column"][lead]]
+            is_open &= np.abs(lines @ leading)[terms["column"]] >= least * len(leading)
+            chosen, probability = _fewest(extended, posterior, 1 - 0.8 * fdr, is_open, inside)
+            if probability.max() >= LEAST_PROBABILITY:
+                own, count = np.flatnonzero(inside[chosen].any(0)), count + 1
+                taken[own] = True
+                features = columns.feature_of[
+                    own[np.lexsort((-np.abs(columns.lines[own] @ leading), -hints[own]))]
+                ]
+                probability = _checked(extended, posterior, chosen, probability, count)
+                yield Group(tuple(features.tolist()), probability, np.zeros((len(own), len(probability))))
+
+    groups = list(grouped(LEAST_CORRELATION))
+    # Where the rows prove no one signal, they may still prove that there is one among several.
+    is_proved = named or any(group.probability.max() >= 1 - fdr for group in groups)
+    return groups if is_proved else list(grouped(0))
 
 
 def _with_modules(
@@ -72,10 +78,13 @@ def _with_modules(
 ) -> tuple[Dictionary, np.ndarray]:
     """A dictionary of the s `seeds` and then their modules, and the (2 s, p) columns that each is made of."""
     columns, count = dictionary.columns, len(seeds)
-    correlations = columns.lines[seeds] @ columns.lines.T / columns.lines.shape[1]
-    near = (np.abs(correlations) >= LEAST_CORRELATION) & free
-    means = (np.sign(correlations) * near) @ columns.lines
-    means /= means.std(1, keepdims=True) + 1e-12
+    means = columns.lines[seeds]
+    # Columns that have a correlation r with each other have the root of r with what they share.
+    for least in LEAST_CORRELATION, np.sqrt(LEAST_CORRELATION):
+        correlations = means @ columns.lines.T / columns.lines.shape[1]
+        near = (np.abs(correlations) >= least) & free
+        means = (np.sign(correlations) * near) @ columns.lines
+        means /= means.std(1, keepdims=True) + 1e-12
     extended = dictionary.take(np.arange(columns.lines.shape[1]), np.tile(seeds, 2))
     own = replace(
         extended.columns,
@@ -114,7 +123,9 @@ def _fewest(
     first = turn[posterior.draws.slots].min(2).reshape(-1, covers.shape[1])
     probability = (first < np.arange(len(order) + 1)[:, None, None]).mean(1)
     peak = probability.max(1)
-    count = int(np.argmax(peak >= min(sure, peak[-1] - 0.03)))
+    sizes = np.append(1, np.logical_or.accumulate(members[order]).sum(1))
+    merit = peak - _DOUBT_PER_DOUBLING * np.log2(sizes)
+    count = int(np.argmax(np.where(peak >= min(sure, peak[-1] - 0.03), merit, -np.inf)))
     return order[:count], probability[count]
 
 
@@ -129,5 +140,5 @@ def _checked(
     others = posterior.terms[np.setdiff1d(posterior.likely(LEAST_PROBABILITY / 2), chosen)]
     rest = TermRegression(dictionary, posterior.problem, others)
     estimate = rest.without(()).estimate(dictionary.values(likeliest), likeliest["output"])
-    charge = float(np.log(5 * dictionary.candidates / found / len(chosen)))
+    charge = float(np.log(dictionary.candidates / found / len(chosen)))
     return confirmed(dictionary, likeliest, estimate, probability, charge)

@@ -97,6 +97,23 @@ class Effect(Record):
     p: float | None = optional()
 
 
+class Direction(Record):
+    """The `step` of a panel's linear predictor for one comparison, which the other fields name as an Effect's do.
+
+    If it goes `either_way`, by the context or another feature, `step` is its mean size.
+    """
+
+    step: float
+    either_way: bool = False
+    per: str | None = optional()
+    at: float | None = optional()
+    reference_value: float | None = optional()
+    level: str | None = optional()
+    reference_level: str | None = optional()
+    target_class: str | None = optional()
+    reference_class: str | None = optional()
+
+
 class Curve(Record):
     """The effect of each value in `x` against the value `reference`, with a pointwise band."""
 

@@ -7,7 +7,9 @@ from scipy import sparse
 
 from cstg.stats.serial import Ordering
 
-_MOST_CORRELATION = 0.9999  # one under the true correlation would count each replicate as new evidence
+# The least share of the variance that is taken to lie within groups. A feature's changes within a subject may be errors
+# of measurement, so they must not drown what the subjects' means say. A search starts with the more cautious share.
+_LEAST_WITHIN, _LEAST_WITHIN_AT_FIRST = 0.05, 0.5
 
 
 class Dependence:
@@ -50,7 +52,8 @@ class Dependence:
 class Groups(Dependence):
     """Rows of one group share a random intercept.
 
-    If the target is `constant` within every group, only the groups' means carry information.
+    If the target is `constant` within every group, only the groups' means carry information. Differences within
+    groups are weighted as if they had the share `within` of the variance, which is at least 1 - `correlation`.
     """
 
     group_of: np.ndarray
@@ -58,20 +61,20 @@ class Groups(Dependence):
     sizes: np.ndarray
     constant: bool
     correlation: float = 0.0
+    within: float = 1.0
 
-    def learn(self, residuals: np.ndarray) -> "Groups":
+    def learn(self, residuals: np.ndarray, least_within: float = _LEAST_WITHIN) -> "Groups":
         deviations = residuals - (self.totals(residuals) / self.sizes)[:, self.group_of]
         within = np.square(deviations).sum() / max(len(self.group_of) - len(self.sizes), 1)
         variance = np.square(residuals).sum() / len(self.group_of)
-        return replace(
-            self, correlation=float(np.clip(1 - within / (variance + 1e-300), 0, _MOST_CORRELATION))
-        )
+        share = min(float(within / (variance + 1e-300)), 1.0)
+        return replace(self, correlation=1 - share, within=max(share, least_within))
 
     def whiten(self, values: np.ndarray) -> np.ndarray:
         means = self.totals(values) / self.sizes
         if self.constant:
             return (means / np.sqrt(self.sizes)).astype(values.dtype)[:, self.group_of]
-        within = 1 / np.sqrt(1 - self.correlation)
+        within = 1 / np.sqrt(self.within)
         between = 1 / np.sqrt(1 + (self.sizes - 1) * self.correlation)
         return float(within) * values + (means * (between - within)).astype(values.dtype)[:, self.group_of]
 
@@ -84,7 +87,9 @@ class Groups(Dependence):
         return (self.totals(values) / self.sizes)[:, self.group_of]
 
     def informative_rows(self, rows: int) -> int:
-        return len(self.sizes) if self.constant else rows
+        """Differences within groups count for as much of the noise as their weight leaves them."""
+        share = 0 if self.constant else (1 - self.correlation) / self.within
+        return len(self.sizes) + round(share * (rows - len(self.sizes)))
 
     def units(self, rows: int) -> int:
         return len(self.sizes)
@@ -97,7 +102,7 @@ class Groups(Dependence):
 class Clusters(Groups):
     """Groups whose rows are never whitened. The family allows for their dependence, and the sandwich sums them."""
 
-    def learn(self, residuals: np.ndarray) -> "Clusters":
+    def learn(self, residuals: np.ndarray, least_within: float = _LEAST_WITHIN) -> "Clusters":
         return self
 
 
@@ -149,5 +154,5 @@ def dependence_of(
     # A search starts from the target's own dependence, before any feature can seem to explain it.
     start = np.reshape(y, (len(y), -1))[:, :1].T.astype(float)
     if ordering is None or (grouped.constant and not ordering.blocked):
-        return grouped.learn(start - start.mean())
+        return grouped.learn(start - start.mean(), _LEAST_WITHIN_AT_FIRST)
     return Serial(ordering, grouped, ordering.whitening(start - start.mean()))

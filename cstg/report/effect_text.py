@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from cstg.discovery.records import OVERALL, QUARTILES, Curve, Effect
+from cstg.discovery.records import OVERALL, QUARTILES, Curve, Direction, Effect
 from cstg.report.text import amount, short, some
-from cstg.signature.records import Direction
 
 if TYPE_CHECKING:
     from cstg.results.summary import ListedDiscovery, Summary
@@ -62,7 +61,7 @@ def values_compared(at: float, reference: float) -> str:
 
 def _partner(effect: Effect | Direction) -> list[str]:
     if isinstance(effect, Direction):
-        return []
+        return ["up or down"] * effect.either_way
     return [f"at {short(effect.partner)}={short(effect.partner_at)}"] if effect.partner else []
 
 

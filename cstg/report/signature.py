@@ -3,11 +3,11 @@
 import math
 from typing import TYPE_CHECKING
 
+from cstg.discovery.records import Direction
 from cstg.messages.phrases import count, first_few, level
 from cstg.report import story
 from cstg.report.effect_text import comparison
 from cstg.report.text import amount, percent, places, rival, score, short, some, span
-from cstg.signature.records import Direction
 
 if TYPE_CHECKING:
     from cstg.results.summary import Summary
@@ -58,7 +58,8 @@ def _direction(summary: "Summary", direction: Direction) -> str:
     step, is_ratio = direction.step, summary.data.outcome.measure != "difference"
     size = amount(math.exp(min(step, 700)), 2 + (abs(step) < 0.1)) if is_ratio else amount(step, 2)
     compared = comparison(direction).replace("standard deviation", "SD")
-    return f"{'↑' if step > 0 else '↓'} {size} {'' if compared.startswith('per ') else 'for '}{compared}"
+    arrow = "↕" if direction.either_way else "↑" if step > 0 else "↓"
+    return f"{arrow} {size} {'' if compared.startswith('per ') else 'for '}{compared}"
 
 
 def _where(summary: "Summary", labels: list[str]) -> str:

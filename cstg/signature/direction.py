@@ -5,18 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cstg.bayes.profiles import COVERED
 from cstg.data.references import default_level, reference_level
 from cstg.data.schema import Encoder
 from cstg.discovery.designs import rounded
-from cstg.discovery.records import QUARTILES
+from cstg.discovery.records import QUARTILES, Direction
 from cstg.discovery.terms import level_names
 from cstg.signature.fitting import LabelledRows
 from cstg.signature.panel import LinearModel, Rows
-from cstg.signature.records import Direction
 from cstg.stats.blurring import blurred_quantiles
 
 STANDARD_DEVIATION = "standard deviation"
+_IDLE = 0.25  # of the step in the context where that is largest
 _FAIR_SHARE = 0.05  # of the rows, for a level to stand for its feature
 
 
@@ -28,41 +27,46 @@ class _Comparison(NamedTuple):
     fields: dict[str, Any]
 
 
-def direction_of(model: LinearModel, sample: LabelledRows, name: str) -> Direction:
-    """The mean step of the predictor, in the rows of the contexts where the model uses the feature `name`.
+def direction_of(
+    model: LinearModel, sample: LabelledRows, name: str, assignment: np.ndarray
+) -> tuple[Direction, np.ndarray]:
+    """The predictor's mean step with the feature `name`, and the contexts in which it has next to none.
 
-    A line's is for one standard deviation. Any other number goes from its lower to its upper quartile, or from the
-    median to a quartile if it turns between them. A category goes from its reference to the level furthest from it.
+    `assignment` (n,) is each row's context, and the mean leaves out the rows of those. A line's step is for one
+    standard deviation. Any other number goes from its lower to its upper quartile, or from the median to a quartile
+    if it turns between them. A category goes from its reference to the level that is furthest from it.
     """
     own = tuple(one for one in model.summands if name in one.features)
     part, rows = LinearModel(intercept=(0.0,) * sample.outcome.outputs, summands=own), sample.rows
-    encoder, block = rows.block(name)
-    heights = rows.values([one.terms[0].replace(features=()) for one in own])
-    covered = (heights >= COVERED).any(1)
-    rows = rows.take(np.flatnonzero(covered)) if covered.any() else rows
-    classes, reference = _classes(sample)
+    (encoder, block), (classes, reference) = rows.block(name), _classes(sample)
 
-    def step(comparison: _Comparison) -> tuple[float, dict[str, Any]]:
-        to, start = (part.predictor(_with_value(rows, name, value)).mean(0) for value in comparison[:2])
-        steps = to - start - ((to - start)[reference] if classes else 0)
-        output = int(np.abs(steps).argmax())
+    def by_row(comparison: _Comparison) -> tuple[np.ndarray, dict[str, Any]]:
+        to, start = (part.predictor(_with_value(rows, name, value)) for value in comparison[:2])
+        steps = to - start - ((to - start)[:, [reference]] if classes else 0)
+        output = int(np.square(steps).sum(0).argmax())
         named = {"target_class": classes[output], "reference_class": classes[reference]} if classes else {}
-        return float(steps[output]), comparison.fields | named
+        return steps[:, output], comparison.fields | named
 
     if encoder.kind != "numeric":
         comparisons = _levels(encoder, block)
     else:
         comparisons = _numbers(encoder, block[~np.isnan(block)], is_line=is_line(model, name))
-    size, fields = max(map(step, comparisons), key=lambda found: abs(found[0]))
-    return Direction(step=size, **fields)
+    steps, fields = max(map(by_row, comparisons), key=lambda found: np.square(found[0]).sum())
+    counts = np.bincount(assignment)
+    sizes = np.sqrt(np.bincount(assignment, np.square(steps)) / counts.clip(1))
+    idle = np.flatnonzero((counts > 0) & (sizes < _IDLE * sizes.max()))
+    steps = steps[~np.isin(assignment, idle)]
+    if abs(steps.mean()) < np.abs(steps).mean() / 2:
+        return Direction(step=np.abs(steps).mean(), either_way=True, **fields), idle
+    return Direction(step=steps.mean(), **fields), idle
 
 
 def is_line(model: LinearModel, name: str) -> bool:
-    """Whether the feature's part of the model is one straight line, apart from its being blank."""
+    """Whether the feature's part of the model is straight in it."""
     own = [one for one in model.summands if name in one.features]
-    factors = [factor for one in own for factor in one.terms[0].features]
+    factors = [factor for one in own for factor in one.terms[0].features if factor.name == name]
     return not any(one.waves for one in own) and all(
-        factor.name == name and len(factor.knots) <= 2 and not factor.levels for factor in factors
+        len(one.knots) <= 2 and not one.levels for one in factors
     )
 
 

@@ -1,6 +1,6 @@
 """Freeze the panel of an audit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import special
@@ -10,11 +10,11 @@ from cstg.data import Dataset
 from cstg.data.audited_rows import AuditedRows, witnesses_of
 from cstg.data.points import sample_rows
 from cstg.discovery.intervals import selective_interval
-from cstg.discovery.records import Discovery
+from cstg.discovery.records import Direction, Discovery
 from cstg.glm.hazards import BaselineHazard
 from cstg.selection.records import Score
 from cstg.signature.coefficients import coefficient_table
-from cstg.signature.direction import direction_of, is_line
+from cstg.signature.direction import is_line
 from cstg.signature.fitting import LabelledRows, strengths
 from cstg.signature.panel import (
     Distribution,
@@ -28,20 +28,19 @@ from cstg.signature.replication import without_winners_curse
 from cstg.stats.blurring import blurred_quantiles
 
 _HAZARD_STEPS = 300
-_ROWS_FOR_A_DIRECTION = 2000
 MOST_ROWS = 100_000  # that a panel is fitted to
 
 
 def freeze_panel(
     dataset: Dataset,
     config: AuditConfig,
-    features: list[str],
+    directions: Mapping[str, Direction],
     found: Sequence[Discovery],
     models: Sequence[LinearModel],
     held_out: Score,
 ) -> FrozenPanel:
-    """Keep the model of the `features`, and that without them, with all that a validation needs."""
-    table, (model, baseline) = LabelledRows.of(dataset), models
+    """Keep the model of the features of `directions`, and that without them, with all that a validation needs."""
+    table, features, (model, baseline) = LabelledRows.of(dataset), list(directions), models
     witnesses = witnesses_of(dataset, features)
     known = table.narrowed(features + witnesses)
     sample = known.narrowed(features).take(sample_rows(len(table.y), MOST_ROWS))
@@ -53,7 +52,7 @@ def freeze_panel(
         baseline=baseline,
         held_out=held_out,
         coefficients=coefficient_table(dataset, features, found, config.alpha),
-        markers=_markers(sample, model, features, config, len(dataset.features)),
+        markers=_markers(sample, model, directions, config, len(dataset.features)),
         encoding=schema.to_dict(),
         positive=tuple(config.positive),
         contexts=tuple(PanelContext(label=label, z=z) for label, z in contexts),
@@ -88,15 +87,19 @@ def _hazard(sample: LabelledRows, model: LinearModel) -> dict[str, tuple[float, 
 
 
 def _markers(
-    sample: LabelledRows, model: LinearModel, features: Sequence[str], config: AuditConfig, candidates: int
+    sample: LabelledRows,
+    model: LinearModel,
+    directions: Mapping[str, Direction],
+    config: AuditConfig,
+    candidates: int,
 ) -> tuple[Marker, ...]:
     """Each feature's effect, and what is left of it once its having been picked among `candidates` is allowed for."""
+    features = list(directions)
     measured, df = strengths(sample, model, [[name] for name in features])
     # The deviate at which the Benjamini-Hochberg rule would have given a list of this length.
     threshold = float(-special.ndtri(config.fdr * len(features) / candidates / 2))
-    few, markers = sample.take(sample_rows(len(sample.y), _ROWS_FOR_A_DIRECTION)), []
-    for name, strength in zip(features, measured, strict=True):
-        direction = direction_of(model, few, name)
+    markers = []
+    for name, strength, direction in zip(features, measured, directions.values(), strict=True):
         error = strength[1] / max(strength[0], 1) if strength else 1.0
         markers.append(
             Marker(

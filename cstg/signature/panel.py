@@ -12,7 +12,7 @@ from safetensors.numpy import load, save
 
 from cstg.data.audited_rows import AuditedRows
 from cstg.data.schema import Encoder, Schema
-from cstg.discovery.records import Effect, Term
+from cstg.discovery.records import Direction, Effect, Term
 from cstg.discovery.terms import blocks, term_columns
 from cstg.errors import InputError
 from cstg.glm.hazards import BaselineHazard
@@ -20,7 +20,6 @@ from cstg.io import Table
 from cstg.outcomes import Outcome, outcome_of
 from cstg.record import Interval, Record, optional
 from cstg.selection.records import Score
-from cstg.signature.records import Direction
 
 FORMAT_VERSION = 3
 PANEL, PANEL_ROWS = "panel.json", "panel-rows.safetensors"

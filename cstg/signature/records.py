@@ -1,21 +1,9 @@
 """The parts of a summary that say what to measure, how well it predicts, and whether a new study would agree."""
 
+from cstg.discovery.records import Direction
 from cstg.record import Interval, Record, optional
 from cstg.reproducibility.records import GuardedEstimate
 from cstg.selection.records import Score
-
-
-class Direction(Record):
-    """The `step` of a panel's linear predictor for one comparison, which the other fields name as an Effect's do."""
-
-    step: float
-    per: str | None = optional()
-    at: float | None = optional()
-    reference_value: float | None = optional()
-    level: str | None = optional()
-    reference_level: str | None = optional()
-    target_class: str | None = optional()
-    reference_class: str | None = optional()
 
 
 class SignatureFeature(Record):

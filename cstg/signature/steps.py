@@ -1,28 +1,30 @@
 """From the audited fits to the signature: rank the features, choose how many, and freeze their model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cstg.bayes.profiles import COVERED
 from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.data.points import sample_rows
 from cstg.discovery.records import Discovery
-from cstg.discovery.terms import term_columns
 from cstg.selection.jobs import Fit, fold_shares
 from cstg.selection.problem import problem_of
 from cstg.selection.records import Score
 from cstg.signature import skill
+from cstg.signature.direction import direction_of
+from cstg.signature.fitting import LabelledRows
 from cstg.signature.folds import Folds, Plan, Ranking
 from cstg.signature.forecast import forecast
 from cstg.signature.freezing import MOST_ROWS, freeze_panel
-from cstg.signature.panel import FrozenPanel, PanelRecord
+from cstg.signature.panel import FrozenPanel, LinearModel
 from cstg.signature.ranking import Votes, copies_of
 from cstg.signature.records import Replication, RowsScore, Signature, SignatureFeature, SizeScore
 from cstg.signature.size import SIZES, choose
 from cstg.workers.threads import serial_libraries
+
+_ROWS_FOR_A_DIRECTION = 2000
 
 
 @dataclass(frozen=True)
@@ -92,12 +94,10 @@ def find_signature(
         copies = copies_of(problem.space().dictionary.columns, list(features))
         places = [[feature, *others] for feature, others in zip(features, copies, strict=True)]
         replication, recurrence = forecast(votes, places, problem.features, len(dataset.y), config.alpha)
+        listed = list(_described(dataset, votes, models[0], places, recurrence))
         panel = freeze_panel(
-            dataset, config, [dataset.features[one] for one in features], found, models, held_out
+            dataset, config, {one.name: one.direction for one in listed}, found, models, held_out
         )
-        listed = [
-            _feature(dataset, votes, panel.record, *each) for each in zip(places, recurrence, strict=True)
-        ]
         signature = signature.replace(
             by_rows=_by_rows(
                 dataset, config, fits, folds, Plan(len(features), nonlinear=plan.nonlinear), held_out
@@ -131,20 +131,20 @@ def _by_rows(
     ]
 
 
-def _feature(
-    dataset: Dataset, votes: Votes, panel: PanelRecord, place: list[int], recurrence: float
-) -> SignatureFeature:
-    """`place` has the feature and then its near copies."""
-    name, *copies = (dataset.features[feature] for feature in place)
-    own = [summand for summand in panel.model.summands if name in summand.features]
-    profiles = [summand.terms[0].replace(features=()) for summand in own]
-    reference = dataset.contexts.z
-    heights = term_columns(profiles, dataset.schema.narrowed([]), np.zeros((len(reference), 0)), reference)
-    return SignatureFeature(
-        name=name,
-        contexts=[dataset.contexts.labels[k] for k in np.flatnonzero((heights >= COVERED).any(1))],
-        frequency=votes.frequency(place).max(),
-        stands_for=copies,
-        recurrence=recurrence,
-        direction=next(one.direction for one in panel.markers if name in one.features),
-    )
+def _described(
+    dataset: Dataset, votes: Votes, model: LinearModel, places: list[list[int]], recurrence: np.ndarray
+) -> Iterator[SignatureFeature]:
+    """Each of `places` has a feature and then its near copies."""
+    rows = sample_rows(len(dataset.y), _ROWS_FOR_A_DIRECTION)
+    sample = LabelledRows.of(dataset).narrowed([dataset.features[place[0]] for place in places]).take(rows)
+    for place, chance in zip(places, recurrence, strict=True):
+        name, *copies = (dataset.features[feature] for feature in place)
+        direction, idle = direction_of(model, sample, name, dataset.contexts.assignment[rows])
+        yield SignatureFeature(
+            name=name,
+            contexts=[label for k, label in enumerate(dataset.contexts.labels) if k not in idle],
+            frequency=votes.frequency(place).max(),
+            stands_for=copies,
+            recurrence=chance,
+            direction=direction,
+        )

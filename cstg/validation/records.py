@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cstg.discovery.records import Direction
 from cstg.outcomes.base import Picture
 from cstg.record import Interval, Record, optional
 from cstg.results.checks import Check
 from cstg.results.verdict import Judged
 from cstg.selection.records import Prediction, Score
-from cstg.signature.records import Direction
 from cstg.signature.replication import Replication
 
 

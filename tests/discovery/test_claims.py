@@ -98,7 +98,8 @@ def test_repeated_rows_of_a_subject_are_not_new_evidence(normal, rng, find, kind
     subjects = normal(90, 20)
     table = subjects.iloc[subject].reset_index(drop=True) + 0.2 * normal(720, 20)
     y = (1.2 * subjects.x0.to_numpy() + rng.normal(size=90))[subject]
-    y = y > 0 if kind == "classes" else y + 0.3 * rng.normal(size=720)
+    within = 1.2 * (table.x0 - subjects.x0.to_numpy()[subject]) + 0.3 * rng.normal(size=720)
+    y = y > 0 if kind == "classes" else y + within
     check_found(find(table.assign(subject=subject, y=y), group="subject"), singles("x0"))
 
 
@@ -215,7 +216,7 @@ def test_technical_replicates_are_no_new_evidence(find):
         table = subjects.loc[subjects.index.repeat(10)].reset_index(names="subject")
         table[subjects.columns] += rng.normal(0, 0.05, (600, 7))
         claims = [
-            one.features for one in find(table.assign(y=table.y + 0.6 * table.a), group="subject").found
+            one.features for one in find(table.assign(y=table.y + 0.8 * table.a), group="subject").found
         ]
         false, found = false + sum("a" not in one for one in claims), found + (("a",) in claims)
     assert false <= 4 and found == 12

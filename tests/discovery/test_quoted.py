@@ -117,10 +117,10 @@ def test_steps_suit_the_feature(normal, rng, find):
     table = table.drop(columns=["x0", "x1", "x2"])
     result, fit = (
         find(table),
-        smf.logit("y ~ np.log2(bilirubin) + np.log2(share) + I(100 * shift)", table).fit(disp=0),
+        smf.logit("y ~ np.log2(bilirubin) + np.log2(share) + I(1000 * shift)", table).fit(disp=0),
     )
     effects = [effects_of(result, name)[0] for name in ("bilirubin", "share", "shift")]
-    assert [one.per for one in effects] == ["doubling", "doubling", "0.01 units"]
+    assert [one.per for one in effects] == ["doubling", "doubling", "0.001 units"]
     assert np.log([one.estimate for one in effects]) == pytest.approx(fit.params[1:], rel=0.03)
     assert not result.curves
 

@@ -36,6 +36,8 @@ def test_an_effect_that_reverses_differs_though_it_is_selected_everywhere(revers
     found = {one["features"][0]: one for one in reversal.summary["discoveries"]}
     assert {name: one["differs"] for name, one in found.items()} == {"a": True, "=b": False}
     assert found["a"]["frequency"] == {"sex=f": 1, "sex=m": 1}
+    [a] = [one for one in reversal.summary["signature"]["features"] if one["name"] == "a"]
+    assert a["direction"]["either_way"] and a["direction"]["step"] == pytest.approx(1, abs=0.25)
     text = exports.markdown(reversal._audit.summary)
     assert text.index("2 discoveries") < text.index("Stability") and "The effect of a differs by sex" in text
 

@@ -63,7 +63,7 @@ def address(browser, tmp_path, monkeypatch, frame):
 
 
 def test_runs_can_be_told_apart_and_the_report_works_in_mlflow_s_frame(address, page):
-    server = address.partition("#")[0]
+    server = address.partition("?")[0]
 
     def only_the_server(route):
         """The Assistant panel would have the server look for a language model on this machine."""

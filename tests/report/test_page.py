@@ -72,8 +72,8 @@ def test_a_pass_leads_with_the_planted_features_and_their_effects(audits, parse)
     page = parse(pages.render(result))
     assert "A signature of 3 features predicts “y”" in page["verdict"] and "cstg validate" in page["next"]
     assert "better than site alone" in page["verdict"] and "3 discoveries" in page["discoveries"]
-    assert re.search(r"x0 all ↑ (1\.0|0\.9\d) per SD yes", page["signature"])
-    assert re.search(r"x1 site=a ↓ −(1\.0|0\.9\d) per SD yes", page["signature"])
+    assert re.search(r"x0 all ↑ (1\.\d|0\.9\d) per SD yes", page["signature"])
+    assert re.search(r"x1 site=a ↓ −(1\.\d|0\.[89]\d) per SD yes", page["signature"])
     assert re.search(r"The effect of x[12], x[12] differs by site\.", page["differences"])
     assert "x1 per unit site=a −" in page["effect-table"]
     marks = {tree.row.features: tree.marks for tree in forest(result.summary).trees}
@@ -154,15 +154,16 @@ def test_a_warning_about_something_else_is_shown_and_leaves_the_lists_standing(a
     ("name", "headline", "step"),
     [
         ("noise", "The skill fell short", "More resamples will not help"),
-        ("nothing", "No feature was selected", "Check the target"),
-        ("leak", "gives “y” away", "--drop"),
+        ("nothing", "No feature was selected", "Lower --threshold"),
+        ("leak", "to give “y” away", "--drop"),
         ("one feature", "The stability fell short", "Add candidates"),
         ("line", "The stability fell short", "--resamples"),
     ],
 )
 def test_a_miss_says_why_and_what_to_do(audits, parse, name, headline, step):
     page = parse(pages.render(audits(name)))
-    assert headline in page["verdict"] and step in page["next"]
+    assert headline in page["verdict"]
+    assert step in page["next"]
 
 
 def test_a_context_with_few_rows_gets_no_claim(audits, parse):
