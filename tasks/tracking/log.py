@@ -18,7 +18,7 @@ from cstg.messages import progress
 from cstg.messages.secrets import redact
 from cstg.results.audit import Audit
 from cstg.signature.panel import PANEL
-from cstg.store.identity import table_name
+from cstg.store.identity import digest, table_name
 from cstg.store.tracking import server
 from cstg.store.write import HEAT_MAP, MATRIX, RUN_FILES, write_matrices
 from cstg.tasks.tracking import fields, packaging, registry, writing
@@ -95,7 +95,7 @@ def _new_run(client: mlflow.MlflowClient, experiment: str, result: Audit) -> str
         if result.model:
             _log_model(client, run, Path(scratch, "model"), result.model.schema, result.model.to_files())
         if result.panel and result.panel.columns:
-            # Without its other file, whose hashes would tell who was in the table.
+            # Without its other file, which only a validation needs.
             files = {PANEL: result.panel.to_files()[PANEL]}
             _log_model(client, run, Path(scratch, "panel"), result.panel.schema, files)
     client.set_terminated(run.run_id, end_time=started + int(summary.run.seconds * 1000))
@@ -106,7 +106,7 @@ def _log_other_selectors(client: mlflow.MlflowClient, experiment: str, parent: s
     """Log those that are not under the run `parent` already."""
     summary, configs = result.summary, result.config.other_audits()
     for number, other in enumerate((summary.selectors or [])[1:], 1):
-        mark = f"{parent}-{number}"
+        mark = digest([parent, number])
         if writing.earlier_run(client, experiment, server.OTHER_SELECTOR_ID, mark):
             continue
         tags = fields.selector_tags(summary, other) | {

@@ -85,6 +85,28 @@ def test_flow_gives_the_direct_numbers_and_logs_one_run(
     np.testing.assert_array_equal(model.predict(rows), result.model.predict(rows))
 
 
+def test_three_selectors_train_in_their_own_tasks_and_are_runs_side_by_side(
+    flow_command, kit, api, home, logged
+):
+    done = flow_command("audit", "table.csv", *kit.flags, "--other-selectors", "lasso,stg", "--json")
+    assert done.code == 0, done.err
+    flow_run = done.json["run"]["flow_run"]["id"]
+
+    def trained():
+        names = [task["name"] for task in api.of_flow_run("task_runs", flow_run)]
+        return all(any(name.startswith(f"{other}-train") for name in names) for other in ("lasso", "stg"))
+
+    kit.until(trained)
+    assert flow_command("log", done.json["run"]["folder"]).code == 0  # which adds no run
+    runs = logged(home)[1]
+    by_selector = {run.data.params["selector"]: run for run in runs}
+    assert len(runs) == 3 and set(by_selector) == {"c-STG", "lasso", "stg"}
+    for entry in done.json["selectors"]:
+        metrics = by_selector[entry["name"]].data.metrics
+        assert (metrics["stability"], metrics["signature_size"]) == (entry["stability"], entry["size"])
+    assert by_selector["lasso"].data.tags["mlflow.parentRunId"] == by_selector["c-STG"].info.run_id
+
+
 def test_the_flow_and_the_direct_audit_take_the_same_steps():
     from cstg.flows.audit import audit_and_store
     from cstg.pipeline.direct import run_audit
