@@ -10,6 +10,7 @@ from cstg.bayes.columns import StandardColumns, cells
 RESCALINGS = 2  # the first curves only put a column on another scale
 _QUANTILES = np.concatenate([[0], ndtr(np.linspace(-2.8, 2.8, 29)), [1]])
 _ALIKE = 0.985
+_SUMMED_AT_ONCE = 128  # columns, so that their sums stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,10 @@ class Curves:
     def products(self, vector: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
         """(p, S) the inner product of every curve in these `rows` with `vector`; 0 for one that is not offered."""
         own, products = np.flatnonzero(self.offered.any(1)), np.zeros(self.offered.shape, np.float32)
-        sums = _knot_sums(self.segment[:, rows][own], self.along[:, rows][own], vector)
-        products[own] = np.einsum("psk,pk->ps", self.heights[own], sums)
+        for start in range(0, len(own), _SUMMED_AT_ONCE):
+            block = own[start : start + _SUMMED_AT_ONCE]
+            sums = _knot_sums(self.segment[block][:, rows], self.along[block][:, rows], vector)
+            products[block] = (self.heights[block] @ sums[:, :, None])[:, :, 0]
         return products * self.offered
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cstg.bayes.terms import LINE, MISSING, NONE, PRESENT, Dictionary, distinct, make_terms
+from cstg.bayes.terms import LINE, MISSING, NONE, PRESENT, TERM, Dictionary, distinct, make_terms
 from cstg.glm.solver import Whitened
 
 _MOST_LINES = 2000
@@ -12,6 +12,7 @@ _RIVALS = 10
 _MOST_FOCUS = 30
 _PAIR_OPERATIONS = 4e9
 _MOST_PAIRED = 2500
+_PAIRED_AT_ONCE = 128  # so that their statistics stay in the cache
 
 
 def propose(dictionary: Dictionary, problem: Whitened, likely: np.ndarray, hints: np.ndarray) -> np.ndarray:
@@ -35,7 +36,7 @@ def by_score(
         weights = np.square(linear.root_weights[output], dtype=np.float32)
         parts.append(_promising(dictionary, residuals[output], weights, priority, lines, others))
         parts[-1]["output"] = output
-    return dictionary.valid(np.concatenate(parts))
+    return dictionary.valid(np.concatenate(parts, dtype=TERM))
 
 
 def best(evidence: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
@@ -65,7 +66,7 @@ def _promising(
     where_present = np.square(present @ residuals) / (present**2 @ weights + 1e-9)
     parts.append(make_terms(filled[best(where_present, others or _LOCAL)], PRESENT))
     if not others:
-        return np.concatenate(parts)
+        return np.concatenate(parts, dtype=TERM)
 
     gapped = np.flatnonzero(columns.missing.any(1))
     gaps = columns.missing[gapped]
@@ -86,22 +87,27 @@ def _promising(
         chosen = pairable[best(ranking[pairable], int(paired))[0]]
         first, second = _best_pairs(lines[chosen][:, rows], own_residuals, own_weights, count)
         parts.append(make_terms(chosen[first], LINE, chosen[second], profile_index))
-    return np.concatenate(parts)
+    return np.concatenate(parts, dtype=TERM)
 
 
 def _best_pairs(
     lines: np.ndarray, residuals: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, ...]:
-    if len(lines) < 2:
-        return np.zeros(0, int), np.zeros(0, int)
-    squares = lines**2
-    evidence = np.square((lines * residuals) @ lines.T)
-    evidence /= (squares * weights) @ squares.T + 1e-6
-    np.fill_diagonal(evidence, 0)
-    # Each pair is there twice. The best of them all are among the rows with the best maxima.
-    rows = best(evidence.max(1), 2 * count)[0]
-    first, second = best(evidence[rows], 2 * count)
-    return rows[first], second
+    """The `count` pairs of `lines` (m, n) whose products have the largest score statistics."""
+    squares, found = lines**2, [np.zeros((3, 0))]
+    for start in range(0, len(lines) - 1, _PAIRED_AT_ONCE):
+        block = slice(start, start + _PAIRED_AT_ONCE)
+        evidence = np.square((lines[block] * residuals) @ lines[start:].T)
+        evidence /= (squares[block] * weights) @ squares[start:].T + 1e-6
+        own = evidence[:, : len(evidence)]
+        own[np.tri(len(own), dtype=bool)] = -1
+        # The best of them all are among the rows with the best maxima.
+        rows = best(evidence.max(1), count)[0]
+        first, second = best(evidence[rows], count)
+        found.append(np.array([start + rows[first], start + second, evidence[rows[first], second]]))
+    first, second, evidence = np.hstack(found)
+    chosen = best(evidence, count)[0]
+    return first[chosen].astype(int), second[chosen].astype(int)
 
 
 def _variants(dictionary: Dictionary, likely: np.ndarray) -> np.ndarray:
@@ -124,4 +130,4 @@ def _variants(dictionary: Dictionary, likely: np.ndarray) -> np.ndarray:
             parts.append(make_terms(column, shape, partner, profiles, output))
             parts.append(make_terms(column, shapes, NONE, [[0], [profile]], output))
             parts.append(make_terms(column, LINE, likely["column"][:place], profile, output))
-    return np.concatenate(parts)
+    return np.concatenate(parts, dtype=TERM)

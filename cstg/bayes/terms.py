@@ -38,7 +38,7 @@ def make_terms(
 
 def distinct(*parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The terms in any of `parts`, sorted, and the place among them of each term that was given."""
-    terms = np.concatenate(parts)
+    terms = np.concatenate(parts, dtype=TERM)
     fields = terms.view(np.int32).reshape(len(terms), len(_FIELDS))
     order = np.lexsort(fields.T[::-1])
     first = np.ones(len(terms), bool)
@@ -51,9 +51,8 @@ def distinct(*parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def kinds_of(terms: np.ndarray) -> np.ndarray:
     """Each term's index in KINDS."""
     shape = terms["shape"]
-    return np.select(
-        [terms["partner"] != NONE, shape == MISSING, shape >= RESCALINGS, shape >= 0], [3, 4, 2, 1]
-    )
+    of_shape = (shape >= 0) * 1 + (shape >= RESCALINGS) + 4 * (shape == MISSING)
+    return np.where(terms["partner"] != NONE, KINDS.index("product"), of_shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +119,7 @@ class Dictionary:
         choices[curved] *= self.curves.offered[terms["column"][curved], RESCALINGS:].sum(1)
         choices[kinds_of(terms) == KINDS.index("rescaled")] *= RESCALINGS
         # The more of a column is blank, the likelier it is that it does not apply there.
-        filled, is_line = (
-            self.columns.filled[terms["column"]],
-            (terms["shape"] == LINE) & (terms["partner"] == NONE),
-        )
-        share = np.select([is_line, terms["shape"] == PRESENT], [1 - filled, filled], 1)
+        filled, shape = self.columns.filled[terms["column"]], terms["shape"]
+        is_line = (shape == LINE) & (terms["partner"] == NONE)
+        share = np.where(is_line, 1 - filled, np.where(shape == PRESENT, filled, 1))
         return share * self.profiles.weights[terms["profile"]] / choices

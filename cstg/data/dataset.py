@@ -1,6 +1,5 @@
 """The table as the model sees it, with a profile of how it was read."""
 
-import copy
 import hashlib
 import json
 from dataclasses import dataclass, field
@@ -110,7 +109,7 @@ class Dataset:
                     contexts.labels, contexts.values, contexts.rows, contexts.weights, strict=True
                 )
             ],
-            **copy.deepcopy(self.profile),
+            **self.profile,
         }
 
 

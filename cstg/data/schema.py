@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -163,6 +165,12 @@ class Schema:
     @property
     def features(self) -> tuple[str, ...]:
         return tuple(encoder.name for encoder in self.feature_encoders)
+
+    @cached_property
+    def feature_spans(self) -> dict[str, tuple[int, int]]:
+        """Where each feature's columns start and stop."""
+        ends = accumulate((encoder.width for encoder in self.feature_encoders), initial=0)
+        return dict(zip(self.features, pairwise(ends), strict=True))
 
     @property
     def context(self) -> tuple[str, ...]:

@@ -49,11 +49,10 @@ class Rows:
 
     def narrowed(self, names: Collection[str]) -> "Rows":
         """With only the features `names`."""
-        encoders = self.schema.feature_encoders
-        kept = [encoder.name in names for encoder in encoders]
-        columns = np.repeat(np.array(kept, bool), [encoder.width for encoder in encoders])
-        schema = self.schema.narrowed(names)
-        return replace(self, schema=schema, x=self.x[:, columns])
+        spans = self.schema.feature_spans
+        kept = sorted(spans[name] for name in set(names) if name in spans)
+        columns = [column for start, stop in kept for column in range(start, stop)]
+        return replace(self, schema=self.schema.narrowed(set(names)), x=self.x[:, columns])
 
     def block(self, name: str) -> tuple[Encoder, np.ndarray]:
         """The encoder of a feature, a context or a covariate, and its (n, width) columns."""

@@ -13,20 +13,22 @@ from cstg.model.schedule import Schedule
 from cstg.model.stacked import StackedEngine
 from cstg.model.train import train
 
-KINDS = [("cox", 0), ("count", 0), ("plain", 0), ("plain", 2), ("plain", 3)]
+KINDS = [("cox", 0), ("late entry", 0), ("count", 0), ("plain", 0), ("plain", 2), ("plain", 3)]
 ROWS = 200
 
 
 def setting(loss, classes, tied=True):
     rng = np.random.default_rng(0)
-    shape = Architecture(5, 5, 2, classes, (7,), (8,), True, True, loss=loss)
+    shape = Architecture(5, 5, 2, classes, (7,), (8,), True, True, loss=loss.replace("late entry", "cox"))
     x, z = rng.normal(size=(ROWS, 5)), np.eye(2)[rng.integers(2, size=ROWS)]
     event, time = rng.random(ROWS) < 0.7, rng.integers(12, size=ROWS) if tied else rng.permutation(ROWS)
     y = {
         "cox": np.column_stack([2 * time + ~event, event, z[:, 0]]),
         "count": np.column_stack([rng.poisson(4 * np.exp(x[:, 0])), rng.uniform(0.5, 2, ROWS)]),
         "plain": rng.integers(classes or 9, size=ROWS),
-    }[loss]
+    }
+    y["late entry"] = np.column_stack([y["cox"], np.floor(y["cox"][:, 0] * rng.random(ROWS)) - 0.5])
+    y, loss = y[loss], shape.loss
     columns = np.arange(5, dtype=np.int32)
     inputs = InputColumns(columns, columns, np.zeros(5, np.float32), np.ones(5, np.float32))
     target = (0.0, 1.0) if classes or loss == "cox" else (1.2, 1.5)
@@ -54,7 +56,7 @@ def test_the_engines_take_the_same_steps(place, loss, classes):
     found = [one.params for one in train(shape, table, members, schedule, device, engine)]
     # The partial likelihood leaves a stratum's level open, so only rounding errors move these.
     counted = np.ones(shape.size, bool)
-    for layer in shape.layers if loss == "cox" else ():
+    for layer in shape.layers if shape.loss == "cox" else ():
         if layer.role in ("intercept", "hidden", "output"):
             counted[layer.start if layer.role == "intercept" else layer.bias_start : layer.end] = False
     assert np.array(found)[:, counted] == pytest.approx(np.array(expected)[:, counted], abs=3e-4)

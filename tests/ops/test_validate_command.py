@@ -36,6 +36,9 @@ def test_the_flow_gives_the_same_answer_and_logs_it_under_the_audit(
 
     client, [audit, run] = logged(home)
     assert run.data.tags["mlflow.parentRunId"] == audit.info.run_id
+    assert run.data.tags["verdict"] == done.json["verdict"] and run.info.run_name.endswith(
+        done.json["verdict"]
+    )
     assert run.data.metrics["validation_score"] == done.json["score"]
     assert run.data.metrics["features_not_replicated"] == 1
     assert {file.path for file in client.list_artifacts(run.info.run_id)} == {

@@ -27,10 +27,11 @@ _VIEW_TAG = "mlflow.sharedViewState.cstg"
 _WIDTHS = {
     "attributes.`Run Name`": 480,
     "tags.`verdict`": 110,
+    "tags.`signature`": 240,
+    "metrics.`score_panel`": 120,
     "metrics.`discoveries`": 110,
+    "metrics.`overlap`": 100,
     "metrics.`stability`": 100,
-    "metrics.`stability_low`": 120,
-    "metrics.`score_held_out`": 130,
     "tags.`drifted`": 90,
     "tags.`discovered`": 400,
 }
