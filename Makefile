@@ -14,6 +14,12 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/cstg demo
 
+docs: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[docs]'
+	$(BIN)/python docs/write_reference.py
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/manual
+	@echo "Open build/manual/index.html"
+
 benchmark: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
 	$(BIN)/python benchmarks/rivals.py

@@ -37,6 +37,7 @@ def scored(test, prediction):
 
 def audited(train, test, seed, **settings):
     start = time.process_time()
+    settings["accept"] = "possible_missing_code"  # The other methods take every number as it is, too.
     result = cstg.audit(train, target="y", seed=seed, threads=1, fdr=FDR, **settings)
     seconds, summary, panel = time.process_time() - start, result.summary, result.panel
     prediction = np.full(len(test), train.y.mean())

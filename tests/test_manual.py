@@ -21,8 +21,8 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
-# The worked trial runs in tests/treatment, where its table is checked too.
-WITH_PYTHON = [page for page in PAGES if blocks(page, "python") and page.name != "tutorial-trial.md"]
+# test_tutorials.py follows the tutorials.
+WITH_PYTHON = [page for page in PAGES if blocks(page, "python") and not page.name.startswith("tutorial")]
 
 
 @pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.name)

@@ -38,7 +38,7 @@ class AuditConfig(RunSettings, TableSettings):
         0.1, ge=0, lt=1, description="The least change that is drift, as a share or in the target's SDs."
     )
     min_stability: float | None = Field(
-        None, ge=0, le=1, description="The stability that a pass needs (0.4)."
+        None, ge=0, le=1, description="The stability that a pass needs (0.4). If given, a miss exits with 1."
     )
     kappa: int | None = Field(None, ge=2, description="Resamples in a subset of the conformal interval.")
     subsets: int | None = Field(None, ge=3, description="Subsets of the conformal interval, at most.")

@@ -1,6 +1,6 @@
 """The codes of an audit's findings, which are the values of the setting `accept`.
 
-Each has its levels and its meaning. `python docs/write_findings.py` puts them in the manual.
+Each has its levels and its meaning. `python docs/write_reference.py` puts them in the manual.
 """
 
 import difflib

@@ -26,7 +26,7 @@ warnings.filterwarnings("ignore", r'Field name "register" in "(RunSettings|Audit
 
 class RunSettings(Settings):
     device: str = Field("cpu", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="cpu, cuda, cuda:N or auto.")
-    threads: int | None = Field(None, ge=1, description="CPU threads; every usable core by default.")
+    threads: int | None = Field(None, ge=1, description="CPU threads; by default all, or 1 on a Dask worker.")
     memory_mb: int | None = Field(
         None,
         ge=16,

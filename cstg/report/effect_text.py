@@ -108,7 +108,7 @@ def leading_effect(summary: "Summary", discovery: "ListedDiscovery") -> tuple[st
         and not any(map(_excludes_no_effect, overall))
         and len(discovery.contexts) < len(summary.contexts)
     ):
-        quoted = [*overall[:1], *filter(_excludes_no_effect, _telling(local, discovery)[:1])]
+        quoted = [*overall[:1], *_telling(local, discovery)[:1]]
     if not quoted:
         return "a curve" if is_curve else f"depends on {some(discovery.partners, 3)}" * bool(
             discovery.partners

@@ -267,5 +267,5 @@ def test_the_codes_are_those_of_the_source_and_of_the_manual():
     source = "".join(file.read_text("utf-8") for file in files if file.name != "codes.py")
     made = set(re.findall(r'\b(?:Finding|stop|reading)\(\s*"(\w+)"', source))
     assert {code for code in made - FINDING_CODES if not code.startswith("cohort_")} == set()
-    manual = runpy.run_path(str(root.parent / "docs/write_findings.py"))
-    assert manual["PAGE"].read_text("utf-8") == manual["page"](), "Run python docs/write_findings.py"
+    for page, text in runpy.run_path(str(root.parent / "docs/write_reference.py"))["pages"]().items():
+        assert page.read_text("utf-8") == text, "Run python docs/write_reference.py"

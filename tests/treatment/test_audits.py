@@ -1,7 +1,6 @@
 """Whole audits of trials and of ordered targets, as their users run them."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -85,15 +84,6 @@ def test_each_of_three_arms_has_its_own_effect(trials):
     high, low = trials.estimate(table.assign(died=1 * (event < leaves)), context=["sex"]).effects
     assert (high.level, high.reference, high.differs, low.differs) == ("high", "control", False, False)
     assert high.low < 0.65 < high.high < 1 and low.low < 1 < low.high
-
-
-def test_the_worked_trial_gives_the_table_that_the_manual_prints(tmp_path, monkeypatch):
-    page, scope = (Path(__file__).parents[2] / "docs" / "tutorial-trial.md").read_text("utf-8"), {}
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)), scope)
-    table = scope["result"].treatment_table().reset_index()
-    for row in (table.columns, *table.to_numpy()):
-        assert " ".join(f"| {' | '.join(row)} |".split()) in page
 
 
 def test_an_ordered_target_through_the_whole_product(tmp_path):
