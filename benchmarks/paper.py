@@ -62,7 +62,7 @@ def run_case(name, arguments):
         ours, stable = score_text(cell["scores"], splits[0].classify), ""
         if cell["features"][0] is not None:
             ours += f" ({np.mean(cell['features']):.1f})"
-        if method in (*BASELINES, DEFAULT):
+        if arguments.stability and method in (*BASELINES, DEFAULT):
             resample = partial(stability, splits[0], method, cell["choices"][0])
             stable = stability_text(cells.get(f"{name}, {method}, stability", resample))
         published = dict(zip(CASES, PUBLISHED.get(method.removesuffix(" as published"), ()), strict=False))
@@ -103,6 +103,7 @@ def main():
     parser.add_argument("--data", type=Path, help="the folder of real data; without it only XOR runs")
     parser.add_argument("--only", nargs="+", choices=[*CASES, "averaging"], default=[*CASES, "averaging"])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--stability", action="store_true", help="also over bootstraps, which takes hours")
     Cells.add_flags(parser)
     arguments = parser.parse_args()
     torch.set_num_threads(1)

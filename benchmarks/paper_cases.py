@@ -59,8 +59,7 @@ def mnist(data):
         "weight_decay": 0.1,
         "pooled": False,
     }
-    for seed in range(3):
-        yield Split(train, test, ["angle"], True, seed, groups, settings, (1e-4, 3e-4))
+    yield Split(train, test, ["angle"], True, 0, groups, settings, (1e-4, 3e-4))
 
 
 def heart(data):
@@ -85,7 +84,7 @@ DIFFERENCES = {
     "Five tables of 1,500 rows, each scored on 5,000 fresh rows.",
     "xor2": "Five tables of 1,000 rows, each scored on 5,000 fresh rows. The authors' script trains on 5,000 "
     "rows with the predictor fixed to the true ReLU; ours is learned.",
-    "mnist": "Three seeds on MNIST's own split. The network is fixed in advance; the penalty is chosen once for each "
+    "mnist": "One seed on MNIST's own split. The network is fixed in advance; the penalty is chosen for each "
     "method on a seventh of the training digits. The lasso sees 12,000 of the rotated images.",
     "heart": "Cleveland, 5-fold accuracy over four shuffles. A categorical feature has one gate and counts "
     "once, so at most 11 features can be selected, or 13 with the context; the paper's counts go past 16.",

@@ -14,6 +14,7 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import cstg
+from cstg.selection.candidates import most_steps
 
 
 class Outcome(NamedTuple):
@@ -86,9 +87,6 @@ def network(split, with_context):
     return Outcome(_score(split, model.predict(test) * spread + centre), None)
 
 
-_chosen = {}
-
-
 def baseline_task(split):
     """The training rows as a Task, and the test rows' x and z."""
     x, test, names = _design(split, True)
@@ -98,36 +96,39 @@ def baseline_task(split):
     y = y if split.classify else (y - y.mean()) / y.std()
     arrays = x[:, ~is_context], x[:, is_context], y, feature_of, test[:, ~is_context], test[:, is_context]
     *training, test_x, test_z = (torch.tensor(np.ascontiguousarray(array)) for array in arrays)
-    task = Task(*training, split.classify, tuple(split.settings.get("hidden", Task.hidden)))
+    steps = split.settings.get("steps") or most_steps(len(x))
+    task = Task(
+        *training,
+        split.classify,
+        steps,
+        tuple(split.settings.get("hidden", Task.hidden)),
+    )
     return task, (test_x, test_z)
 
 
 def baseline(split, kind):
-    """One of paper_networks.py. Where c-STG's penalty is chosen once for all seeds, so is its setting."""
+    """One of paper_networks.py."""
     task, test = baseline_task(split)
-    key = kind, task.x.shape
-    if not split.penalties or key not in _chosen:
-        _chosen[key] = paper_training.tune(kind, task, split.groups, split.seed)
-    output, selected = paper_training.fit(kind, task, _chosen[key], split.seed)(*test)
+    choice = paper_training.tune(kind, task, split.groups, split.seed)
+    output, selected = paper_training.fit(kind, task, choice, split.seed)(*test)
     y = split.train["y"]
     prediction = output.numpy() > 0 if split.classify else y.mean() + y.std(ddof=0) * output.numpy()
-    return Outcome(_score(split, prediction), selected.sum().item() / len(selected), choice=_chosen[key])
+    return Outcome(_score(split, prediction), selected.sum().item() / len(selected), choice=choice)
 
 
 def _validated_penalty(split, model, X):
-    """The penalty with the best score on held-out training groups, worked out once for each method."""
-    key = split.penalties, X.shape, repr(model.get_params() | {"random_state": 0})
-    if key not in _chosen:
-        y = split.train["y"]
-        fit, check = next(GroupShuffleSplit(1, test_size=1 / 7, random_state=0).split(X, groups=split.groups))
-        scores = {
-            penalty: model.set_params(penalty=penalty)
+    """The penalty with the best score on held-out training groups."""
+    y = split.train["y"]
+    fit, check = next(GroupShuffleSplit(1, test_size=1 / 7, random_state=0).split(X, groups=split.groups))
+
+    def score(penalty):
+        return (
+            model.set_params(penalty=penalty)
             .fit(X.iloc[fit], y.iloc[fit])
             .score(X.iloc[check], y.iloc[check])
-            for penalty in sorted(split.penalties, reverse=True)
-        }
-        _chosen[key] = max(scores, key=scores.get)
-    return _chosen[key]
+        )
+
+    return max(sorted(split.penalties, reverse=True), key=score)
 
 
 def gated(split, contextual, with_context=True, **settings):

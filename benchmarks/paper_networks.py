@@ -18,13 +18,14 @@ from torch import nn
 
 @dataclass(frozen=True)
 class Task:
-    """Training rows, the feature of each column of x, and the hidden layers of a network that reads x."""
+    """Training rows, each column's feature, the most steps, and the hidden layers of a network that reads x."""
 
     x: torch.Tensor
     z: torch.Tensor
     y: torch.Tensor
     feature_of: torch.Tensor
     classify: bool
+    steps: int
     hidden: tuple = (64, 64)
 
     @property

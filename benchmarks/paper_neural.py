@@ -1,8 +1,8 @@
-"""The paper's neural experiment: one c-STG with time as its context, against a classifier for each window of time.
+"""The paper's neural experiment: one c-STG with time as its context, against a classifier for each window.
 
     python benchmarks/paper_neural.py DATA
 
-The recording is a public stand-in (Steinmetz et al. 2019). Spikes are summed over windows of five bins. Both methods
+The recording is a public stand-in (Steinmetz et al. 2019). Spikes are summed over windows of five bins. All methods
 get the same folds of whole trials and tune themselves inside them, and the AUC is taken within each fold and window.
 """
 
@@ -18,7 +18,8 @@ from cells import Cells
 from matplotlib.figure import Figure
 from paper_methods import sparse_linear
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import RepeatedStratifiedKFold
+from sklearn.linear_model import ElasticNetCV
+from sklearn.model_selection import GroupKFold, RepeatedStratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
 import cstg
@@ -52,6 +53,19 @@ def separate(counts, y, train, test):
         x = StandardScaler().fit(x[train]).transform(x)
         columns.append(sparse_linear(x[train], y[train], True, 0).decision_function(x[test]))
     return np.column_stack(columns)
+
+
+def elastic_net(counts, y, train, test):
+    """One least-squares fit for all windows, with a slope for each neuron and one for each neuron in each window."""
+    trials, windows, _ = counts.shape
+    x = (counts - counts[train].mean(0)) / np.maximum(counts[train].std(0), 1e-6)
+    x = x.clip(-8, 8)
+    own = (x[:, :, None] * np.eye(windows)[:, :, None]).reshape(trials, windows, -1)
+    design = np.concatenate([x, own], axis=2, dtype=np.float32)
+    groups, rows = np.repeat(train, windows), design[train].reshape(-1, design.shape[2])
+    folds = list(GroupKFold(3).split(rows, groups=groups))
+    model = ElasticNetCV(l1_ratio=0.1, alphas=8, eps=0.02, cv=folds, tol=1e-3).fit(rows, y[groups])
+    return design[test] @ model.coef_
 
 
 def held_out(method, counts, y):
@@ -139,15 +153,16 @@ def main():
         y = (recording[column] > 0).astype(int)
         results = [
             cells.get(f"neural, {name}, {method.__name__}", partial(held_out, method, counts, y))
-            for method in (separate, c_stg)
+            for method in (separate, elastic_net, c_stg)
         ]
-        theirs, ours = (np.array(result["placements"]) for result in results)
-        print(
-            f"\n{name}: AUC ± standard error\n  {'bins':6}  {'separate L1':14}  {'one c-STG':14}  difference"
+        theirs, net, ours = (np.array(result["placements"]) for result in results)
+        titles = "".join(
+            f"{title:16}" for title in ("separate L1", "elastic net", "one c-STG", "c-STG less L1")
         )
+        print(f"\n{name}: AUC ± standard error\n  {'bins':6}  {titles}")
         lines = {label: [place] for place, label in enumerate(labels)} | {"known": known, "all": slice(None)}
         for label, windows in lines.items():
-            texts = (auc_text(one[:, windows].mean(1), y) for one in (theirs, ours, ours - theirs))
+            texts = (auc_text(one[:, windows].mean(1), y) for one in (theirs, net, ours, ours - theirs))
             print(f"  {label:6}", *texts, sep="  ")
         print("  CPU s ", *(f"{result['seconds']:6.1f}{'':8}" for result in results), sep="  ", flush=True)
         title = [name.capitalize()]

@@ -1,4 +1,7 @@
-"""Tune and train a module of paper_networks.py. Every one gets the same budget, and only training rows."""
+"""Tune and train a module of paper_networks.py, on training rows only.
+
+Each may train for as many steps as c-STG may, and chooses among more settings and lengths than c-STG tries.
+"""
 
 from dataclasses import replace
 
@@ -15,13 +18,10 @@ def rows_of(task, rows):
     return replace(task, x=task.x[rows], z=task.z[rows], y=task.y[rows])
 
 
-def step_budget(task):
-    return CHECKS * int(np.clip(len(task.y), 320, 1000) / CHECKS)
-
-
 def training(kind, task, setting, steps, seed):
     """Train for `steps`, and yield the model at each of the CHECKS."""
     torch.manual_seed(seed)
+    steps -= steps % CHECKS
     model = kind(task, setting)
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
     for step in range(steps):
@@ -40,7 +40,7 @@ def tune(kind, task, groups, seed):
     seen, unseen = rows_of(task, fit), rows_of(task, check[:: 1 + len(check) // MOST_VALIDATION_ROWS])
     losses = {}
     for setting in kind.WIDE_SETTINGS if task.features > WIDE else kind.SETTINGS:
-        for moment, model in enumerate(training(kind, seen, setting, step_budget(task), seed)):
+        for moment, model in enumerate(training(kind, seen, setting, task.steps, seed)):
             with torch.no_grad():
                 output, _ = model(unseen.x, unseen.z)
             # The Brier score, by which c-STG is tuned too.
@@ -53,6 +53,6 @@ def tune(kind, task, groups, seed):
 def fit(kind, task, choice, seed):
     """A model trained on all of the task's rows, with the setting and up to the check that `tune` chose."""
     setting, last = choice
-    for moment, model in enumerate(training(kind, task, setting, step_budget(task), seed)):
+    for moment, model in enumerate(training(kind, task, setting, task.steps, seed)):
         if moment == last:
             return model.requires_grad_(False)

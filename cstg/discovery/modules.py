@@ -93,7 +93,8 @@ def _with_modules(
         usable=np.append(np.ones(count, bool), near.sum(1) >= _FEWEST_MEMBERS),
     )
     alone = seeds[:, None] == np.arange(len(free))
-    return replace(extended, columns=own), np.vstack([alone, near])
+    candidates = dictionary.candidates + int(own.usable[count:].sum())
+    return replace(extended, columns=own, candidates=candidates), np.vstack([alone, near])
 
 
 def _search(dictionary: Dictionary, target: Response, rng: np.random.Generator) -> Posterior:

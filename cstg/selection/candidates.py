@@ -29,7 +29,7 @@ def simplest(settings: ModelSettings, problem: Problem, unexplained: float, shor
     if not has_shortlist:
         return Candidate(_path(settings, unexplained)[0], hidden, _lengths(settings, problem)[0], pooled)
     penalty = least_penalty(problem) * (_SHORTLIST_PENALTY * unexplained if problem.z.shape[1] else 1)
-    steps = _usual_steps(problem) // 2 if settings.steps == "auto" else settings.steps
+    steps = _usual_steps(len(problem.z)) // 2 if settings.steps == "auto" else settings.steps
     return Candidate(_rounded(penalty), hidden, steps, pooled, shortlist=True)
 
 
@@ -72,7 +72,7 @@ def _path(settings: ModelSettings, unexplained: float) -> list[float]:
 
 def _lengths(settings: ModelSettings, problem: Problem) -> list[int]:
     return (
-        [_usual_steps(problem), _LONGER * _usual_steps(problem)]
+        [_usual_steps(len(problem.z)), most_steps(len(problem.z))]
         if settings.steps == "auto"
         else [settings.steps]
     )
@@ -107,7 +107,7 @@ def _trunk(problem: Problem, candidate: Candidate) -> tuple[int, ...]:
         return (16,)
     if levels <= problem.z.shape[1]:
         return (32,)
-    is_brief = candidate.shortlist and (candidate.steps or 0) < _usual_steps(problem)
+    is_brief = candidate.shortlist and (candidate.steps or 0) < _usual_steps(len(problem.z))
     return (16,) if is_brief else (32, 32)
 
 
@@ -129,8 +129,13 @@ def schedule(settings: ModelSettings, problem: Problem, candidate: Candidate) ->
     )
 
 
-def _usual_steps(problem: Problem) -> int:
-    return 100 * round(10 * np.clip(np.sqrt(len(problem.z) / 2000), 1, 4))
+def most_steps(rows: int) -> int:
+    """The longest training that tuning tries on a table of so many `rows`."""
+    return _LONGER * _usual_steps(rows)
+
+
+def _usual_steps(rows: int) -> int:
+    return 100 * round(10 * np.clip(np.sqrt(rows / 2000), 1, 4))
 
 
 def _rounded(penalty: float) -> float:
