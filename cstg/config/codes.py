@@ -53,7 +53,7 @@ CODES = {
         "target_at_limit": ("stop, warning", "Targets such as `>90` count as that limit"),
         "stray_words": ("warning", "Words among numbers count as missing"),
         "infinite_values": ("warning", "Infinite values count as missing"),
-        "mostly_missing": ("warning", "Over half of a feature's values are missing"),
+        "mostly_missing": ("info", "Over half of a feature's values are missing"),
         "extreme_target": ("warning", "Target values lie very far from the rest"),
         "extreme_values": ("info", "A feature's values lie very far from the rest"),
         "possible_codes": ("info", "A few whole numbers are read as amounts"),

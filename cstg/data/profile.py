@@ -42,12 +42,12 @@ _WARNINGS = {
     "look smaller than they are.",
     "infinite_values": "Infinite values count as missing: {}.",
     "extreme_target": "The target has values very far from the rest, so check them: {}.",
-    "mostly_missing": "More than half of the values are missing, and will be imputed: {}.",
     "context_levels_pooled": 'The rarer context levels are reported together as "(other)": {}. To see one, '
     "name it in reference_contexts.",
     "constant_context": "A context has one value in every row, so it tells no one apart: {}.",
 }
 _NOTES = {
+    "mostly_missing": "More than half of the values are missing, so an effect rests on the other rows: {}.",
     "possible_missing_code read": "A code far from all other values is read as missing: {}. If it is a real "
     "number, give --not-missing VALUE.",
     "columns_left_out": "Left out: {}. To use an index, ID, date or text column, give --keep.",

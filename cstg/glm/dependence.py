@@ -15,6 +15,8 @@ _LEAST_WITHIN, _LEAST_WITHIN_AT_FIRST = 0.05, 0.5
 class Dependence:
     """Independent rows. A subclass gives a working correlation, and the sums that are independent."""
 
+    correlation = 0.0  # that the rows of a group share
+
     def learn(self, residuals: np.ndarray) -> "Dependence":
         """The same, with its correlation estimated from Pearson residuals (outputs, n)."""
         return self

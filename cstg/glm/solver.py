@@ -11,6 +11,7 @@ from cstg.glm.families import Family, Linearised
 from cstg.glm.penalties import Penalty
 
 _TOLERANCE = 1e-3
+_MOSTLY_SHARED = 0.5  # the correlation within groups
 LEAST_VARIANCE = 1e-7  # of the noise, against the target's: less is rounding
 
 
@@ -43,7 +44,10 @@ class Response:
 
     def learn(self, predictor: np.ndarray) -> "Response":
         """The same, with the noise and the dependence estimated from the residuals of `predictor`."""
-        family = self.family.learn(predictor, self.drivers)
+        family = self.family
+        # Weighting or clipping single rows would pass what a group shares off as differences within it.
+        if family.known_dispersion or self.dependence.correlation < _MOSTLY_SHARED:
+            family = family.learn(predictor, self.drivers)
         dependence = self.dependence.learn(family.linearise(predictor).residuals)
         return replace(self, family=family, dependence=dependence)
 

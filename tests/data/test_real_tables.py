@@ -10,7 +10,7 @@ CASES = [
     ("omics/labour", {"target": "DOS", "id": "ID", "group": "Id"}, (150, 1317), set()),
     ("omics/labour/*.csv", {"target": "DOS", "id": "ID"}, (150, 1317), set()),
     ("tables/student-por.csv", {"target": "G3", "context": ["school", "sex"]}, (649, 30), set()),
-    ("tables/bank-additional.csv", {"target": "y", "context": "age"}, (4119, 19), {"mostly_missing"}),
+    ("tables/bank-additional.csv", {"target": "y", "context": "age"}, (4119, 19), set()),
     (
         "tables/hour.csv",
         {"target": "cnt", "context": "hr"},
@@ -28,7 +28,7 @@ CASES = [
         "tables/AirQualityUCI.xlsx",
         {"target": "CO(GT)", "context": "RH", "missing": -200},
         (7344, 11),
-        {"rows_dropped", "mostly_missing"},
+        {"rows_dropped"},
     ),
 ]
 

@@ -207,6 +207,17 @@ def test_a_process_that_shows_in_many_columns_is_discovered_as_a_group(find):
     assert named >= 10 and false <= 2 and 10 < max(sizes) <= 40
 
 
+def test_noise_that_few_subjects_share_seldom_gives_a_discovery(find):
+    subject, alarms = np.repeat(np.arange(40), 10), 0
+    for rng in map(np.random.default_rng, range(20)):
+        table = pd.DataFrame(
+            rng.normal(size=(40, 21))[subject] + 0.2 * rng.normal(size=(400, 21))
+        ).add_prefix("x")
+        result = find(table.rename(columns={"x0": "y"}).assign(subject=subject), group="subject")
+        alarms += bool(result.found) or result.spread_thin
+    assert alarms <= 3
+
+
 def test_technical_replicates_are_no_new_evidence(find):
     """A subject's ten rows are all but the same, in the target too."""
     false = found = 0
