@@ -6,7 +6,7 @@ import numpy as np
 
 from cstg.bayes.rounds import Posterior
 from cstg.bayes.search import search
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.bayes.terms import KINDS, LINE, NONE, TERM, Dictionary, distinct, kinds_of, make_terms
 from cstg.discovery.blanks import Blanks, likely_blanks, without_blanks
 from cstg.discovery.confirmation import confirmed, deviates, local_support
@@ -56,16 +56,16 @@ class Claims:
     full: bool
 
 
-def select(study: SearchSpace, hints: np.ndarray, fdr: float, seed: int, *, quick: bool = False) -> Claims:
+def select(space: SearchSpace, hints: np.ndarray, fdr: float, seed: int, *, quick: bool = False) -> Claims:
     """Find the groups of features that matter, and where, at a false discovery rate of `fdr`.
 
     Parameters
     ----------
-    study : the terms on offer, and what they are to explain.
+    space : the terms on offer, and what they are to explain.
     hints : (p,) from 0 to 1, how promising each column looked to another method.
     quick : take few draws, and do not wait until halves of the chains agree.
     """
-    dictionary, target = study.dictionary, study.searched
+    dictionary, target = space.dictionary, space.searched
 
     def settled(posterior: Posterior) -> bool:
         return _halves_agree(dictionary, without_blanks(posterior), fdr)
@@ -80,7 +80,7 @@ def select(study: SearchSpace, hints: np.ndarray, fdr: float, seed: int, *, quic
     model = TermRegression(dictionary, posterior.problem, distinct(held, *complete)[0])
 
     probabilities = np.zeros((len(groups), dictionary.profiles.covers.shape[1]))
-    estimates, borne = [], bearing(study)
+    estimates, borne = [], bearing(space)
     for place, (group, terms) in enumerate(zip(groups, chosen, strict=True)):
         rest = model.without(group.features)
         estimate = rest.estimate(dictionary.values(terms), terms["output"])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.data.references import reference_level
 from cstg.data.schema import OTHER
 from cstg.discovery.records import DOUBLING, QUARTILES
@@ -60,16 +60,16 @@ class EffectDesign:
 
 
 def design_of(
-    study: SearchSpace, feature: int, evidence: Evidence, *, bent: bool | None, most_knots: int = _KNOTS[-1]
+    space: SearchSpace, feature: int, evidence: Evidence, *, bent: bool | None, most_knots: int = _KNOTS[-1]
 ) -> EffectDesign:
     """Levels against the reference, a slope per unit or per doubling, or if the search found it `bent` a curve.
 
     Where that is not known, a curve has to be clearly better than the slope.
     """
-    column = int(study.dictionary.columns.of(feature)[0])
-    if encoder_of(study, column).kind != "numeric":
-        return _levels(study, feature)
-    amount = _Amount(study, column)
+    column = int(space.dictionary.columns.of(feature)[0])
+    if encoder_of(space, column).kind != "numeric":
+        return _levels(space, feature)
+    amount = _Amount(space, column)
     if len(np.unique(amount.seen)) <= 2:
         return amount.slope()
     if amount.may_double:
@@ -81,9 +81,9 @@ def design_of(
     return amount.curve(evidence, most_knots)[0] if bent else amount.slope()
 
 
-def _observed(study: SearchSpace, column: int, values: np.ndarray, *contrasts: Any) -> EffectDesign:
+def _observed(space: SearchSpace, column: int, values: np.ndarray, *contrasts: Any) -> EffectDesign:
     """A design in which only the rows that have the feature speak for its effect."""
-    columns = study.dictionary.columns
+    columns = space.dictionary.columns
     gaps, mine = columns.missing[column], columns.of(columns.feature_of[column])
     nuisance = np.vstack([gaps, gaps * columns.lines[mine[columns.filled[mine] > 0]]])
     return EffectDesign(values * ~gaps, nuisance if gaps.any() else nuisance[:0], *contrasts)
@@ -93,29 +93,29 @@ def _observed(study: SearchSpace, column: int, values: np.ndarray, *contrasts: A
 class _Amount:
     """A numeric column, on its own scale or `logged`."""
 
-    study: SearchSpace
+    space: SearchSpace
     column: int
     logged: bool = False
 
     @cached_property
     def values(self) -> np.ndarray:
         """(n,) as the file has them, but for wild ones. NaN in a gap."""
-        columns, encoder = self.study.dictionary.columns, encoder_of(self.study, self.column)
-        encoded = self.study.dataset.x[self.study.used, self.column].astype(float)
+        columns, encoder = self.space.dictionary.columns, encoder_of(self.space, self.column)
+        encoded = self.space.dataset.x[self.space.used, self.column].astype(float)
         return (
             encoded.clip(columns.low[self.column], columns.high[self.column]) * encoder.scale + encoder.centre
         )
 
     @cached_property
     def seen(self) -> np.ndarray:
-        return self.values[~self.study.dictionary.columns.missing[self.column]]
+        return self.values[~self.space.dictionary.columns.missing[self.column]]
 
     @property
     def step(self) -> float:
         """One unit. A ratio's step is the largest power of ten within two standard deviations, if that is less."""
         seen = self.seen
         span = max(2 * seen.std(), np.diff(np.unique(seen)).min())
-        return 1.0 if self.study.measure == "difference" else min(1.0, 10 ** np.floor(np.log10(span) + 1e-6))
+        return 1.0 if self.space.measure == "difference" else min(1.0, 10 ** np.floor(np.log10(span) + 1e-6))
 
     @property
     def may_double(self) -> bool:
@@ -137,11 +137,11 @@ class _Amount:
         per = DOUBLING if self.logged else "unit" if step == 1 else f"{step:g} units"
         line = np.nan_to_num((self.scaled(self.values) - seen.mean()) / seen.std())
         contrast = EffectContrast(np.array([step / seen.std()]), {"per": per}, seen.std() / step)
-        return _observed(self.study, self.column, line[None], [contrast])
+        return _observed(self.space, self.column, line[None], [contrast])
 
     def curve_or_slope(self, evidence: Evidence, most_knots: int) -> EffectDesign:
         (curve, bent), slope = self.curve(evidence, most_knots), self.slope()
-        straight, cost = evidence(slope.columns), (len(curve.columns) - 1) * np.log(self.study.rows)
+        straight, cost = evidence(slope.columns), (len(curve.columns) - 1) * np.log(self.space.rows)
         return curve if bent - straight > max(_BENT * straight, cost) else slope
 
     def curve(self, evidence: Evidence, most_knots: int) -> tuple[EffectDesign, float]:
@@ -185,7 +185,7 @@ class _Amount:
         if len(points) < 3:
             points = np.unique(blurred(np.quantile(np.unique(seen), _POINTS, method="inverted_cdf"), seen))
         return _observed(
-            self.study, self.column, columns, [quartiles], [against(at, median) for at in points]
+            self.space, self.column, columns, [quartiles], [against(at, median) for at in points]
         )
 
 
@@ -198,12 +198,12 @@ def rounded(value: float, sd: float) -> float:
     return round(float(value), 5 - int(np.floor(np.log10(sd)))) + 0
 
 
-def _levels(study: SearchSpace, feature: int) -> EffectDesign:
+def _levels(space: SearchSpace, feature: int) -> EffectDesign:
     """Each level of a category against its reference."""
-    columns = study.dictionary.columns
+    columns = space.dictionary.columns
     mine = columns.of(feature)
-    encoder, gaps = encoder_of(study, mine[0]), columns.missing[mine[0]]
-    inside = {level_of(study, column): study.dataset.x[study.used, column] == 1 for column in mine.tolist()}
+    encoder, gaps = encoder_of(space, mine[0]), columns.missing[mine[0]]
+    inside = {level_of(space, column): space.dataset.x[space.used, column] == 1 for column in mine.tolist()}
     if encoder.implied:
         implied = encoder.implied[0] if len(encoder.implied) == 1 else OTHER
         inside[implied] = ~gaps & ~np.any(list(inside.values()), axis=0)
@@ -213,18 +213,18 @@ def _levels(study: SearchSpace, feature: int) -> EffectDesign:
         EffectContrast(weights, {"level": level, "reference_level": reference}, sides=(rows, of_reference))
         for weights, (level, rows) in zip(np.eye(len(inside)), inside.items(), strict=True)
     ]
-    return _observed(study, mine[0], np.array(list(inside.values()), float), contrasts)
+    return _observed(space, mine[0], np.array(list(inside.values()), float), contrasts)
 
 
 def with_partners(
-    study: SearchSpace, design: EffectDesign, partners: Sequence[int], *, average: bool
+    space: SearchSpace, design: EffectDesign, partners: Sequence[int], *, average: bool
 ) -> EffectDesign:
     """The same effects at a low and a high value of each of the columns `partners`, and perhaps on `average`.
 
     Of a curve, only the straight part varies with a partner.
     """
     partners = list(partners)[:_MOST_PARTNERS]
-    lines, blocks = study.dictionary.columns.lines[partners], np.eye(len(partners))
+    lines, blocks = space.dictionary.columns.lines[partners], np.eye(len(partners))
     varying = np.eye(len(design.columns)) if design.straight is None else design.straight[None]
 
     def at(contrast: EffectContrast, values: np.ndarray) -> EffectContrast:
@@ -235,8 +235,8 @@ def with_partners(
     means = np.zeros(len(partners))
     contrasts = [at(one, means) for one in design.contrasts if average or design.points or not partners]
     for partner, line, block in zip(partners, lines, blocks, strict=True):
-        for (value, label), side in zip(_low_and_high(study, partner), (-1, 1), strict=True):
-            fields = {"partner": encoder_of(study, partner).name, "partner_at": label}
+        for (value, label), side in zip(_low_and_high(space, partner), (-1, 1), strict=True):
+            fields = {"partner": encoder_of(space, partner).name, "partner_at": label}
             there = side * line >= side * value
             for one in design.contrasts:
                 sides = tuple(rows & there for rows in one.sides) or (there,)
@@ -249,26 +249,26 @@ def with_partners(
     )
 
 
-def _low_and_high(study: SearchSpace, column: int) -> list[tuple[float, str]]:
+def _low_and_high(space: SearchSpace, column: int) -> list[tuple[float, str]]:
     """The column's quartiles, or else its ends, standardised and as a reader is told them."""
-    columns, encoder = study.dictionary.columns, encoder_of(study, column)
+    columns, encoder = space.dictionary.columns, encoder_of(space, column)
     line = columns.lines[column, ~columns.missing[column]]
     values = blurred_quantiles(line, [0.25, 0.75])
     if values[0] == values[1]:
         values = np.array([line.min(), line.max()])
     if encoder.kind != "numeric":
-        level = level_of(study, column)
+        level = level_of(space, column)
         other = encoder.implied[0] if encoder.width == len(encoder.implied) == 1 else f"not {level}"
         return [(values[0], other), (values[1], level)]
-    numbers = in_file_units(study, column, values)
+    numbers = in_file_units(space, column, values)
     precision = 4 - int(np.floor(np.log10(numbers[1] - numbers[0])))
     return [
         (value, f"{round(number, precision) + 0:.12g}") for value, number in zip(values, numbers, strict=True)
     ]
 
 
-def blank(study: SearchSpace, column: int) -> EffectDesign:
+def blank(space: SearchSpace, column: int) -> EffectDesign:
     """Rows in which the column is blank against the others."""
-    gaps = study.dictionary.columns.missing[[column]].astype(float)
+    gaps = space.dictionary.columns.missing[[column]].astype(float)
     contrast = EffectContrast(np.ones(1), {"level": "blank", "reference_level": "not blank"})
     return EffectDesign(gaps, gaps[:0], [contrast])

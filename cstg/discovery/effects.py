@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.bayes.terms import NONE
 from cstg.discovery import designs
 from cstg.discovery.averaging import SampledModels
@@ -40,8 +40,8 @@ class Reporter:
     threshold: float
 
     @property
-    def study(self) -> SearchSpace:
-        return self.estimator.study
+    def space(self) -> SearchSpace:
+        return self.estimator.space
 
     def report(self) -> tuple[list[Effect], list[Curve]]:
         """Overall and by context. The first feature of a group is estimated in place of them all."""
@@ -58,7 +58,7 @@ class Reporter:
         contexts = len(self.claim.contexts)
         if 1 < contexts <= _MOST_CELLS / max(len(pooled), 1):
             if design.points and self.differs:
-                design = self._design(3 + self.study.rows // contexts // _ROWS_PER_KNOT)
+                design = self._design(3 + self.space.rows // contexts // _ROWS_PER_KNOT)
             fits = dict(self.estimator.by_context(design, self._left_out))
             own = {k: fit.cells(design.contrasts, profiled=self.differs) for k, fit in fits.items()}
             effects += self._apart(own) if self.differs else self._together(own, pooled)
@@ -68,21 +68,21 @@ class Reporter:
 
     @property
     def _name(self) -> str:
-        return self.study.dataset.features[self.claim.group.features[0]]
+        return self.space.dataset.features[self.claim.group.features[0]]
 
     @cached_property
     def _left_out(self) -> np.ndarray:
         return self.estimator.model.holds(self.claim.group.features)
 
     def _design(self, most_knots: int = 7) -> EffectDesign:
-        study, claim = self.study, self.claim
+        space, claim = self.space, self.claim
         design = designs.design_of(
-            study, claim.group.features[0], self._evidence, bent=is_bent(study, claim), most_knots=most_knots
+            space, claim.group.features[0], self._evidence, bent=is_bent(space, claim), most_knots=most_knots
         )
-        partners = partner_columns(study, claim)
-        partners = partners[~np.isin(study.dictionary.columns.feature_of[partners], claim.group.features)]
+        partners = partner_columns(space, claim)
+        partners = partners[~np.isin(space.dictionary.columns.feature_of[partners], claim.group.features)]
         acts_alone = bool((claim.terms["partner"] == NONE).any())
-        return designs.with_partners(study, design, partners.tolist(), average=acts_alone)
+        return designs.with_partners(space, design, partners.tolist(), average=acts_alone)
 
     @cached_property
     def _rest(self) -> Nuisance:
@@ -131,7 +131,7 @@ class Reporter:
 
     def _together(self, own: dict[int, list[Cell]], pooled: list[Cell]) -> list[Effect]:
         """Each context's `own` estimates, drawn towards the `pooled` ones."""
-        effects, sizes = [], scales(self.study)
+        effects, sizes = [], scales(self.space)
         for overall, claimed in zip(pooled, self._claimed(pooled), strict=True):
             alike = {
                 context: cell
@@ -160,7 +160,7 @@ class Reporter:
         ends = list(conditional_interval(shown, threshold, self.alpha))
         if cell.mixture and not shown.profile:
             ends += cell.mixture.interval(shown, self.alpha)
-        low, high = measured(self.study, [min(ends), max(ends)])
+        low, high = measured(self.space, [min(ends), max(ends)])
         effect = plain_effect(self.estimator, self._name, cell, self.alpha, shown)
         return effect.replace(context=self._label(context), low=low, high=high, claimed=claimed)
 
@@ -170,12 +170,12 @@ class Reporter:
             if len(mine := [cell for cell in cells if cell.output == output]) < 2:
                 continue
             values = [(cell.estimate.estimate, *cell.estimate.interval(self.alpha)) for cell in mine]
-            estimate, low, high = measured(self.study, np.transpose(values))
+            estimate, low, high = measured(self.space, np.transpose(values))
             curves.append(
                 Curve(
                     feature=self._name,
                     context=self._label(context),
-                    measure=self.study.measure,
+                    measure=self.space.measure,
                     reference=design.points[0].fields["reference_value"],
                     x=[cell.contrast.fields["at"] for cell in mine],
                     estimate=estimate,
@@ -187,7 +187,7 @@ class Reporter:
         return curves
 
     def _label(self, context: int | None) -> str:
-        return OVERALL if context is None else self.study.dataset.contexts.labels[context]
+        return OVERALL if context is None else self.space.dataset.contexts.labels[context]
 
 
 def plain_effect(
@@ -198,18 +198,18 @@ def plain_effect(
     shown: Contrast | None = None,
 ) -> Effect:
     """The overall effect as an ordinary regression has it. A `shown` estimate takes the place of its `own`."""
-    study, contrast, shown = estimator.study, own.contrast, shown or own.estimate
-    low, high = measured(study, own.estimate.interval(alpha))
+    space, contrast, shown = estimator.space, own.contrast, shown or own.estimate
+    low, high = measured(space, own.estimate.interval(alpha))
     effect = Effect(
         feature=name,
         context=OVERALL,
-        measure=study.measure,
-        estimate=measured(study, shown.estimate),
+        measure=space.measure,
+        estimate=measured(space, shown.estimate),
         low=low,
         high=high,
         standard_error=shown.error,
         claimed=False,
-        per_sd=None if contrast.sd is None else measured(study, shown.estimate * contrast.sd),
+        per_sd=None if contrast.sd is None else measured(space, shown.estimate * contrast.sd),
         **contrast.fields,
         **_classes(estimator, own.output),
     )
@@ -219,7 +219,7 @@ def plain_effect(
 
 
 def _classes(estimator: Estimator, output: int) -> dict[str, Any]:
-    classes = estimator.study.classes
+    classes = estimator.space.classes
     return (
         {"target_class": classes[output], "reference_class": classes[estimator.reference_output]}
         if classes
@@ -227,8 +227,8 @@ def _classes(estimator: Estimator, output: int) -> dict[str, Any]:
     )
 
 
-def measured(study: SearchSpace, steps: Any) -> Any:
+def measured(space: SearchSpace, steps: Any) -> Any:
     """Steps of the linear predictor, in the target's units, as differences or as ratios. They come as plain floats."""
     steps = np.asarray(steps, float)
-    is_ratio = study.measure != "difference"
+    is_ratio = space.measure != "difference"
     return (np.exp(steps.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)) if is_ratio else steps).tolist()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.data.references import default_level
 from cstg.discovery.averaging import Mixture
 from cstg.discovery.confirmation import shared
@@ -37,22 +37,22 @@ class Cell:
 class Estimator:
     """Estimates designs beside the terms of `model`."""
 
-    study: SearchSpace
+    space: SearchSpace
     model: TermRegression
 
     @cached_property
     def reference_output(self) -> int:
         """The class that the others' odds are measured against."""
-        classes, chosen = self.study.classes, self.study.dataset.schema.reference_class
+        classes, chosen = self.space.classes, self.space.dataset.schema.reference_class
         if not classes:
             return 0
-        rows = dict(zip(self.study.dataset.classes, np.bincount(self.study.dataset.y).tolist(), strict=False))
+        rows = dict(zip(self.space.dataset.classes, np.bincount(self.space.dataset.y).tolist(), strict=False))
         named = [name for name in classes if name in rows]
         return classes.index(chosen if chosen in classes else default_level(named, [rows[n] for n in named]))
 
     @cached_property
     def outputs(self) -> np.ndarray:
-        classes = len(self.study.classes)
+        classes = len(self.space.classes)
         return np.delete(np.arange(classes), self.reference_output) if classes else np.zeros(1, int)
 
     def on_every_output(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +67,7 @@ class Estimator:
         """On all rows, beside the model's terms but those that the mask `left_out` marks."""
         rest = self.model.terms[~left_out]
         return self._fit(
-            design, self.model.fitted, slice(None), self.study.dictionary.values(rest), rest["output"]
+            design, self.model.fitted, slice(None), self.space.dictionary.values(rest), rest["output"]
         )
 
     def by_context(self, design: EffectDesign, left_out: np.ndarray) -> Iterator[tuple[int, "DesignFit"]]:
@@ -75,7 +75,7 @@ class Estimator:
 
         Where the rows are too few for that, the rest of the pooled fit is one column, and only its size is free.
         """
-        dictionary, terms = self.study.dictionary, self.model.terms
+        dictionary, terms = self.space.dictionary, self.model.terms
         rest = shared(terms[~left_out])[0]
         values, others = dictionary.values(rest), self.model.fitted.predictor.copy()
         own = self.model.coefficients[left_out, None] * dictionary.values(terms[left_out])
@@ -91,10 +91,10 @@ class Estimator:
     @cached_property
     def _contexts(self) -> dict[int, tuple[np.ndarray, Whitened, float]]:
         """For each context that can bear a claim: its rows, their target, and how many coefficients they can hold."""
-        study, fitted, found = self.study, self.model.fitted, {}
-        for context in np.flatnonzero(bearing(study)).tolist() if len(study.context.reference) > 1 else ():
-            rows = np.flatnonzero(study.context.assignment == context)
-            target = study.take(study.used[rows], np.arange(1)).target
+        space, fitted, found = self.space, self.model.fitted, {}
+        for context in np.flatnonzero(bearing(space)).tolist() if len(space.context.reference) > 1 else ():
+            rows = np.flatnonzero(space.context.assignment == context)
+            target = space.take(space.used[rows], np.arange(1)).target
             dependence = target.dependence.learn(fitted.linear.residuals[:, rows])
             if isinstance(dependence, Serial):  # A context's rows are no unbroken series.
                 dependence = clusters_of(dependence.clusters.group_of)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.data.records import FEWEST_GROUPS, FEWEST_ROWS
 from cstg.glm.contrasts import Contrast
 
@@ -15,11 +15,11 @@ _MOST_PULL = 1.5  # standard errors; a figure then lies well inside the 95% inte
 _SPREADS = np.tan(np.pi / 2 * (np.arange(40) + 0.5) / 40)  # even quantiles of the half-Cauchy distribution
 
 
-def bearing(study: SearchSpace) -> np.ndarray:
+def bearing(space: SearchSpace) -> np.ndarray:
     """(K,) whether a context has rows, subjects and events enough for anything to be said of it."""
-    dataset, borne = study.dataset, []
-    for context in range(len(study.context.reference)):
-        rows = study.used[study.context.assignment == context]
+    dataset, borne = space.dataset, []
+    for context in range(len(space.context.reference)):
+        rows = space.used[space.context.assignment == context]
         y = dataset.y[rows]
         subjects = len(rows) if dataset.groups is None else len(np.unique(dataset.groups[rows]))
         if y.ndim > 1:
@@ -30,12 +30,12 @@ def bearing(study: SearchSpace) -> np.ndarray:
     return np.array(borne)
 
 
-def scales(study: SearchSpace) -> np.ndarray:
+def scales(space: SearchSpace) -> np.ndarray:
     """(K,) each context's multiple of an effect that all share: 1, but for a target whose effects multiply."""
-    count, assignment = len(study.context.reference), study.context.assignment
-    if not study.logged:
+    count, assignment = len(space.context.reference), space.context.assignment
+    if not space.logged:
         return np.ones(count)
-    y = study.dataset.y[study.used]
+    y = space.dataset.y[space.used]
     return np.bincount(assignment, y, count) / np.bincount(assignment, minlength=count).clip(1) / y.mean()
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.discovery.claims import Claims
 from cstg.glm.hazards import EVENT, trend_deviates
 from cstg.glm.rates import Cox
@@ -16,15 +16,15 @@ _FEWEST_EVENTS = 10  # that carry a column's variation; with fewer, its deviate 
 _BLOCK = 500
 
 
-def proportionality_findings(study: SearchSpace, chosen: Claims) -> list[Finding]:
+def proportionality_findings(space: SearchSpace, chosen: Claims) -> list[Finding]:
     """Test every feature and covariate, given the model of the discoveries.
 
     A feature whose hazards cross can have no effect on average, and so be missing from the discoveries.
     """
-    family, dataset, columns = study.target.family, study.dataset, study.dictionary.columns
+    family, dataset, columns = space.target.family, space.dataset, space.dictionary.columns
     if not isinstance(family, Cox):
         return []
-    w = dataset.w[study.used].T
+    w = dataset.w[space.used].T
     lines = np.vstack([columns.lines, (w - w.mean(1, keepdims=True)) / (w.std(1, keepdims=True) + 1e-12)])
     names = [dataset.features[feature] for feature in columns.feature_of]
     names += [encoder.name for encoder in dataset.schema.covariate_encoders for _ in range(encoder.width)]

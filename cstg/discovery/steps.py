@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from cstg.bayes.study import SearchSpace, search_space
+from cstg.bayes.space import SearchSpace, search_space
 from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.discovery import claims as selection
@@ -40,19 +40,19 @@ def discover(dataset: Dataset, config: AuditConfig, frequency: np.ndarray | None
     if not dataset.features:
         return Discoveries(fdr=config.fdr, alpha=config.alpha, rows=len(dataset.y))
     with serial_libraries():
-        study = search_space(dataset)
-        record = Discoveries(fdr=config.fdr, alpha=config.alpha, rows=study.rows, findings=study.findings)
-        if not study.dictionary.columns.usable.any():
+        space = search_space(dataset)
+        record = Discoveries(fdr=config.fdr, alpha=config.alpha, rows=space.rows, findings=space.findings)
+        if not space.dictionary.columns.usable.any():
             return record
         hints = np.zeros(len(dataset.features)) if frequency is None else np.max(frequency, axis=0)
-        chosen = selection.select(study, hints[dataset.feature_of], config.fdr, config.seed)
+        chosen = selection.select(space, hints[dataset.feature_of], config.fdr, config.seed)
         model = chosen.model.ordinary(
-            study.target, [one for claim in chosen.claims for one in claim.group.features]
+            space.target, [one for claim in chosen.claims for one in claim.group.features]
         )
-        estimator = Estimator(study, model)
+        estimator = Estimator(space, model)
         record = _with_blanks(_with_discoveries(record, estimator, chosen), estimator, chosen)
-        record = record.replace(findings=(*record.findings, *proportionality_findings(study, chosen)))
-        return _with_remainder(record, study, chosen, model)
+        record = record.replace(findings=(*record.findings, *proportionality_findings(space, chosen)))
+        return _with_remainder(record, space, chosen, model)
 
 
 def select(
@@ -64,20 +64,20 @@ def select(
     `hints` (d,) is how often the fold's fits selected each feature.
     """
     with serial_libraries():
-        study = search_space(dataset)
-        study = study.take(study.among(rows), np.arange(len(dataset.columns)))
-        if not study.dictionary.columns.usable.any():
+        space = search_space(dataset)
+        space = space.take(space.among(rows), np.arange(len(dataset.columns)))
+        if not space.dictionary.columns.usable.any():
             return ()
-        chosen = selection.select(study, hints[dataset.feature_of], config.fdr, config.seed, quick=True)
-        return tuple(discovery_of(study, claim) for claim in chosen.claims)
+        chosen = selection.select(space, hints[dataset.feature_of], config.fdr, config.seed, quick=True)
+        return tuple(discovery_of(space, claim) for claim in chosen.claims)
 
 
 def _with_discoveries(record: Discoveries, estimator: Estimator, chosen: Claims) -> Discoveries:
-    study = estimator.study
-    claims, features = chosen.claims, len(study.dataset.features)
+    space = estimator.space
+    claims, features = chosen.claims, len(space.dataset.features)
     if not claims:
         return record
-    p_values = _differences(study, chosen)
+    p_values = _differences(space, chosen)
     # The deviate at which the Benjamini-Hochberg rule would have given a list of this length.
     threshold = -special.ndtri(record.fdr * len(claims) / features / 2)
     models = SampledModels(estimator.model, chosen.posterior)
@@ -87,7 +87,7 @@ def _with_discoveries(record: Discoveries, estimator: Estimator, chosen: Claims)
     for claim, p_value in zip(claims, p_values, strict=True):
         differs = p_value is not None and p_value <= record.alpha
         own, own_curves = Reporter(estimator, models, claim, differs, record.alpha, threshold).report()
-        found.append(discovery_of(study, claim).replace(differs=differs, differs_p=p_value))
+        found.append(discovery_of(space, claim).replace(differs=differs, differs_p=p_value))
         effects += own
         curves += own_curves
     return record.replace(found=tuple(found), effects=tuple(effects), curves=tuple(curves))
@@ -95,10 +95,10 @@ def _with_discoveries(record: Discoveries, estimator: Estimator, chosen: Claims)
 
 def _with_blanks(record: Discoveries, estimator: Estimator, chosen: Claims) -> Discoveries:
     """An effect and a finding for each column whose being blank is shown to matter."""
-    study, terms = estimator.study, estimator.model.terms
+    space, terms = estimator.space, estimator.model.terms
     for blanks in (one for one in chosen.blanks if one.probability >= 1 - record.fdr):
         column = int(blanks.terms["column"][0])
-        name, design = encoder_of(study, column).name, designs.blank(study, column)
+        name, design = encoder_of(space, column).name, designs.blank(space, column)
         cells = estimator.pooled(design, np.isin(terms, blanks.terms)).cells(design.contrasts, profiled=True)
         effects = [plain_effect(estimator, f"{name} is blank", one, record.alpha) for one in cells]
         message = (
@@ -111,33 +111,33 @@ def _with_blanks(record: Discoveries, estimator: Estimator, chosen: Claims) -> D
     return record
 
 
-def _differences(study: SearchSpace, chosen: Claims) -> list[float | None]:
+def _differences(space: SearchSpace, chosen: Claims) -> list[float | None]:
     """For each claim, the adjusted p-value of a difference between contexts."""
-    if not study.context.blocks:
+    if not space.context.blocks:
         return [None] * len(chosen.claims)
-    contrasts = differences.contrasts_of(study.context)
+    contrasts = differences.contrasts_of(space.context)
     tests = []
     for claim in chosen.claims:
         rest = chosen.model.without(claim.group.features)
-        tests.append(differences.difference(study.dictionary, rest, claim, chosen.rivals, contrasts))
+        tests.append(differences.difference(space.dictionary, rest, claim, chosen.rivals, contrasts))
     p_values, overall = np.transpose(tests)
-    adjusted = differences.adjusted(p_values, overall, len(study.dataset.features))
+    adjusted = differences.adjusted(p_values, overall, len(space.dataset.features))
     # A difference is no surer than the effect, which may be that of a correlated feature.
     return np.maximum(adjusted, [1 - claim.probability.max() for claim in chosen.claims]).tolist()
 
 
 def _with_remainder(
-    record: Discoveries, study: SearchSpace, chosen: Claims, model: TermRegression
+    record: Discoveries, space: SearchSpace, chosen: Claims, model: TermRegression
 ) -> Discoveries:
-    dictionary, rest = study.dictionary, chosen.model.without(())
-    plain = model.without(()) if study.logged else rest
+    dictionary, rest = space.dictionary, chosen.model.without(())
+    plain = model.without(()) if space.logged else rest
     sizes = remainder.detectable(dictionary, plain, len(chosen.claims), record.fdr)
     if sizes is not None:
-        unrelated, typical = measured(study, sizes * study.target.family.unit)
+        unrelated, typical = measured(space, sizes * space.target.family.unit)
         record = record.replace(
-            detectable=Detectable(measure=study.measure, per_sd=unrelated, per_sd_typical=typical)
+            detectable=Detectable(measure=space.measure, per_sd=unrelated, per_sd_typical=typical)
         )
-    named = [feature for claim in chosen.claims for feature in members(study, claim)]
+    named = [feature for claim in chosen.claims for feature in members(space, claim)]
     others = np.flatnonzero(dictionary.columns.usable & ~np.isin(dictionary.columns.feature_of, named))
     if len(others):
         p_value = remainder.remainder_test(dictionary, rest, others)

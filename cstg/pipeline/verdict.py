@@ -58,6 +58,11 @@ def _first_line(summary: Summary) -> str:
             )
             return f"The skill fell short: the panel is not shown to predict {target}. {rest}."
         return f"The skill fell short: the features do not clearly predict {target}, so there is no list to report."
+    if checks.stability != "pass" and _signature_is_steady(summary):
+        return (
+            "The stability fell short, though the resamples agree on the signature. "
+            f"That and its score may still be reported{f', and {proved}' * bool(found)}."
+        )
     if checks.stability != "pass":
         return (
             "The stability fell short: another sample might give other features. "
@@ -67,6 +72,13 @@ def _first_line(summary: Summary) -> str:
         return "Neither the skill nor the stability fell short, but the fits leave too much out to be sure."
     subject = f"A signature of {count(len(signature.features), 'feature')}" if signature else "The selection"
     return f"{subject} predicts {target}, and the resamples agree on it."
+
+
+def _signature_is_steady(summary: Summary) -> bool:
+    """Whether each of its features is stable, so that only the selection beyond it comes and goes."""
+    features = summary.signature.features if summary.signature else []
+    often = summary.criteria.stable_frequency
+    return bool(features) and all(one.frequency >= often for one in features) and not _forecast(summary)
 
 
 def _skill(summary: Summary) -> Judgement:

@@ -104,11 +104,12 @@ def forecast_sentences(summary: "Summary") -> list[str]:
     forecast = summary.replication
     if forecast is None:
         return []
-    low, high = forecast.interval
+    low, high = (f"{end:.0%}" for end in forecast.interval)
+    interval = f" ({low} to {high})" * (low != high)
     copies = f", or {forecast.with_copies:.0%} counting near copies"
     sentences = [
-        f"A new study of this size would find about {forecast.overlap:.0%} of these features again "
-        f"({low:.0%} to {high:.0%}){copies * (forecast.with_copies - forecast.overlap >= 0.01)}."
+        f"A new study of this size would find about {forecast.overlap:.0%} of these features again"
+        f"{interval}{copies * (forecast.with_copies - forecast.overlap >= 0.01)}."
     ]
     if forecast.rows_needed is None:
         most = forecast.by_rows[-1].rows

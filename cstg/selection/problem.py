@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cstg.bayes.study import SearchSpace, search_space
+from cstg.bayes.space import SearchSpace, search_space
 from cstg.data import Dataset
 from cstg.data.caching import once_for_each
 from cstg.data.resample import Units, shuffled_within

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from cstg.bayes.study import search_space
+from cstg.bayes.space import search_space
 from cstg.bayes.terms import make_terms
 from cstg.data import Dataset
 from cstg.data.contexts import ReferenceContexts

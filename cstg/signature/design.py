@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.bayes.terms import LINE, NONE
 from cstg.discovery.records import Discovery, Factor, Term
 from cstg.discovery.terms import level_names

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.discovery.records import Discovery, Term
 from cstg.glm.linear import LinearFit, regress
 from cstg.glm.penalties import DF_INFLATION, tuned_ridge

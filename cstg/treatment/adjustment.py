@@ -16,7 +16,7 @@ from scipy.sparse.linalg import svds
 from cstg.bayes.columns import prepare
 from cstg.bayes.curves import curves_of
 from cstg.bayes.search import search
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.bayes.terms import NONE, TERM, Dictionary, distinct, make_terms
 from cstg.glm.inference import Nuisance
 from cstg.glm.penalties import Ridge
@@ -46,17 +46,17 @@ class Adjusters(NamedTuple):
     widening: float = 1.0
 
 
-def choose_adjusters(study: SearchSpace, regression: ArmRegression, seed: int) -> Adjusters:
+def choose_adjusters(space: SearchSpace, regression: ArmRegression, seed: int) -> Adjusters:
     """Select among the usable features of `study`, for a `regression` on all rows of its dataset."""
-    dictionary, rng = study.dictionary, np.random.default_rng(seed)
-    columns, base = dictionary.columns, regression.take(study.used)
+    dictionary, rng = space.dictionary, np.random.default_rng(seed)
+    columns, base = dictionary.columns, regression.take(space.used)
     room = base.outcome.informative_rows(base.y) // _ROWS_PER_TERM
-    components = _components(study, room)
-    components = components[stepwise(base, components[:, study.used], room).chosen]
-    sample = base.holding(components[:, study.used])
+    components = _components(space, room)
+    components = components[stepwise(base, components[:, space.used], room).chosen]
+    sample = base.holding(components[:, space.used])
 
     of_target = replace(
-        study.searched, baseline=np.vstack([study.searched.baseline, components[:, study.used]])
+        space.searched, baseline=np.vstack([space.searched.baseline, components[:, space.used]])
     )
     found = [_likely_terms(dictionary, of_target, rng, room)]
     for response in sample.assignments():
@@ -71,9 +71,9 @@ def choose_adjusters(study: SearchSpace, regression: ArmRegression, seed: int) -
     features = np.setdiff1d(dictionary.features(terms), NONE)
     own = np.flatnonzero(np.isin(columns.feature_of, features))
     clear = _with_treatment(base, columns.lines[own]) < np.log(_CLEAR / len(usable))
-    units = min(response.dependence.informative_rows(study.rows) for response in base.assignments())
+    units = min(response.dependence.informative_rows(space.rows) for response in base.assignments())
     return Adjusters(
-        np.vstack([components, in_all_rows(study, terms)]),
+        np.vstack([components, in_all_rows(space, terms)]),
         tuple(features.tolist()),
         tuple(np.unique(columns.feature_of[own[clear]]).tolist()),
         len(components),
@@ -138,10 +138,10 @@ def log_p_values(model: Nuisance, values: np.ndarray, outputs: np.ndarray) -> np
     return np.minimum(special.log_ndtr(-deviates) + np.log(2 * len(outputs)), 0)
 
 
-def in_all_rows(study: SearchSpace, terms: np.ndarray) -> np.ndarray:
+def in_all_rows(space: SearchSpace, terms: np.ndarray) -> np.ndarray:
     """(len(terms), n) the terms' values in the whole dataset, of which a search may have seen only a sample."""
-    dataset, dictionary = study.dataset, study.dictionary
-    if study.rows == len(dataset.y):
+    dataset, dictionary = space.dataset, space.dictionary
+    if space.rows == len(dataset.y):
         return dictionary.values(terms)
     if not len(terms):
         return np.zeros((0, len(dataset.y)))
@@ -184,20 +184,20 @@ def _completed(dictionary: Dictionary, terms: np.ndarray) -> np.ndarray:
     return distinct(terms, make_terms(np.union1d(used, lines)))[0]
 
 
-def _components(study: SearchSpace, room: int) -> np.ndarray:
+def _components(space: SearchSpace, room: int) -> np.ndarray:
     """(k, n) the principal components that stand above noise, if the columns are more than there is `room` for.
 
     A cause that shows faintly in hundreds of columns is then adjusted for as a whole.
     """
-    columns, x = study.dictionary.columns, study.dataset.x
+    columns, x = space.dictionary.columns, space.dataset.x
     usable = np.flatnonzero(columns.usable)
     if len(usable) <= max(room, _MOST_COMPONENTS):
         return np.zeros((0, len(x)))
-    start = np.random.default_rng(0).normal(size=min(len(usable), study.rows))
+    start = np.random.default_rng(0).normal(size=min(len(usable), space.rows))
     loadings, sizes, _ = svds(
-        columns.lines[usable], min(_MOST_COMPONENTS, study.rows - 1), tol=1e-2, v0=start
+        columns.lines[usable], min(_MOST_COMPONENTS, space.rows - 1), tol=1e-2, v0=start
     )
-    loadings = loadings[:, sizes**2 > _ABOVE_NOISE * (study.rows**0.5 + len(usable) ** 0.5) ** 2]
+    loadings = loadings[:, sizes**2 > _ABOVE_NOISE * (space.rows**0.5 + len(usable) ** 0.5) ** 2]
     values = x[:, usable].clip(columns.low[usable], columns.high[usable], dtype=np.float32)
     values -= columns.centre[usable]
     weights = (loadings / columns.scale[usable, None]).astype(np.float32)

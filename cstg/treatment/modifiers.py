@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.bayes.terms import make_terms
 from cstg.data import Dataset
 from cstg.data.schema import Encoder
@@ -49,7 +49,7 @@ class _Candidate(NamedTuple):
 
 def find_modifiers(
     dataset: Dataset,
-    study: SearchSpace | None,
+    space: SearchSpace | None,
     regression: ArmRegression,
     model: Nuisance,
     arms: Arms,
@@ -61,7 +61,7 @@ def find_modifiers(
 
     Parameters
     ----------
-    dataset, study
+    dataset, space
         The table, and its features if it has any.
     regression, model
         The adjusted regression and its fit, which has the contexts' interactions if those are established.
@@ -69,9 +69,9 @@ def find_modifiers(
         For the effects within each modifier's subgroups.
     """
     covariates = _covariates(dataset)
-    columns = study.dictionary.columns if study else None
+    columns = space.dictionary.columns if space else None
     tests = len(covariates) + (0 if columns is None else len(np.unique(columns.feature_of[columns.usable])))
-    candidates = covariates + (_promising(study, regression) if study else [])
+    candidates = covariates + (_promising(space, regression) if space else [])
     found = []
     for effect in range(regression.effects):
         own, rest, left = [], model, list(candidates)
@@ -106,9 +106,9 @@ def _covariates(dataset: Dataset) -> list[_Candidate]:
     return candidates
 
 
-def _promising(study: SearchSpace, regression: ArmRegression) -> list[_Candidate]:
+def _promising(space: SearchSpace, regression: ArmRegression) -> list[_Candidate]:
     """The features whose product with the treatment goes most with what the model leaves."""
-    columns, dataset, sample = study.dictionary.columns, study.dataset, regression.take(study.used)
+    columns, dataset, sample = space.dictionary.columns, space.dataset, regression.take(space.used)
     usable, model = np.flatnonzero(columns.usable), sample.fit().nuisance
     products = (arm.astype(np.float32) * columns.lines[usable] for arm in standardised(sample.arms))
     order = usable[np.argsort(np.min([log_p_values(model, one, sample.outputs) for one in products], axis=0))]
@@ -118,6 +118,6 @@ def _promising(study: SearchSpace, regression: ArmRegression) -> list[_Candidate
         # A category's commonest levels are tested together, against the commonest of all.
         lines = np.delete(own, columns.centre[own].argmax()) if len(own) > 1 else own
         lines = lines[np.argsort(-columns.centre[lines], kind="stable")[:MOST_LEVELS]]
-        along = in_all_rows(study, make_terms(lines)).astype(float)
+        along = in_all_rows(space, make_terms(lines)).astype(float)
         candidates.append(_Candidate(dataset.schema.feature_encoders[feature], along, dataset.x[:, own]))
     return candidates

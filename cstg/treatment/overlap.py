@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cstg.bayes.study import SearchSpace
+from cstg.bayes.space import SearchSpace
 from cstg.errors import InputError
 from cstg.messages.findings import Finding
 from cstg.messages.phrases import listing, quote
@@ -25,11 +25,11 @@ def refuse_determined(name: str, arms: Arms, held: np.ndarray) -> None:
             )
 
 
-def inseparable(study: SearchSpace, arms: Arms) -> np.ndarray:
+def inseparable(space: SearchSpace, arms: Arms) -> np.ndarray:
     """The features that all but determine the treatment or follow from it, such as the dose that was taken."""
-    columns, codes = study.dictionary.columns, arms.codes[study.used]
-    treatment = np.eye(len(arms.levels))[codes].T if arms.levels else arms.columns[:, study.used]
-    against = standardised(treatment).T.astype(np.float32) / study.rows
+    columns, codes = space.dictionary.columns, arms.codes[space.used]
+    treatment = np.eye(len(arms.levels))[codes].T if arms.levels else arms.columns[:, space.used]
+    against = standardised(treatment).T.astype(np.float32) / space.rows
     gaps = columns.missing.mean(1, keepdims=True)
     of_gaps = (columns.missing @ against) / np.sqrt(gaps * (1 - gaps) + 1e-12)
     closeness = np.maximum(np.abs(columns.lines @ against), np.abs(of_gaps)).max(1)

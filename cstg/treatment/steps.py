@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cstg.bayes.profiles import Context, baseline_of
-from cstg.bayes.study import SearchSpace, search_space
+from cstg.bayes.space import SearchSpace, search_space
 from cstg.config import AuditConfig
 from cstg.data import Dataset
 from cstg.data.stops import settled
@@ -49,12 +49,12 @@ def estimate_treatment(dataset: Dataset, config: AuditConfig) -> Treatment | Non
         plain, adjusted = _regressions(dataset, arms, context)
         overlap.refuse_determined(name, arms, adjusted.held)
         adjusted = _with_bends(dataset, arms, adjusted)
-        study, inseparable = _separable_features(dataset, arms)
-        adjusters = choose_adjusters(study, adjusted, config.seed) if study else Adjusters(plain.held)
+        space, inseparable = _separable_features(dataset, arms)
+        adjusters = choose_adjusters(space, adjusted, config.seed) if space else Adjusters(plain.held)
         adjusted = adjusted.holding(adjusters.columns)
         is_ratio = plain.outcome.measure != "difference"
         reporting = Reporting(arms.step, is_ratio, config.alpha, adjusters.widening)
-        effects = _effects(dataset, study, arms, context, (plain, adjusted), reporting)
+        effects = _effects(dataset, space, arms, context, (plain, adjusted), reporting)
     has_curves = dataset.task == "survival" and arms.levels
     design = TreatmentDesign(
         arms=tuple(_arm(dataset, level, arms.codes == code) for code, level in enumerate(arms.levels)),
@@ -72,7 +72,7 @@ def estimate_treatment(dataset: Dataset, config: AuditConfig) -> Treatment | Non
 
 def _effects(
     dataset: Dataset,
-    study: SearchSpace | None,
+    space: SearchSpace | None,
     arms: Arms,
     context: Context,
     regressions: tuple[ArmRegression, ArmRegression],
@@ -92,7 +92,7 @@ def _effects(
         contexts = within_subgroups(adjusted, arms, context.assignment, dataset.contexts.labels, reporting)
     if any(differs):
         model = with_interactions(model, adjusted, contrasts)
-    modifiers = find_modifiers(dataset, study, adjusted, model, arms, reporting)
+    modifiers = find_modifiers(dataset, space, adjusted, model, arms, reporting)
     absolute = absolute_differences(dataset, arms, plain, adjusted, reporting)
 
     effects, classes = [], dataset.classes if dataset.task == "multiclass" else ()
@@ -155,8 +155,8 @@ def _separable_features(dataset: Dataset, arms: Arms) -> tuple[SearchSpace | Non
     """
     if not dataset.features:
         return None, []
-    study = search_space(dataset)
-    columns, inseparable = study.dictionary.columns, overlap.inseparable(study, arms)
+    space = search_space(dataset)
+    columns, inseparable = space.dictionary.columns, overlap.inseparable(space, arms)
     leaks = {
         name
         for one in dataset.findings
@@ -165,8 +165,8 @@ def _separable_features(dataset: Dataset, arms: Arms) -> tuple[SearchSpace | Non
     }
     barred = [*inseparable, *(place for place, name in enumerate(dataset.features) if name in leaks)]
     usable = columns.usable & ~np.isin(columns.feature_of, barred)
-    study = replace(study, dictionary=replace(study.dictionary, columns=replace(columns, usable=usable)))
-    return study if usable.any() else None, [dataset.features[feature] for feature in inseparable]
+    space = replace(space, dictionary=replace(space.dictionary, columns=replace(columns, usable=usable)))
+    return space if usable.any() else None, [dataset.features[feature] for feature in inseparable]
 
 
 def _reference_class(dataset: Dataset) -> int:

@@ -13,7 +13,7 @@ from cstg import native
 from cstg.bayes.prior import Prior
 from cstg.bayes.sampler import Chains, Climb, Moments
 from cstg.bayes.screening import unit_columns
-from cstg.bayes.study import search_space
+from cstg.bayes.space import search_space
 from cstg.bayes.terms import make_terms
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
