@@ -24,7 +24,7 @@ _LAG = 14.0  # in log likelihood; with less, chance decides which of several goo
 
 
 @dataclass(frozen=True)
-class Stage:
+class Budget:
     """How many chains run, over how many candidate terms, and for how many sweeps before and while they count."""
 
     sampler: type[Chains]
@@ -134,21 +134,23 @@ class Rounds:
         self._dictionary, self._hints, self._rng = dictionary, hints, rng
         self.work = 0
 
-    def run(self, stage: Stage, before: Posterior, problem: Whitened) -> Posterior:
+    def run(self, budget: Budget, before: Posterior, problem: Whitened) -> Posterior:
         """Start chains from the last models of `before`, over the terms that are likeliest to enter those."""
-        most = stage.candidates + 3 * int(before.sizes.mean())
-        return self._sample(stage, before, problem, *self._candidates(before, problem, most))
+        most = budget.candidates + 3 * int(before.sizes.mean())
+        return self._sample(budget, before, problem, *self._candidates(before, problem, most))
 
-    def run_over(self, stage: Stage, before: Posterior, problem: Whitened, proposed: np.ndarray) -> Posterior:
+    def run_over(
+        self, budget: Budget, before: Posterior, problem: Whitened, proposed: np.ndarray
+    ) -> Posterior:
         """As `run`, over all the `proposed` terms and those that `before` had some use for."""
         last = before.draws.slots[:, -1]
         kept = np.union1d(before.likely(_LEAST_INCLUSION), np.setdiff1d(last, len(before.terms)))
         terms, place = distinct(before.terms[kept], proposed)
         models = np.append(place[: len(kept)], len(terms))[np.searchsorted(kept, last)]
-        return self._sample(stage, before, problem, terms, np.sort(models, axis=1))
+        return self._sample(budget, before, problem, terms, np.sort(models, axis=1))
 
     def _sample(
-        self, stage: Stage, before: Posterior, problem: Whitened, terms: np.ndarray, models: np.ndarray
+        self, budget: Budget, before: Posterior, problem: Whitened, terms: np.ndarray, models: np.ndarray
     ) -> Posterior:
         dictionary, size = self._dictionary, float(before.sizes.mean())
         columns, multipliers = unit_columns(dictionary, problem, terms)
@@ -166,15 +168,15 @@ class Rounds:
                 count // 3, 6 * _wide(dictionary)
             )  # a climb leaves out the doubtful terms that draws hold
         count = min(count, _most_slots(dictionary, problem))
-        chains = stage.chains if count < _LARGE_MODEL else max(1, stage.chains // 4)
+        chains = budget.chains if count < _LARGE_MODEL else max(1, budget.chains // 4)
         slots = np.full((chains, count), len(terms))
         slots[:, : models.shape[1]] = models[np.arange(chains) % len(models), :count]
-        self._chains = stage.sampler(
-            moments, Prior(dictionary, terms, size), slots, self._rng, stage.scale_every, stage.least_scale
+        self._chains = budget.sampler(
+            moments, Prior(dictionary, terms, size), slots, self._rng, budget.scale_every, budget.least_scale
         )
         self._sweep_work = slots.size * (len(terms) + 100) * (count + 30)
-        self._sweep(stage.burn_in)
-        draws = self._sweep(stage.sweeps)
+        self._sweep(budget.burn_in)
+        draws = self._sweep(budget.sweeps)
         charge = 1.5 + np.log1p(len(dictionary.columns.lines) / (size + 1))
         return Posterior(terms, draws, draws.coefficients * self._multipliers, problem, charge)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cstg.bayes.proposals import by_score
-from cstg.bayes.rounds import Posterior, Rounds, Stage, empty_model, found_more, reweighted
+from cstg.bayes.rounds import Budget, Posterior, Rounds, empty_model, found_more, reweighted
 from cstg.bayes.sampler import Chains, Climb
 from cstg.bayes.terms import KINDS, Dictionary, kinds_of
 from cstg.glm.solver import Response
@@ -21,12 +21,12 @@ _WIDE_SLAB, _FEW_FEATURES = 10.0, 12  # in standard errors
 _MOST_LAGGING = 0.1
 
 
-_CLIMB = Stage(Climb, 1, 200, 2, 1)
-_GLANCE = Stage(Chains, 16, 100, 2, 6)
-_QUICK = Stage(Chains, 2, 160, 4, 4, scale_every=4)
-_EXPLORE = Stage(Chains, 12, 200, 3, 5)
-_SAMPLE = Stage(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
-_SAMPLE_ON = Stage(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
+_CLIMB = Budget(Climb, 1, 200, 2, 1)
+_GLANCE = Budget(Chains, 16, 100, 2, 6)
+_QUICK = Budget(Chains, 2, 160, 4, 4, scale_every=4)
+_EXPLORE = Budget(Chains, 12, 200, 3, 5)
+_SAMPLE = Budget(Chains, 32, 160, 3, _SWEEPS_AT_ONCE)
+_SAMPLE_ON = Budget(Chains, 32, 280, 2, 2 * _SWEEPS_AT_ONCE)
 
 
 def search(
@@ -85,7 +85,7 @@ def quick_search(
     rounds, posterior = Rounds(dictionary, no_hints, rng, weight), empty_model(dictionary, target)
     # Among few features the prior charges next to nothing for one more, and a narrow slab would let in a resample's
     # accidents. Among many, a wide slab would only cost power.
-    stage = replace(
+    budget = replace(
         _QUICK, least_scale=min(_WIDE_SLAB * np.sqrt(_FEW_FEATURES / dictionary.candidates), _WIDE_SLAB)
     )
     lines = max(_QUICK.candidates // dictionary.outputs, 1)
@@ -95,7 +95,7 @@ def quick_search(
         before, is_linear = posterior, number < linear_rounds
         problem = reweighted(dictionary, before, learn=number == linear_rounds) if number else before.problem
         proposed = by_score(dictionary, problem, no_hints, lines, 0 if is_linear else _QUICK_TERMS)
-        posterior = rounds.run_over(stage, before, problem, proposed)
+        posterior = rounds.run_over(budget, before, problem, proposed)
         if not is_linear and not (posterior.full or _acting(posterior, _SURE) - _acting(before, _SURE / 2)):
             break
     return rounds.prolong(posterior, 2 * _QUICK.sweeps)

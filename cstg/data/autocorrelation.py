@@ -26,7 +26,7 @@ _HARMFUL_PRODUCT = 0.2
 _MOST_ROWS = 20_000
 
 
-class Dependence(NamedTuple):
+class SerialOrder(NamedTuple):
     """The target's lag-one `autocorrelation` in the order of `column`, or of the file if that is None.
 
     It is `certain` if that column is a date, and all there is to say about the order.
@@ -53,7 +53,7 @@ class Dependence(NamedTuple):
         return stop("serial_dependence", message)
 
 
-def serial_dependence(dataset: Dataset, dates: Mapping[str, Cells]) -> Dependence | None:
+def serial_dependence(dataset: Dataset, dates: Mapping[str, Cells]) -> SerialOrder | None:
     """Look for an order in which both the target and some feature follow their own last value.
 
     Parameters
@@ -72,15 +72,15 @@ def serial_dependence(dataset: Dataset, dates: Mapping[str, Cells]) -> Dependenc
         ties = np.random.default_rng(0).permutation(len(steps)) if is_sorted else np.arange(len(steps))
         rows = np.lexsort((ties, steps))
         if found := _autocorrelation(dataset, response, rows, is_date=name in dates):
-            return Dependence(name, found, certain)
+            return SerialOrder(name, found, certain)
         # Several series side by side: the first rows of all times, then the second rows, and so on.
         turn = np.arange(len(rows)) - np.searchsorted(steps[rows], steps[rows])
         if turn.any() and (
             found := _autocorrelation(dataset, response, rows[np.argsort(turn, kind="stable")])
         ):
-            return Dependence(name, found, False)
+            return SerialOrder(name, found, False)
     found = 0.0 if is_sorted else _autocorrelation(dataset, response, np.arange(len(response)))
-    return Dependence(None, found, False) if found else None
+    return SerialOrder(None, found, False) if found else None
 
 
 def _times(dataset: Dataset, dates: Mapping[str, Cells]) -> Iterator[tuple[str, np.ndarray, bool]]:

@@ -91,7 +91,7 @@ def _too_many_levels(name: str, cells: Levels) -> str:
 def covariate_design(
     encoders: Sequence[Encoder], w: np.ndarray, contexts: Sequence[Encoder], informative_rows: int
 ) -> Design:
-    """Give the covariates as much freedom as the table can pay for.
+    """Give the covariates as many degrees of freedom as the table can pay for.
 
     Whatever they missed of their own effect would go to the features that are tied to them.
 
@@ -107,11 +107,11 @@ def covariate_design(
     room = min(informative_rows // _ROWS_PER_COLUMN, _MOST_COLUMNS)
     blocks = _blocks([*encoders, *contexts])
     numbers = sum(len(np.unique(w[:, block[0]])) > 2 for block in blocks[: len(encoders)])
-    freedom = int(np.clip(room // max(numbers, 1), 3, max(1.5 * informative_rows ** (1 / 3), 3)))
+    df = int(np.clip(room // max(numbers, 1), 3, max(1.5 * informative_rows ** (1 / 3), 3)))
     covariates = []
     for encoder, block in zip(encoders, blocks, strict=False):
         if encoder.kind == "numeric":
-            covariates.append(_curve(block, w[:, block[0]], freedom, min(room, _MOST_FREE_VALUES)))
+            covariates.append(_curve(block, w[:, block[0]], df, min(room, _MOST_FREE_VALUES)))
         else:
             covariates.append(Covariate(block))
     return Design(covariates=tuple(covariates), products=_products(blocks, len(encoders), room // 2))
@@ -123,12 +123,12 @@ def _blocks(encoders: Sequence[Encoder]) -> list[tuple[int, ...]]:
     return [tuple(range(end - encoder.width, end)) for end, encoder in zip(ends, encoders, strict=True)]
 
 
-def _curve(block: tuple[int, ...], values: np.ndarray, freedom: int, free_values: int) -> Covariate:
-    """A number with few values gets an effect for each. Any other gets a spline with `freedom` coefficients."""
+def _curve(block: tuple[int, ...], values: np.ndarray, df: int, free_values: int) -> Covariate:
+    """A number with few values gets an effect for each. Any other gets a spline with `df` coefficients."""
     distinct = np.unique(values)
-    if len(distinct) <= max(freedom + 1, free_values):
+    if len(distinct) <= max(df + 1, free_values):
         return Covariate(block, tuple(distinct.tolist()))
-    knots = np.unique(blurred_quantiles(values, np.linspace(0, 1, freedom - 1)))
+    knots = np.unique(blurred_quantiles(values, np.linspace(0, 1, df - 1)))
     return Covariate(block, tuple(knots.tolist()), smooth=True)
 
 

@@ -88,6 +88,6 @@ def _goes_with_target(dataset: Dataset, rows: np.ndarray, depth: np.ndarray) -> 
     known = unit_columns(np.hstack([dataset.z[rows], dataset.w[rows]]))
     left = unit_columns(residuals(unit_columns(np.column_stack([depth, *targets])), known))
     correlation = min(np.abs(left[:, 0] @ left[:, 1:]).max(), 1 - 1e-12)
-    freedom = max(len(y) - 2 - known.shape[1], 1)
-    p = 2 * stdtr(freedom, -correlation * np.sqrt(freedom / (1 - correlation**2)))
+    df = max(len(y) - 2 - known.shape[1], 1)
+    p = 2 * stdtr(df, -correlation * np.sqrt(df / (1 - correlation**2)))
     return bool(p * len(targets) < 0.01)

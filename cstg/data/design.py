@@ -42,8 +42,8 @@ class Covariate:
         if len(self.knots) <= 2 and not self.smooth:
             return [_LINE * lines]
         if not self.smooth:
-            tents = [np.interp(values[:, 0], self.knots, peak) for peak in np.eye(len(self.knots))]
-            return [_LINE * lines, _ONE_OF_MANY * np.column_stack(tents)]
+            hats = [np.interp(values[:, 0], self.knots, peak) for peak in np.eye(len(self.knots))]
+            return [_LINE * lines, _ONE_OF_MANY * np.column_stack(hats)]
         from scipy.interpolate import BSpline
 
         knots = np.pad(self.knots, 3, mode="edge")

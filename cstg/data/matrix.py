@@ -17,7 +17,7 @@ from cstg.messages.phrases import quote
 _TRUTH = dict.fromkeys(TRUE_WORDS, 1) | dict.fromkeys(FALSE_WORDS, 0)
 
 
-class Matrix(NamedTuple):
+class MatrixFile(NamedTuple):
     """`Z` is (M, d) bool, or (M, K, d) if there are `contexts`."""
 
     Z: np.ndarray
@@ -25,7 +25,7 @@ class Matrix(NamedTuple):
     contexts: list[str]
 
 
-def read_matrix(path: str | os.PathLike[str], settings: FileSettings | None = None) -> Matrix:
+def read_matrix(path: str | os.PathLike[str], settings: FileSettings | None = None) -> MatrixFile:
     """Read which features were selected in which resamples.
 
     Parameters
@@ -38,7 +38,7 @@ def read_matrix(path: str | os.PathLike[str], settings: FileSettings | None = No
 
     Returns
     -------
-    Matrix
+    MatrixFile
     """
     table = read_table((settings or FileSettings()).model_copy(update={"data": [os.fspath(path)]}))
     by_context = table.names[:2] == ["resample", "context"]
@@ -62,7 +62,7 @@ def read_matrix(path: str | os.PathLike[str], settings: FileSettings | None = No
         raise InputError(f"{table.label} has no column of 0 and 1. Give a column for each feature.")
     matrix = np.column_stack(list(selected.values()))
     if not by_context:
-        return Matrix(matrix, list(selected), [])
+        return MatrixFile(matrix, list(selected), [])
     resample_of, resamples = pd.factorize(as_text(table.columns[0]).to_pandas(), use_na_sentinel=False)
     context_of, contexts = pd.factorize(as_text(table.columns[1]).to_pandas(), use_na_sentinel=False)
     cell_of = resample_of * len(contexts) + context_of
@@ -72,7 +72,7 @@ def read_matrix(path: str | os.PathLike[str], settings: FileSettings | None = No
             f"{len(contexts):,} contexts, and some are missing or repeated. Use the Z.csv that the audit wrote."
         )
     Z = matrix[np.argsort(cell_of)].reshape(len(resamples), len(contexts), -1)
-    return Matrix(Z, list(selected), list(map(str, contexts)))
+    return MatrixFile(Z, list(selected), list(map(str, contexts)))
 
 
 def _labels_rows(cells: Cells, unnamed: bool) -> bool:

@@ -12,7 +12,7 @@ from cstg.discovery import designs
 from cstg.discovery.averaging import SampledModels
 from cstg.discovery.claims import Claim
 from cstg.discovery.designs import EffectContrast, EffectDesign
-from cstg.discovery.estimation import Cell, DesignFit, Estimator
+from cstg.discovery.estimation import ContrastEstimate, DesignFit, Estimator
 from cstg.discovery.intervals import conditional_interval
 from cstg.discovery.own_rows import scales, shrunk
 from cstg.discovery.records import OVERALL, Curve, Effect
@@ -91,7 +91,9 @@ class Reporter:
     def _evidence(self, columns: np.ndarray) -> float:
         return self._rest.statistic(*self.estimator.on_every_output(columns))
 
-    def _averaged(self, design: EffectDesign, fit: DesignFit, contrasts: list[EffectContrast]) -> list[Cell]:
+    def _averaged(
+        self, design: EffectDesign, fit: DesignFit, contrasts: list[EffectContrast]
+    ) -> list[ContrastEstimate]:
         """The estimates of `contrasts` on all rows, each with how it moves among the sampled models."""
         if not (cells := fit.cells(contrasts, profiled=True)):
             return []
@@ -104,7 +106,7 @@ class Reporter:
         )
         return [replace(cell, mixture=mixture) for cell, mixture in zip(cells, mixtures, strict=True)]
 
-    def _claimed(self, cells: list[Cell]) -> list[bool]:
+    def _claimed(self, cells: list[ContrastEstimate]) -> list[bool]:
         """One of several levels or classes is claimed only on its own evidence, by Holm's (1979) rule."""
         if len({(cell.contrast.fields.get("level"), cell.output) for cell in cells}) < 2:
             return [True] * len(cells)
@@ -113,7 +115,7 @@ class Reporter:
         passed = p_values[order] * np.arange(len(cells), 0, -1) <= self.alpha
         return np.logical_and.accumulate(passed)[np.argsort(order)].tolist()
 
-    def _turns(self, design: EffectDesign, fit: DesignFit) -> list[Cell]:
+    def _turns(self, design: EffectDesign, fit: DesignFit) -> list[ContrastEstimate]:
         """Both ends of a curve against its middle, where they lie on one side of it. The quartiles then say little."""
         inner = len(design.points) // 12
         ends = [design.points[inner], design.points[-1 - inner]] if design.points else []
@@ -121,7 +123,7 @@ class Reporter:
         sides = [(cell.output, cell.estimate.estimate > 0) for cell in clear]
         return [cell for cell, side in zip(clear, sides, strict=True) if sides.count(side) == 2]
 
-    def _apart(self, own: dict[int, list[Cell]]) -> list[Effect]:
+    def _apart(self, own: dict[int, list[ContrastEstimate]]) -> list[Effect]:
         """Each context's `own` estimates as they are."""
         return [
             self._effect(context, cell, claimed=claimed and bool(self.claim.contexts[context]))
@@ -129,7 +131,9 @@ class Reporter:
             for cell, claimed in zip(cells, self._claimed(cells), strict=True)
         ]
 
-    def _together(self, own: dict[int, list[Cell]], pooled: list[Cell]) -> list[Effect]:
+    def _together(
+        self, own: dict[int, list[ContrastEstimate]], pooled: list[ContrastEstimate]
+    ) -> list[Effect]:
         """Each context's `own` estimates, drawn towards the `pooled` ones."""
         effects, sizes = [], scales(self.space)
         for overall, claimed in zip(pooled, self._claimed(pooled), strict=True):
@@ -150,7 +154,7 @@ class Reporter:
         return effects
 
     def _effect(
-        self, context: int | None, cell: Cell, *, claimed: bool, shown: Contrast | None = None
+        self, context: int | None, cell: ContrastEstimate, *, claimed: bool, shown: Contrast | None = None
     ) -> Effect:
         """The interval holds the one given the selection, and the one over the sampled models."""
         shown = shown or cell.estimate
@@ -193,7 +197,7 @@ class Reporter:
 def plain_effect(
     estimator: Estimator,
     name: str,
-    own: Cell,
+    own: ContrastEstimate,
     alpha: float,
     shown: Contrast | None = None,
 ) -> Effect:

@@ -13,7 +13,7 @@ from cstg.discovery.confirmation import shared
 from cstg.discovery.designs import EffectContrast, EffectDesign
 from cstg.discovery.model import TermRegression
 from cstg.discovery.own_rows import bearing
-from cstg.glm.contrasts import Contrast, Regression
+from cstg.glm.contrasts import Contrast, OrdinaryFit
 from cstg.glm.dependence import Serial, clusters_of
 from cstg.glm.solver import Response, Whitened
 
@@ -24,7 +24,7 @@ _UNKNOWN_LOCALLY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class ContrastEstimate:
     """One of a design's contrasts, for one class. `estimate` is on the linear predictor, in the target's units."""
 
     contrast: EffectContrast
@@ -115,7 +115,7 @@ class Estimator:
         outputs: np.ndarray,
     ) -> "DesignFit":
         own, own_outputs = self.columns_of(design)
-        regression = Regression(start, np.vstack([own[:, rows], rest]), np.append(own_outputs, outputs))
+        regression = OrdinaryFit(start, np.vstack([own[:, rows], rest]), np.append(own_outputs, outputs))
         return DesignFit(regression, self.outputs, rows)
 
 
@@ -123,11 +123,11 @@ class Estimator:
 class DesignFit:
     """A regression on `rows` whose first coefficients are a design's, for each of `outputs` in turn."""
 
-    regression: Regression
+    regression: OrdinaryFit
     outputs: np.ndarray
     rows: np.ndarray | slice
 
-    def cells(self, contrasts: list[EffectContrast], *, profiled: bool) -> list[Cell]:
+    def cells(self, contrasts: list[EffectContrast], *, profiled: bool) -> list[ContrastEstimate]:
         """Those of `contrasts` that the rows can tell."""
         contrasts = [one for one in contrasts if one.weights.any() and one.is_borne_by(self.rows)]
         if not contrasts:
@@ -140,7 +140,7 @@ class DesignFit:
         limit = _UNKNOWN if isinstance(self.rows, slice) else _UNKNOWN_LOCALLY
         keys = [(one, output) for output in self.outputs.tolist() for one in contrasts]
         return [
-            Cell(*key, one.scaled(size * unit))
+            ContrastEstimate(*key, one.scaled(size * unit))
             for key, one, size in zip(keys, found, sizes, strict=True)
             if one.assumed < limit
         ]

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from cstg.bayes.proposals import best, by_score
-from cstg.bayes.rounds import Posterior, Rounds, Stage, empty_model, reweighted
+from cstg.bayes.rounds import Budget, Posterior, Rounds, empty_model, reweighted
 from cstg.bayes.sampler import Chains
 from cstg.bayes.terms import Dictionary
 from cstg.discovery.confirmation import confirmed
@@ -20,7 +20,7 @@ from cstg.glm.solver import Response
 
 _SEEDS = 250  # columns that are searched, each with its module
 _FEWEST_MEMBERS = 3  # fewer are a group that the first search forms by itself
-_STAGE = Stage(Chains, 16, 2 * _SEEDS, 3, 8, scale_every=2)
+_BUDGET = Budget(Chains, 16, 2 * _SEEDS, 3, 8, scale_every=2)
 _ROUNDS = 2
 _DOUBT_PER_DOUBLING = 0.15  # the probability that a group must gain for growing to twice its size
 
@@ -102,11 +102,11 @@ def _search(dictionary: Dictionary, target: Response, rng: np.random.Generator) 
     rounds, posterior = Rounds(dictionary, no_hints, rng), empty_model(dictionary, target)
     for _ in range(_ROUNDS):
         problem = reweighted(dictionary, posterior, learn=False)
-        lines = max(_STAGE.candidates // dictionary.outputs, 1)
+        lines = max(_BUDGET.candidates // dictionary.outputs, 1)
         posterior = rounds.run_over(
-            _STAGE, posterior, problem, by_score(dictionary, problem, no_hints, lines, 0)
+            _BUDGET, posterior, problem, by_score(dictionary, problem, no_hints, lines, 0)
         )
-    return rounds.prolong(posterior, _STAGE.sweeps)
+    return rounds.prolong(posterior, _BUDGET.sweeps)
 
 
 def _fewest(

@@ -74,7 +74,7 @@ class Overlap:
 
 
 @dataclass(frozen=True, eq=False)
-class Difference:
+class EffectPair:
     """An effect `before` and `after`, both (k,), in coordinates whose length is the effect's size.
 
     `after` is for the new rows alone, and `covariance` is that of the difference. `strength` is the
@@ -93,7 +93,7 @@ class Difference:
     @classmethod
     def of(
         cls, before: EffectEstimate, after: EffectEstimate, overlap: Overlap, margin: float = 0.0
-    ) -> "Difference":
+    ) -> "EffectPair":
         """Contrast the estimates from two whole tables."""
         tiny = 1e-12 * np.eye(len(before.values))
         first, second = before.covariance + tiny, after.covariance + tiny
@@ -149,7 +149,7 @@ class Difference:
         df = max(self.df - k + 1, 0.5)
         return float(np.sqrt(special.fdtri(k, df, 1 - level) * k * self.df / df - k + 1))
 
-    def along(self, direction: np.ndarray) -> "Difference":
+    def along(self, direction: np.ndarray) -> "EffectPair":
         """The contrast in one coordinate, which is positive along `direction` (k,)."""
         length = np.linalg.norm(direction)
         row = (direction / length if length else np.eye(len(direction))[0])[None]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cstg.drift.change import Difference, EffectEstimate, Overlap
+from cstg.drift.change import EffectEstimate, EffectPair, Overlap
 from cstg.drift.mix import Margins
 from cstg.drift.pair import Pair
 from cstg.drift.sketch import BLANK, Sketch
@@ -25,8 +25,8 @@ class Component(NamedTuple):
     A context between two earlier ones has a contrast with each. `partner` names the other side of a product.
     """
 
-    whole: Difference
-    contexts: dict[int, list[Difference]]
+    whole: EffectPair
+    contexts: dict[int, list[EffectPair]]
     output: int
     partner: str | None = None
 
@@ -79,7 +79,7 @@ class Contrasts:
                     after = EffectEstimate.of(
                         unit * second.slopes[new, later], unit * second.slope_errors[new, later]
                     )
-                    whole = Difference.of(before, after, self.pair.overlap, self.margins.crude)
+                    whole = EffectPair.of(before, after, self.pair.overlap, self.margins.crude)
                     components.append(Component(whole, {}, new))
         return components
 
@@ -192,7 +192,7 @@ class Contrasts:
         output: int,
         context: tuple[int, int] | None,
         overlap: Overlap,
-    ) -> Difference:
+    ) -> EffectPair:
         own = self.terms[feature]
         others = [name for name in held if name != feature and name in self.terms]
         others = [name for name in others if not context or self._is_summed(name, *context)]
@@ -217,18 +217,18 @@ class Contrasts:
         metric = (directions * np.sqrt(strength.clip(1e-12)))[:, distinct | (strength == strength[-1])].T
         metric *= np.sign(metric[:, :1])
         after = estimates[1].mapped(self.target_unit(output) * metric @ own.to_earlier)
-        return Difference.of(estimates[0].mapped(metric), after, overlap, self.margins.standardised)
+        return EffectPair.of(estimates[0].mapped(metric), after, overlap, self.margins.standardised)
 
     def _product(
         self, places: list[np.ndarray], output: int, earlier: int, later: int, overlap: Overlap
-    ) -> Difference:
+    ) -> EffectPair:
         first, second = self.pair.sketches
         ratio = first.sd[first.paired[places[0]]].prod() / (second.sd[second.paired[places[1]]].prod() or 1)
         unit = self.target_unit(output) * ratio
         old, new = (earlier, self.pair.names.outputs[output], *places[0]), (later, output, *places[1])
         before = EffectEstimate.of(first.products[old], first.product_errors[old])
         after = EffectEstimate.of(unit * second.products[new], unit * second.product_errors[new])
-        return Difference.of(
+        return EffectPair.of(
             before, after, overlap, self.margins.standardised if later else self.margins.crude
         )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cstg.drift.change import Difference, confined_to
+from cstg.drift.change import EffectPair, confined_to
 from cstg.drift.contrasts import Component, Contrasts
 from cstg.drift.pair import Pair
 from cstg.messages.phrases import first_few
@@ -44,7 +44,7 @@ class _Test:
     """One contrast of a feature, and the `level` at which it is significant."""
 
     component: Component
-    contrast: Difference
+    contrast: EffectPair
     level: float
 
     @property
@@ -142,19 +142,19 @@ def _p_values(pair: Pair, adjusted: Mapping[str, list[Component]]) -> dict[tuple
     return p_values
 
 
-def _all_of(component: Component) -> list[Difference]:
+def _all_of(component: Component) -> list[EffectPair]:
     return [component.whole, *(sides[0] for sides in component.contexts.values())]
 
 
-def _strongest(contrasts: list[Difference]) -> float:
+def _strongest(contrasts: list[EffectPair]) -> float:
     return max((one.strength for one in contrasts), default=0.0)
 
 
-def _least_changed(sides: list[Difference]) -> Difference:
+def _least_changed(sides: list[EffectPair]) -> EffectPair:
     return min(sides, key=lambda one: one.chi_square)
 
 
-def _beyond(sides: list[Difference]) -> bool:
+def _beyond(sides: list[EffectPair]) -> bool:
     """Whether a change exceeds the differences among the earlier contexts, by which a moved point can err."""
     steps = [np.linalg.norm(one.before - other.before) for one in sides for other in sides]
     return len(sides) == 1 or bool(_least_changed(sides).size > max(steps))
@@ -174,7 +174,7 @@ def _shares(strength: Mapping[str, float], features: int) -> dict[str, float]:
     return {name: _FOR_ALL / features + (1 - _FOR_ALL) * value / total for name, value in clear.items()}
 
 
-def _moved(contrast: Difference) -> bool:
+def _moved(contrast: EffectPair) -> bool:
     """Whether an effect may well have changed by a good part of itself."""
     line = contrast.along(contrast.before)
     return (
@@ -227,7 +227,7 @@ def _confined(component: Component, direction: np.ndarray, least: float) -> list
     return [] if inside is None else [list(component.contexts)[place] for place in inside]
 
 
-def _direction(contrast: Difference) -> np.ndarray:
+def _direction(contrast: EffectPair) -> np.ndarray:
     """Up, for a slope. For a curve or categories, the earlier effect's shape, unless there was hardly any."""
     if len(contrast.before) == 1:
         return np.ones(1)
@@ -235,12 +235,12 @@ def _direction(contrast: Difference) -> np.ndarray:
     return contrast.after if gained and not contrast.along(contrast.before).after < 0 else contrast.before
 
 
-def _ends(contrast: Difference) -> tuple[float, float]:
+def _ends(contrast: EffectPair) -> tuple[float, float]:
     line = contrast.along(_direction(contrast))
     return line.before.item(), line.after.item()
 
 
-def _kind(contrast: Difference) -> AlarmKind:
+def _kind(contrast: EffectPair) -> AlarmKind:
     line = contrast.along(_direction(contrast))
     before, after = _ends(contrast)
     if _is_none(before, line.before_error, after) and abs(after) > abs(before):

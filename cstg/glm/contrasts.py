@@ -9,7 +9,7 @@ from scipy import special
 from cstg.glm.dependence import Dependence
 from cstg.glm.inference import Nuisance
 from cstg.glm.penalties import Ridge
-from cstg.glm.separation import Profile, profile, row_reach
+from cstg.glm.separation import ProfileLikelihood, profile, row_reach
 from cstg.glm.solver import Response, Whitened, solve
 
 _SPARSE = 0.75  # one standard error moves the rows this far where a level has fewer than two events
@@ -29,7 +29,7 @@ class Contrast:
     df: float
     assumed: float = 0.0
     sparse: bool = False
-    profile: Profile | None = None
+    profile: ProfileLikelihood | None = None
 
     @property
     def p(self) -> float:
@@ -57,7 +57,7 @@ class Contrast:
         return -self.profile.deviate_at(0) if self.profile else self.estimate / self.error
 
 
-class Regression:
+class OrdinaryFit:
     """The columns `values` (m, n), each acting on one of `outputs` (m,), beside the baseline of `start`.
 
     It is fitted by maximum likelihood, but for the family's slight ridge. `start` is `response.start()`, or the
@@ -72,7 +72,7 @@ class Regression:
         self.coefficients = Nuisance.baseline(self.problem).estimate(values, outputs)
 
     @classmethod
-    def of(cls, response: Response, values: np.ndarray, outputs: np.ndarray) -> "Regression":
+    def of(cls, response: Response, values: np.ndarray, outputs: np.ndarray) -> "OrdinaryFit":
         """Fit them. Rows that depend on one another are fitted again, with the correlation that the first fit shows."""
         first = cls(response.start(), values, outputs)
         if type(response.dependence) is Dependence:

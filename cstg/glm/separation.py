@@ -65,7 +65,7 @@ def row_reach(problem: Whitened, direction: np.ndarray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class ProfileLikelihood:
     """A contrast's profile likelihood under Firth's (1993) penalty, as Heinze and Schemper (2002) use it.
 
     `deviates` are the signed roots of the likelihood ratio at `values`. Both ascend.
@@ -81,7 +81,9 @@ class Profile:
         return float(np.interp(value, self.values, self.deviates))
 
 
-def profile(problem: Whitened, value: float, direction: np.ndarray, at_start: np.ndarray) -> Profile:
+def profile(
+    problem: Whitened, value: float, direction: np.ndarray, at_start: np.ndarray
+) -> ProfileLikelihood:
     """Follow a contrast's score both ways from a fit, and integrate it.
 
     Parameters
@@ -104,7 +106,7 @@ def profile(problem: Whitened, value: float, direction: np.ndarray, at_start: np
     best = likelihood.argmax()
     drops = np.sqrt(2 * (likelihood[best] - likelihood))
     below, above = np.maximum.accumulate(drops[best::-1]), np.maximum.accumulate(drops[best:])
-    return Profile(grid, np.concatenate([-below[:0:-1], above]))
+    return ProfileLikelihood(grid, np.concatenate([-below[:0:-1], above]))
 
 
 class _Path:

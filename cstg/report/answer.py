@@ -11,7 +11,7 @@ _VALIDATE = "These are associations in one table. Test them on new data with `cs
 
 
 @dataclass(frozen=True)
-class Answer:
+class Advice:
     """`caveat` heads the stable lists, and is empty only when they can be reported as they stand."""
 
     caveat: str
@@ -19,7 +19,7 @@ class Answer:
     steps: list[str]
 
 
-def answer(summary: Summary) -> Answer:
+def answer(summary: Summary) -> Advice:
     is_sound = summary.verdict == "pass" and not summary.doubts
     caveat = (
         "" if is_sound else "Not confirmed: the audit did not pass, so these lists are leads and no findings."
@@ -28,7 +28,7 @@ def answer(summary: Summary) -> Answer:
         one for one in summary.findings if one.severity != "info" and one.message not in summary.reasons
     ]
     warnings.sort(key=lambda one: not one.rules_out_a_pass)
-    return Answer(caveat, warnings, list(_steps(summary)))
+    return Advice(caveat, warnings, list(_steps(summary)))
 
 
 def _steps(summary: Summary) -> Iterator[str]:

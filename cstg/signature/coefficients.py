@@ -15,7 +15,7 @@ from cstg.discovery.effects import plain_effect
 from cstg.discovery.estimation import DesignFit, Estimator
 from cstg.discovery.model import TermRegression
 from cstg.discovery.records import OVERALL, Discovery, Effect
-from cstg.glm.contrasts import Regression
+from cstg.glm.contrasts import OrdinaryFit
 from cstg.glm.hazards import unstratified
 from cstg.signature.fitting import LabelledRows
 
@@ -47,7 +47,9 @@ def coefficient_table(
         return ()
     joint, owners = _joined(list(designs.values())), [n for n, one in designs.items() for _ in one.contrasts]
     name_of = dict(zip(map(id, joint.contrasts), owners, strict=True))
-    fit = DesignFit(Regression.of(space.target, *estimator.columns_of(joint)), estimator.outputs, slice(None))
+    fit = DesignFit(
+        OrdinaryFit.of(space.target, *estimator.columns_of(joint)), estimator.outputs, slice(None)
+    )
     cells = fit.cells(joint.contrasts, profiled=True)
     return tuple(plain_effect(estimator, name_of[id(cell.contrast)], cell, alpha) for cell in cells)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cstg.data import Dataset
 from cstg.data.references import reference_level
-from cstg.glm.contrasts import Contrast, Regression
+from cstg.glm.contrasts import Contrast, OrdinaryFit
 from cstg.glm.dependence import dependence_of
 from cstg.glm.families import Family, Gaussian, Logistic
 from cstg.glm.inference import Nuisance
@@ -66,7 +66,7 @@ class ArmFit:
 
     def __init__(self, response: Response, values: np.ndarray, outputs: np.ndarray) -> None:
         self.values, self._outputs, self.unit = values, outputs, response.family.unit
-        self._fit = Regression.of(response, values, outputs)
+        self._fit = OrdinaryFit.of(response, values, outputs)
 
     @property
     def nuisance(self) -> Nuisance:

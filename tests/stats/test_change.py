@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cstg.drift.change import Difference, EffectEstimate, Overlap, confined_to
+from cstg.drift.change import EffectEstimate, EffectPair, Overlap, confined_to
 from cstg.drift.marginals import marginals_of
 from cstg.glm.dependence import clusters_of
 from cstg.glm.families import Gaussian
@@ -18,7 +18,7 @@ def test_shared_rows_cost_neither_the_error_rate_nor_the_power(dropped, shared, 
         values = rng.normal(size=dropped + shared + new) + shift * (np.arange(-dropped - shared, new) >= 0)
         tables = values[: dropped + shared], values[dropped:]
         means = [EffectEstimate.of(one.mean(), one.std() / np.sqrt(len(one))) for one in tables]
-        return Difference.of(*means, Overlap(*map(len, tables), shared)).p_value < 0.05
+        return EffectPair.of(*means, Overlap(*map(len, tables), shared)).p_value < 0.05
 
     rng = np.random.default_rng(0)
     assert 0.025 < np.mean([rejected(0) for _ in range(1500)]) < 0.07

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special
 
-from cstg.glm.contrasts import Regression
+from cstg.glm.contrasts import OrdinaryFit
 from cstg.glm.families import Logistic, Multinomial
 from cstg.glm.rates import Cox, OverdispersedPoisson
 from cstg.glm.solver import Response
@@ -16,7 +16,7 @@ CARRIER = 1.0 * (np.arange(ROWS) % 7 == 0)
 def first_contrast(family, *columns):
     outputs = np.arange(family.outputs > 1, family.outputs)
     values = np.tile(columns, (len(outputs), 1))
-    fit = Regression(Response.of(family).start(), values, np.repeat(outputs, len(columns)))
+    fit = OrdinaryFit(Response.of(family).start(), values, np.repeat(outputs, len(columns)))
     return fit.contrasts(np.ones((1, 1)))[0]
 
 
