@@ -83,7 +83,7 @@ def _show(report: dict[str, Any], minimum: float | None) -> None:
     if report["next_pair"] and report["next_pair"][0] > -1:
         pairs.append(("Next two", f"resamples will agree by {text.span(report['next_pair'])}"))
     pairs += [(name, text.score(value, 3)) for name, value in report.get("measures", {}).items()]
-    pairs.append(("MatrixFile", f"{report['resamples']:,} resamples, {report['features']:,} features"))
+    pairs.append(("Matrix", f"{report['resamples']:,} resamples, {report['features']:,} features"))
     if "selected" in report:
         pairs.append(("Stable", text.some(report["selected"], 30) or "none"))
     if minimum is not None:
