@@ -4,8 +4,8 @@
 
 The audit tunes, trains 100 resamples, finds the discoveries and freezes the panel. Both sides have one thread, take
 turns, and are timed in CPU seconds after a round that warms them. The tables are 900 rows of 77 real protein columns,
-with four effects for everyone and six that depend on a context: three sites, or an age. The last line adds a column
-of 5,000 levels to a taller table.
+with four effects for everyone and six that depend on a context: three sites, or an age. Then a column
+of 5,000 levels is added to a taller table, and a wide audit is set against bootstrap fits of the lasso.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from discovery_scenarios import proteins, some_slopes, total
 from plain_loop import train_plainly
+from sklearn.linear_model import Lasso
 
 import cstg
 from cstg.config import AuditConfig
@@ -92,6 +93,18 @@ def many_levels():
     )
 
 
+def wide():
+    table, rng = simulate.linear(0, [[1, 1, 0, 0], [0, 0, 1, 1]], 200, 20_000), np.random.default_rng(0)
+    x, y = table.drop(columns=["y", "z"]).to_numpy(), table.y.to_numpy()
+    lasso = Lasso(0.4 * np.abs(x.T @ (y - y.mean())).max() / len(y))
+    fits = sum(seconds(lasso.fit, x[rows], y[rows]) for rows in rng.integers(200, size=(100, 200)))
+    audit = seconds(cstg.audit, table, **SETTINGS)
+    print(
+        f"200 x 20,000: audit {audit:.1f} s, 100 bootstrap lassos that keep about {np.count_nonzero(lasso.coef_)} "
+        f"features {fits:.1f} s: {audit / fits:.2f}x (target 1x)"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -105,6 +118,7 @@ def main():
             ]
         )
         many_levels()
+        wide()
 
 
 if __name__ == "__main__":

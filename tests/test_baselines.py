@@ -19,7 +19,7 @@ def test_the_context_switches_the_feature(benchmarks, name, setting):
     torch.manual_seed(0)
     x, context = torch.randn(900, 6), torch.randint(2, (900,))
     z, y = 2.0 * context[:, None] - 1, x[torch.arange(900), context]
-    task = networks.Task(x[:400], z[:400], y[:400], torch.arange(6), False, (32,))
+    task = networks.Task(x[:400], z[:400], y[:400], torch.arange(6), False, 400, (32,))
     model = training.fit(getattr(networks, name), task, (setting, training.CHECKS - 1), 0)
     output, selected = model(x[400:], z[400:])
     assert (output - y[400:]).square().mean() < 0.1

@@ -249,7 +249,9 @@ def test_every_setting_has_a_flag_and_every_flag_is_in_the_manual(capsys):
     assert {name for name in settings if f"--{name.replace('_', '-')}" not in shown} == set(
         flags._WITHOUT_FLAG
     )
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+    manual = "".join(
+        (Path(__file__).parents[2] / "docs" / page).read_text() for page in ("commands.md", "settings.md")
+    )
     own = {flag for flag in shown if flag[2:].replace("-", "_") not in settings}
     assert own <= set(re.findall(r"--[\w-]+", manual)) and all(f"cstg {name}" in manual for name in COMMANDS)
 

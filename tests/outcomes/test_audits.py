@@ -102,7 +102,7 @@ def test_features_that_only_follow_covariates_have_no_skill(studies, task):
     table = table.assign(months=12 * table.age)
     result = cstg.audit(table, target="y", drop="a", permutations=2, **settings, **studies.quick)
     assert result.summary["checks"]["skill"] == "fail" and not stable(result)
-    assert "the covariates alone" in " ".join(result.summary["reasons"])
+    assert "age and batch alone" in " ".join(result.summary["reasons"])
     assert np.abs(result.summary["permutation"]["null_skill"]).max() < 0.03
 
 

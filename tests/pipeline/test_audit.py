@@ -47,7 +47,7 @@ def test_the_summary_is_strict_json_and_agrees_with_z():
     assert tidy["gate"].tolist() == [result.selection.gates[3, 1, 2]]
     assert result.features_frame().query("stable")["feature"].tolist() == ["x1", "x2", "x1", "x3"]
     assert result.contexts_frame()["rows"].sum() == 300
-    assert "z=1: x1, x3" in repr(result)
+    assert "What to measure: 3 features, beside z: x1, " in repr(result)
 
 
 def test_fits_do_not_depend_on_batches_threads_or_storage():

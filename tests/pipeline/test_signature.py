@@ -116,7 +116,7 @@ def test_a_leak_is_no_pass_until_it_is_accepted():
 
 def test_a_warning_about_one_column_marks_only_its_own_claim():
     table = draw(11, 600, 6, three)
-    table.loc[:330, "x1"] = np.nan
+    table.loc[:30, "x1"] = np.inf
     result = cstg.audit(table, **LASSO)
     summary = result._audit.summary
     assert summary.is_in_doubt(["x1"]) and not summary.is_in_doubt(["x0"]) and not summary.doubts

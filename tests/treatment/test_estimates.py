@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cstg.bayes import study
+from cstg.bayes import space
 from cstg.errors import InputError
 
 
@@ -93,7 +93,7 @@ def test_all_rows_count_though_the_search_saw_a_sample(trials, monkeypatch):
     table = trials.table(rows=6000, cohort=True)
     table = table.assign(y=table.y + table.a**2 + table.b * table.c)
     (whole,) = trials.estimate(table).effects
-    monkeypatch.setattr(study, "_MOST_ROWS", 2000)
+    monkeypatch.setattr(space, "_MOST_ROWS", 2000)
     (sampled,) = trials.estimate(table).effects
     assert (sampled.low, sampled.high) == pytest.approx((whole.low, whole.high), abs=0.02)
 
