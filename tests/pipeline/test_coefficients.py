@@ -99,10 +99,11 @@ def test_a_protective_curve_is_validated_as_protective():
 
 
 def test_the_effects_of_hourly_rentals_agree_with_the_panel(shared_data):
-    table = pd.read_csv(shared_data / "tables" / "hour.csv").query("yr == 1 and 5 <= hr <= 9")
+    table = pd.read_csv(shared_data / "tables" / "hour.csv")
     settings = {"context": ["hr", "workingday"], "drop": ["casual", "registered"], "resamples": 4}
     result = cstg.audit(table, target="cnt", **settings)
     effects = result.effects_frame().query("context == 'overall' and claimed == True and partner.isna()")
-    same = ["feature", "level", "at", "per"]
-    clear = effects.merge(result.panel.coefficients(), on=same, suffixes=("", "_panel")).query("p < 1e-4")
-    assert len(clear) and clear.estimate.to_numpy() == pytest.approx(clear.estimate_panel.to_numpy(), rel=0.5)
+    both = effects.merge(result.panel.coefficients(), on=["feature", "per"], suffixes=("", "_panel"))
+    assert {"temp", "hum", "yr"} <= set(both.feature)
+    assert (np.sign(both.estimate) == np.sign(both.estimate_panel)).all()
+    assert ((both.low < both.high_panel) & (both.low_panel < both.high)).all()
