@@ -1,23 +1,27 @@
 """The curves on offer for each column: straight lines between knots at fixed quantiles."""
 
+from ctypes import c_int64
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from cstg import native
 from cstg.bayes.columns import StandardColumns, cells
 
 RESCALINGS = 2  # the first curves only put a column on another scale
 _QUANTILES = np.concatenate([[0], ndtr(np.linspace(-2.8, 2.8, 29)), [1]])
 _ALIKE = 0.985
-_SUMMED_AT_ONCE = 128  # columns, so that their sums stay in the cache
+_CELLS_AT_ONCE = 2**18
+_VECTORS_AT_ONCE = 8  # as in curves.c
 
 
 @dataclass(frozen=True, eq=False)
 class Curves:
     """S curves for each of p columns, through k knots.
 
-    knots: (p, k) on the scale of `StandardColumns.lines`. heights: (p, S, k), of mean 0 and variance 1 over the rows.
+    knots: (p, k) on the scale of `StandardColumns.lines`.
+    heights: (P, S, k) for the whole table's columns, of mean 0 and variance 1 over its rows. place: (p,) among them.
     offered: (p, S) false for a curve that is flat, or too like the line or an earlier curve.
     segment, along: (p, n) the knot before each row, and how far the row is towards the next.
     """
@@ -27,17 +31,17 @@ class Curves:
     offered: np.ndarray
     segment: np.ndarray
     along: np.ndarray
+    place: np.ndarray
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "Curves":
         """The same curves in some rows of some ascending columns."""
-        knots, heights, offered = (part[columns] for part in (self.knots, self.heights, self.offered))
-        return Curves(
-            knots, heights, offered, cells(self.segment, columns, rows), cells(self.along, columns, rows)
-        )
+        knots, offered, place = (part[columns] for part in (self.knots, self.offered, self.place))
+        segment, along = (cells(part, columns, rows) for part in (self.segment, self.along))
+        return Curves(knots, self.heights, offered, segment, along, place)
 
     def values(self, columns: np.ndarray, curves: np.ndarray) -> np.ndarray:
         """(m, n) the rows' values of m curves."""
-        heights = self.heights[columns, curves].ravel()
+        heights = self.heights[self.place[columns], curves].ravel()
         rises = np.diff(heights, append=heights[:1])
         place = self.segment[columns] + self.knots.shape[1] * np.arange(len(columns))[:, None]
         values = rises.take(place)
@@ -45,19 +49,45 @@ class Curves:
         values += heights.take(place)
         return values
 
-    def products(self, vector: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-        """(p, S) the inner product of every curve in these `rows` with `vector`; 0 for one that is not offered."""
-        own, products = np.flatnonzero(self.offered.any(1)), np.zeros(self.offered.shape, np.float32)
-        for start in range(0, len(own), _SUMMED_AT_ONCE):
-            block = own[start : start + _SUMMED_AT_ONCE]
-            sums = _knot_sums(self.segment[block][:, rows], self.along[block][:, rows], vector)
-            products[block] = (self.heights[block] @ sums[:, :, None])[:, :, 0]
+    def products(self, vectors: np.ndarray) -> np.ndarray:
+        """(m, p, S) the inner products of `vectors` (m, n) with every curve; 0 for one that is not offered."""
+        products = np.zeros((len(vectors), *self.offered.shape), np.float32)
+        if library := native.library("bayes/curves"):
+            own = [
+                np.ascontiguousarray(part)
+                for part in (self.segment, self.along, self.heights, self.place, self.offered)
+            ]
+            for start in range(0, len(vectors), _VECTORS_AT_ONCE):
+                some = vectors[start : start + _VECTORS_AT_ONCE]
+                lanes = np.zeros((vectors.shape[1], _VECTORS_AT_ONCE), np.float32)
+                lanes[:, : len(some)] = some.T
+                sizes = map(c_int64, (len(some), *self.offered.shape, len(_QUANTILES), len(lanes)))
+                library.cstg_curve_products(
+                    *sizes, *(part.ctypes for part in (*own, lanes, products[start:]))
+                )
+            return products
+        for block in _blocks(self.segment):
+            sums = [_knot_sums(self.segment[block], self.along[block], vector) for vector in vectors]
+            products[:, block] = (self.heights[self.place[block]] @ np.dstack(sums)).transpose(2, 0, 1)
         return products * self.offered
 
 
 def curves_of(columns: StandardColumns) -> Curves:
     """Lay the curves over the rows' values."""
-    lines = columns.lines
+    parts = [_curves_of(columns, block) for block in _blocks(columns.lines)]
+    knots, heights, offered, segment, along = map(np.concatenate, zip(*parts, strict=True))
+    return Curves(knots, heights, offered, segment, along, np.arange(len(knots)))
+
+
+def _blocks(matrix: np.ndarray) -> list[slice]:
+    """Runs of the columns of `matrix` (p, n) whose work stays in the cache."""
+    step = _CELLS_AT_ONCE // (matrix.shape[1] + len(_QUANTILES) ** 2) + 1
+    return [slice(start, start + step) for start in range(0, max(len(matrix), 1), step)]
+
+
+def _curves_of(columns: StandardColumns, block: slice) -> tuple[np.ndarray, ...]:
+    """The knots, heights, offered, segment and along of some columns."""
+    lines = columns.lines[block]
     rows = lines.shape[1]
     order = np.argsort(lines, axis=1)
     ranks = np.round(_QUANTILES * (rows - 1)).astype(int)
@@ -72,7 +102,7 @@ def curves_of(columns: StandardColumns) -> Curves:
     tied = knots[:, :, None] == knots[:, None]
     first, last = tied.argmax(2), len(ranks) - 1 - tied[:, :, ::-1].argmax(2)
     scores = ndtri(((ranks[first] + ranks[last]) / 2 + 0.5) / rows).astype(np.float32)
-    raw = knots * columns.scale[:, None] + columns.centre[:, None]
+    raw = knots * columns.scale[block, None] + columns.centre[block, None]
     heights = np.stack([knots, *_shapes(knots, scores, raw)], axis=1, dtype=np.float32)
 
     mass = (_knot_sums(segment, along, np.ones(rows)) / rows)[:, None]
@@ -80,10 +110,10 @@ def curves_of(columns: StandardColumns) -> Curves:
     spread = np.sqrt((heights**2 * mass).sum(2, keepdims=True))
     heights /= np.maximum(spread, 1e-4)
     alike = np.abs((heights * mass) @ heights.transpose(0, 2, 1)) > _ALIKE
-    offered = (spread[:, :, 0] > 1e-4) & ~np.tril(alike, -1).any(2) & columns.usable[:, None]
-    two_valued = (columns.lines == knots[:, :1]) | (columns.lines == knots[:, -1:]) | columns.missing
+    offered = (spread[:, :, 0] > 1e-4) & ~np.tril(alike, -1).any(2) & columns.usable[block, None]
+    two_valued = (lines == knots[:, :1]) | (lines == knots[:, -1:]) | columns.missing[block]
     offered[two_valued.all(1)] = False
-    return Curves(knots, heights[:, 1:], offered[:, 1:], segment, along)
+    return knots, heights[:, 1:], offered[:, 1:], segment, along
 
 
 def _shapes(line: np.ndarray, score: np.ndarray, raw: np.ndarray) -> list[np.ndarray]:

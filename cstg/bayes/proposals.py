@@ -11,8 +11,8 @@ _LOCAL = 10  # lines within contexts are cheap to score, and always proposed
 _RIVALS = 10
 _MOST_FOCUS = 30
 _PAIR_OPERATIONS = 4e9
-_MOST_PAIRED = 2500
-_PAIRED_AT_ONCE = 128  # so that their statistics stay in the cache
+_FEWEST_PAIRED, _MOST_PAIRED = 300, 2500
+_PAIRED_AT_ONCE, _CELLS_AT_ONCE = 128, 2**17  # so that the work stays in the cache
 
 
 def propose(dictionary: Dictionary, problem: Whitened, likely: np.ndarray, hints: np.ndarray) -> np.ndarray:
@@ -57,8 +57,10 @@ def _promising(
     """The terms of each kind with the largest score statistics."""
     columns, curves, profiles = dictionary.columns, dictionary.curves, dictionary.profiles
     lines = columns.lines
-    scores = lines @ (profiles.values * residuals).T
-    evidence = scores**2 / (lines**2 @ (profiles.values**2 * weights).T + 1e-9) * columns.usable[:, None]
+    goals, masses = (profiles.values * residuals).T, (profiles.values**2 * weights).T
+    blocks = np.array_split(lines, lines.size // _CELLS_AT_ONCE + 1)
+    evidence = np.vstack([np.square(block @ goals) / (block**2 @ masses + 1e-9) for block in blocks])
+    evidence *= columns.usable[:, None]
     column, profile = best(evidence[:, 1:], 3 * (others or _LOCAL))
     parts = [make_terms(best(evidence[:, 0], most_lines)[0]), make_terms(column, profile=profile + 1)]
     filled = np.flatnonzero(columns.filled)
@@ -72,22 +74,34 @@ def _promising(
     gaps = columns.missing[gapped]
     parts.append(make_terms(gapped[best(np.square(gaps @ residuals) / gaps.sum(1), others)], MISSING))
 
-    affordable = np.sqrt(_PAIR_OPERATIONS / (len(residuals) * dictionary.outputs))
+    affordable = _paired_columns(dictionary)
     ranking = priority + evidence.max(1) / (evidence.max() + 1e-9) / 2
     # A rare level's products with other columns have too few rows to be found by themselves.
     pairable = np.flatnonzero(columns.usable & (~columns.rare_level | (priority >= 1)))
-    for profile_index in profiles.coarse:
+    by_curve = np.abs(curves.products(profiles.values[profiles.coarse] * residuals))
+    for profile_index, products in zip(profiles.coarse, by_curve, strict=True):
         height = profiles.values[profile_index]
         rows = slice(None) if height.all() else np.flatnonzero(height)  # most profiles are 0 in most rows
         own_residuals, own_weights = (residuals * height)[rows], (weights * height**2)[rows]
         count = others if profile_index == 0 else others // 4
-        column, shape = best(np.abs(curves.products(own_residuals, rows)), 2 * count)
+        column, shape = best(products, 2 * count)
         parts.append(make_terms(column, shape, profile=profile_index))
-        paired = min(_MOST_PAIRED, affordable) / (1 if profile_index == 0 else np.sqrt(len(profiles.coarse)))
+        paired = affordable / (1 if profile_index == 0 else np.sqrt(len(profiles.coarse)))
         chosen = pairable[best(ranking[pairable], int(paired))[0]]
         first, second = _best_pairs(lines[chosen][:, rows], own_residuals, own_weights, count)
         parts.append(make_terms(chosen[first], LINE, chosen[second], profile_index))
     return np.concatenate(parts, dtype=TERM)
+
+
+def _paired_columns(dictionary: Dictionary) -> float:
+    """How many of the most promising columns are tried in pairs.
+
+    A product whose columns show nothing alone is found only if both are among them. With far more features than can
+    be paired that is rare at any cost, so the number falls again.
+    """
+    operations = _PAIR_OPERATIONS / (dictionary.columns.lines.shape[1] * dictionary.outputs)
+    most = min(_MOST_PAIRED, np.sqrt(operations))
+    return float(np.clip(2 * most**2 / dictionary.candidates, min(most, _FEWEST_PAIRED), most))
 
 
 def _best_pairs(

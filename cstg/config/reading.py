@@ -61,7 +61,7 @@ class FileSettings(Settings):
     )
     values_from: Text | None = Field(None, description="In a long table: the column of values.")
     max_rows: int = Field(20_000_000, ge=1, description="Refuse a table with more rows.")
-    max_columns: int = Field(200_000, ge=1, description="Refuse a table with more columns.")
+    max_columns: int = Field(250_000, ge=1, description="Refuse a table with more columns.")
     max_cells: int = Field(1_000_000_000, ge=1, description="Refuse a table with more rows times columns.")
     max_megabytes: int | None = Field(
         None,

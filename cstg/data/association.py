@@ -1,7 +1,5 @@
 """Quick measures of how columns go together, for the checks before training."""
 
-import math
-
 import numpy as np
 from scipy.special import fdtrc
 
@@ -38,15 +36,16 @@ def residuals(columns: np.ndarray, regressors: np.ndarray) -> np.ndarray:
 
 def forward_selection(unit: np.ndarray, goal: np.ndarray, steps: int) -> list[int]:
     """Up to `steps` columns of `unit`, each the one that explains most of what is left of `goal`."""
-    chosen = []
+    chosen: list[int] = []
+    lengths, products = np.einsum("ij,ij->j", unit, unit), goal @ unit  # of what the chosen leave
     for _ in range(steps):
-        lengths = np.einsum("ij,ij->j", unit, unit)
-        gains = np.where(lengths > 1e-10, np.square(goal @ unit) / np.maximum(lengths, 1e-10), -1)
+        gains = np.where(lengths > 1e-10, np.square(products) / np.maximum(lengths, 1e-10), -1)
         if gains.max(initial=-1) < 0:
             break
         chosen.append(int(gains.argmax()))
-        direction = unit[:, chosen[-1]] / math.sqrt(lengths[chosen[-1]])
-        unit = unit - np.outer(direction, direction @ unit)
+        direction = np.linalg.qr(unit[:, chosen])[0][:, -1]
+        overlaps = direction @ unit
+        lengths, products = lengths - overlaps**2, products - overlaps * (direction @ goal)
     return chosen
 
 

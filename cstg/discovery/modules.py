@@ -81,9 +81,10 @@ def _with_modules(
     means = columns.lines[seeds]
     # Columns that have a correlation r with each other have the root of r with what they share.
     for least in LEAST_CORRELATION, np.sqrt(LEAST_CORRELATION):
-        correlations = means @ columns.lines.T / columns.lines.shape[1]
-        near = (np.abs(correlations) >= least) & free
-        means = (np.sign(correlations) * near) @ columns.lines
+        products = means @ columns.lines.T
+        near = (np.abs(products) >= least * columns.lines.shape[1]) & free
+        used = near.any(0)
+        means = (np.sign(products[:, used]) * near[:, used]) @ columns.lines[used]
         means /= means.std(1, keepdims=True) + 1e-12
     extended = dictionary.take(np.arange(columns.lines.shape[1]), np.tile(seeds, 2))
     own = replace(

@@ -8,6 +8,7 @@ from cstg.glm.inference import Nuisance
 
 _MOST_CELLS = 10_000_000
 _FLIPS = 1000
+_TERMS_AT_ONCE = 128
 _SAMPLE = 60
 _POWER = special.ndtri(0.8)
 _TO_BEAT_A_RIVAL = 2.55  # the deviate at which a feature has three times its rival's odds, four times in five
@@ -64,7 +65,9 @@ def remainder_test(dictionary: Dictionary, rest: Nuisance, columns: np.ndarray) 
     kept = max(1 - rest.leverage.sum() / (units * dictionary.outputs), 0.1)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (units, _FLIPS))
     signs[:, 0] = np.sqrt(kept)
-    squares = np.square(scores @ signs)
-    statistics = np.array([squares.sum(0), np.exp(squares.clip(max=160) / 2).sum(0, float)])
+    statistics = np.zeros((2, _FLIPS))
+    for block in np.array_split(scores, len(scores) // _TERMS_AT_ONCE + 1):
+        squares = np.square(block @ signs)
+        statistics += squares.sum(0), np.exp(squares.clip(max=160) / 2).sum(0, float)
     smaller = (statistics[:, None] >= statistics[:, :, None]).mean(2).min(0)
     return float((smaller <= smaller[0]).mean())

@@ -109,7 +109,7 @@ def _factor(space: SearchSpace, column: int, shape: int) -> Factor:
     knots = values = curves.knots[column, [0, -1]]
     if shape >= 0:
         knots, first = np.unique(curves.knots[column], return_index=True)
-        values = curves.heights[column, shape, first]
+        values = curves.heights[curves.place[column], shape, first]
     if encoder.kind != "numeric":
         return Factor(
             name=encoder.name, levels=(level_of(space, column),), knots=(0, 1), values=values.tolist()

@@ -1,7 +1,7 @@
 """Gates, predictions and slopes of one trained model, in NumPy: loading torch takes longer than most audits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +31,10 @@ class Model:
     y_centre: float
     y_scale: float
     hard: bool
+
+    def of_own_columns(self) -> "Model":
+        """The same model, for an x that holds just the columns that it reads."""
+        return replace(self, inputs=self.inputs._replace(columns=np.arange(len(self.inputs.columns))))
 
     def gates(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """z (K, q) -> μ and the weights, each (K, D)."""

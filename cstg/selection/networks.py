@@ -133,21 +133,21 @@ class LearnedNetwork:
         return prediction if levels is None else prediction + levels[rows]
 
     def _predict(self, model: Model, rows: np.ndarray) -> np.ndarray:
-        x, z, offset = self.problem.table.x, self.problem.z, self.member.offset
-        parts = np.array_split(rows, 1 + len(rows) // 2048)
-        return np.concatenate(
-            [model.predict(x[part], z[part], None if offset is None else offset[part]) for part in parts]
-        )
+        offset = None if self.member.offset is None else self.member.offset[rows]
+        return model.of_own_columns().predict(self._cells(rows), self.problem.z[rows], offset)
+
+    def _cells(self, rows: np.ndarray) -> np.ndarray:
+        return self.problem.table.x[np.ix_(rows, self.columns)]
 
     def effects(self) -> FitEffects:
         problem, inputs = self.problem, self.model.inputs
         # A context that the user gave may have no rows near it; then any rows will do.
         samples = [thinned(rows if len(rows) else problem.scored, 96) for rows in problem.context_rows]
-        x, counts = problem.table.x[np.concatenate(samples)], [len(rows) for rows in samples]
-        each = self.model.slopes(x, np.repeat(problem.reference, counts, axis=0))
+        x, counts = self._cells(np.concatenate(samples)), [len(rows) for rows in samples]
+        each = self.model.of_own_columns().slopes(x, np.repeat(problem.reference, counts, axis=0))
         slopes = np.stack([part.mean(0) for part in np.split(each, np.cumsum(counts)[:-1])])
         slopes *= inputs.scale > 0
-        seen = standardised(x[:, inputs.columns], inputs.centre, inputs.scale)
+        seen = standardised(x, inputs.centre, inputs.scale)
         sizes = [effect_sizes(one, seen, inputs.gate_of, len(self.features)) for one in slopes]
         return FitEffects(slopes, np.stack(sizes))
 

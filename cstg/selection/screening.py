@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from cstg.bayes.proposals import best
 from cstg.selection.problem import Problem
 from cstg.selection.scaling import thinned
 
-_BLOCK_CELLS = 2**22  # of the table, looked at in one go
+_BLOCK_CELLS = 2**18  # of the table, looked at in one go
+_ROUNDING = 1e-4  # of a column's sum of squares: with less spread in a cell, it is constant there
 FEWEST_ROWS = 5  # of a context or a level, to say anything about it
 _RARE = 0.005  # a level's share of the rows
 _RARE_LEVELS = 8  # of one feature, that are kept whatever their evidence
@@ -27,7 +29,7 @@ def most_correlated(problem: Problem, rows: np.ndarray, keep: int) -> np.ndarray
         return np.arange(problem.features)
     first_columns = np.searchsorted(problem.feature_of, np.arange(problem.features))
     evidence = np.maximum.reduceat(marginal_evidence(problem, thinned(rows, 4096)), first_columns)
-    return np.sort(np.argsort(-evidence, kind="stable")[:keep])
+    return np.sort(best(evidence, keep)[0])
 
 
 def columns_worth_reading(problem: Problem, rows: np.ndarray) -> np.ndarray:
@@ -47,7 +49,8 @@ def columns_worth_reading(problem: Problem, rows: np.ndarray) -> np.ndarray:
         # A level's mean square is about its share, also once covariates are partialled out of it.
         rare = np.flatnonzero(np.fmax(np.square(x), 0).mean(0) < _RARE)
         if len(rare) > _RARE_LEVELS:
-            evidence = _chi_squares(x, residual)[rare]
+            everyone = np.ones((1, len(rows)), bool)
+            evidence = _chi_squares(problem.table.x[:, first:stop], rows, residual, everyone)[0, rare]
             weakest = np.argsort(-evidence, kind="stable")[_RARE_LEVELS:]
             worthwhile[first + rare[weakest]] = evidence[weakest] > _LEVEL_EVIDENCE
     return worthwhile
@@ -71,32 +74,41 @@ def marginal_evidence(problem: Problem, rows: np.ndarray) -> np.ndarray:
         On the scale of a chi-square with one degree of freedom.
     """
     residual = problem.residuals(rows, rows)
-    cells = [problem.assignment[rows] == context for context in range(len(problem.reference))]
-    cells = [cell for cell in cells if cell.sum() >= FEWEST_ROWS]
+    cells = problem.assignment[rows] == np.arange(len(problem.reference))[:, None]
+    cells = cells[cells.sum(1) >= FEWEST_ROWS]
+    cells = np.vstack([np.ones(len(rows), bool), *(cells if len(cells) > 1 else ())])
+    scores = _chi_squares(problem.table.x, rows, residual, cells)
+    overall, within, count = scores[0], scores[1:], len(cells) - 1
+    if not count:
+        return overall
+    # Wilson and Hilferty's cube root puts the sum on the scale of a single chi-square.
+    together = (np.cbrt(within.mean(0)) - 1 + 2 / (9 * count)) * np.sqrt(4.5 * count)
+    return np.max([overall, within.max(0) - 2 * np.log(count), together.clip(0) ** 2], axis=0)
+
+
+def _chi_squares(x: np.ndarray, rows: np.ndarray, residual: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """(K, p) n·r² of each column within each of the `cells` (K, n) of `rows`, for the output that it matches best."""
+    inside, sizes = cells.astype(np.float32), cells.sum(1, keepdims=True, dtype=np.float32)
     scores, width = [], max(_BLOCK_CELLS // len(rows), 1)
-    for start in range(0, problem.table.x.shape[1], width):
-        x = problem.table.x[rows, start : start + width]
-        score = _chi_squares(x, residual)
-        if len(cells) > 1:
-            within = np.array([_chi_squares(x[cell], residual[cell]) for cell in cells])
-            count = len(cells)
-            # Wilson and Hilferty's cube root puts the sum on the scale of a single chi-square.
-            together = (np.cbrt(within.mean(0)) - 1 + 2 / (9 * count)) * np.sqrt(4.5 * count)
-            score = np.max([score, within.max(0) - 2 * np.log(count), together.clip(0) ** 2], axis=0)
-        scores.append(score)
-    return np.concatenate(scores)
-
-
-def _chi_squares(x: np.ndarray, residual: np.ndarray) -> np.ndarray:
-    """(p,) n·r² for each column, with the output that it matches best."""
     with np.errstate(all="ignore"):
-        missing = np.isnan(x)
-        if missing.any():
-            x = np.where(
-                missing, 0, x - np.nansum(x, 0) / np.maximum((~missing).sum(0), 1).astype(np.float32)
-            )
-        x = x - x.mean(0)
-        residual = residual - residual.mean(0)
-        residual = (residual / np.sqrt(np.square(residual).mean(0))).astype(np.float32)
-        score = np.nan_to_num(np.square(residual.T @ x) / np.einsum("ij,ij->j", x, x), posinf=0)
-    return score.max(0)
+        goals = inside[:, None] * (residual.T - (inside @ residual / sizes)[:, :, None])
+        goals /= np.sqrt(np.square(goals).sum(2, keepdims=True) / sizes[:, None])
+        goals = goals.reshape(-1, len(rows)).astype(np.float32)
+        for start in range(0, x.shape[1], width):
+            block = _centred(x[rows, start : start + width])
+            products, sums = (goals @ block).reshape(len(cells), -1, block.shape[1]), inside @ block
+            squares = inside @ np.square(block, out=block)
+            spread = squares - sums**2 / sizes
+            scores.append(np.square(products).max(1) / np.where(spread > _ROUNDING * squares, spread, np.inf))
+    return np.nan_to_num(np.hstack(scores), posinf=0)
+
+
+def _centred(x: np.ndarray) -> np.ndarray:
+    """x (n, p) less its columns' means, in place, and 0 in a gap."""
+    means = np.ones(len(x), np.float32) @ x / len(x)
+    gapped = np.flatnonzero(np.isnan(means))
+    missing = np.isnan(x[:, gapped])
+    means[gapped] = np.nansum(x[:, gapped], 0) / np.maximum((~missing).sum(0), 1)
+    x -= means
+    x[:, gapped] = np.where(missing, 0, x[:, gapped])
+    return x

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cstg.bayes.proposals import best
 from cstg.bayes.rounds import Posterior
 from cstg.bayes.search import quick_search
 from cstg.bayes.terms import NONE, Dictionary
@@ -94,7 +95,7 @@ def _searched_columns(problem: Problem, rows: np.ndarray, columns: np.ndarray) -
     most = int(np.clip(_SEARCH_CELLS // len(rows), 256, 1500))
     if len(columns) <= most:
         return columns
-    return np.sort(columns[np.argsort(-marginal_evidence(problem, rows)[columns], kind="stable")[:most]])
+    return np.sort(columns[best(marginal_evidence(problem, rows)[columns], most)])
 
 
 def _row_weight(problem: Problem, resample: Resample) -> float:

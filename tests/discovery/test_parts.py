@@ -117,3 +117,17 @@ def test_whitening_undoes_a_random_intercept(rng):
     correlation = np.where(groups[:, None] == groups, dependence.correlation, 0)
     np.fill_diagonal(correlation, 1)
     assert np.allclose(dependence.whiten(dependence.whiten(correlation)), np.eye(600))
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_the_curves_products_are_those_of_their_values(normal, rng, monkeypatch, compiled):
+    table = normal(150, 6, 0.3)
+    table = table.assign(x1=table.x1 > 0, x2=np.exp(table.x2).round(1), y=rng.normal(size=150))
+    dictionary = search_space(build_dataset(table, AuditConfig(target="y"))).dictionary
+    curves = dictionary.take(np.arange(0, 150, 2), np.array([1, 2, 4, 5])).curves
+    if not compiled:
+        monkeypatch.setattr(native, "library", lambda _: None)
+    vectors = rng.normal(size=(11, 75))
+    products, (columns, shapes) = curves.products(vectors), np.nonzero(curves.offered)
+    assert products[:, columns, shapes] == pytest.approx(vectors @ curves.values(columns, shapes).T, abs=1e-3)
+    assert set(columns) == {1, 2, 3} and not products[:, ~curves.offered].any()
