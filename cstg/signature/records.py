@@ -10,7 +10,7 @@ class SignatureFeature(Record):
     """A feature, and the `contexts` in which the panel uses it.
 
     `frequency` is the share of the resamples that selected it or one of its near copies, which it `stands_for`,
-    in the context where that is highest. `recurrence` is its chance of being in a new study's signature.
+    in the best of those contexts. `recurrence` is its chance of being in a new study's signature.
     """
 
     name: str

@@ -143,7 +143,7 @@ def _described(
         yield SignatureFeature(
             name=name,
             contexts=[label for k, label in enumerate(dataset.contexts.labels) if k not in idle],
-            frequency=votes.frequency(place).max(),
+            frequency=np.delete(votes.frequency(place), idle).max(),
             stands_for=copies,
             recurrence=chance,
             direction=direction,

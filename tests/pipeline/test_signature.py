@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
+from sklearn.datasets import load_diabetes
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.metrics import r2_score, roc_auc_score
 
@@ -58,6 +59,15 @@ def test_a_feature_is_listed_for_its_own_contexts():
     features = cstg.audit(table, context=["site"], **QUICK).summary["signature"]["features"]
     contexts = {one["name"]: one["contexts"] for one in features}
     assert (contexts["x0"], contexts["x1"]) == (["site=a", "site=b"], ["site=b"])
+
+
+def test_a_frequency_is_that_of_the_contexts_for_which_the_feature_is_listed():
+    table = load_diabetes(as_frame=True, scaled=False).frame
+    summary = cstg.audit(table, target="target", context="sex", threads=1).summary
+    for feature in summary["signature"]["features"]:
+        own = [one for one in summary["contexts"] if one["label"] in feature["contexts"]]
+        if not feature["stands_for"]:
+            assert feature["frequency"] == max(one["frequency"].get(feature["name"], 0) for one in own)
 
 
 def test_twins_share_a_place_and_their_swaps_are_no_instability():
