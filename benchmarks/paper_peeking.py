@@ -21,7 +21,8 @@ LENGTHS, SEEDS = 100, 2
 def peeked_accuracy(split):
     config = AuditConfig(target="y", context=split.context, threads=1)
     table = pd.concat([split.train, split.test])
-    problem = problem_of(build_dataset(table, config, trusted=True))
+    dataset = build_dataset(table, config, trusted=True)  # a problem does not keep it alive
+    problem = problem_of(dataset)
     learner = learner_for(config, problem)
     is_training = np.arange(len(table)) < len(split.train)
     candidate = choose(problem, learner, config.model.folds, "whole", is_training).candidate
