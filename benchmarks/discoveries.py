@@ -30,7 +30,8 @@ def score(lists, truths):
 
 def run_ours(case, seed):
     """The false share, power and seconds; the tallies of intervals; and those of differences."""
-    config = AuditConfig(target="y", seed=seed, fdr=FDR, **case.settings)
+    # A patient's visits follow each other in the real columns, but the planted noise is independent.
+    config = AuditConfig(target="y", seed=seed, fdr=FDR, accept="serial_dependence", **case.settings)
     dataset = build_dataset(case.table, config)
     start = time.process_time()
     result = discover(dataset, config)
