@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from cells import Cells
-from matplotlib.figure import Figure
 from paper_methods import sparse_linear
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNetCV
@@ -24,7 +23,7 @@ from sklearn.preprocessing import StandardScaler
 
 import cstg
 
-WINDOW, SHUFFLES, RESAMPLES, NEURONS_DRAWN = 5, 4, 20, 20
+WINDOW, SHUFFLES, RESAMPLES = 5, 4, 20
 # Each target's column of the recording, and the windows in which it is known to be decodable.
 TARGETS = {"right stimulus": ("contrast_right", [2]), "feedback": ("feedback_type", [4, 5, 6])}
 
@@ -116,26 +115,6 @@ def stability_text(Z):
     )
 
 
-def effects(counts, y):
-    """(windows, neurons) how the chance moves as one neuron gains a standard deviation, in a fit to all trials."""
-    model, mean = one_model(counts, y, np.arange(len(y)), 0), counts.mean(0, keepdims=True)
-    raised = mean + np.eye(counts.shape[2])[:, None] * counts.std(0)
-    chances = model.predict_proba(long_table(np.concatenate([mean, raised])))[:, 1].reshape(
-        -1, counts.shape[1]
-    )
-    return (chances[1:] - chances[0]).T.tolist()
-
-
-def draw_map(axes, changes, labels):
-    """The neurons with the largest `effects`, in the order of their peaks."""
-    neurons = np.argsort(-np.abs(changes).max(0))[:NEURONS_DRAWN]
-    neurons = neurons[np.argsort(np.abs(changes[:, neurons]).argmax(0), kind="stable")]
-    axes.set_xticks(range(len(labels)), labels, fontsize=8)
-    axes.set_yticks(range(len(neurons)), neurons, fontsize=8)
-    axes.set(xlabel="time bins", ylabel="neuron")
-    return axes.imshow(changes[:, neurons].T, aspect="auto", cmap="RdBu_r", vmin=-0.06, vmax=0.06)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -148,8 +127,7 @@ def main():
     counts = np.add.reduceat(recording["spikes"].astype(np.float32), starts, axis=1)
     labels = [f"{start}–{min(start + WINDOW, bins) - 1}" for start in starts]
 
-    figure = Figure((10, 4.4), layout="constrained")
-    for axes, (name, (column, known)) in zip(figure.subplots(1, len(TARGETS)), TARGETS.items(), strict=True):
+    for name, (column, known) in TARGETS.items():
         y = (recording[column] > 0).astype(int)
         results = [
             cells.get(f"neural, {name}, {method.__name__}", partial(held_out, method, counts, y))
@@ -165,17 +143,9 @@ def main():
             texts = (auc_text(one[:, windows].mean(1), y) for one in (theirs, net, ours, ours - theirs))
             print(f"  {label:6}", *texts, sep="  ")
         print("  CPU s ", *(f"{result['seconds']:6.1f}{'':8}" for result in results), sep="  ", flush=True)
-        title = [name.capitalize()]
         for kind, selections in (("classifier", classifier_selections), ("audit", audit_selections)):
             Z = cells.get(f"neural, {name}, {kind}'s selections", partial(selections, counts, y))
-            title.append(f"{kind}: {stability_text(Z)}")
-            print(f"  {title[-1]} in a window, M = {len(Z)}")
-        axes.set_title("\n".join(title), fontsize=9)
-        image = draw_map(
-            axes, np.array(cells.get(f"neural, {name}, map", partial(effects, counts, y))), labels
-        )
-    figure.colorbar(image, ax=figure.axes, extend="both", label="change in chance for one s.d.")
-    figure.savefig(arguments.out / "neural.png", dpi=80)
+            print(f"  {kind}: {stability_text(Z)} in a window, M = {len(Z)}")
 
 
 if __name__ == "__main__":
