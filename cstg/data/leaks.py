@@ -190,8 +190,21 @@ def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, flo
             if fewer and _fit(x[:, fewer], y)[1] <= max(_EXACT, 2 * _fit(x[:, terms], y)[1]):
                 terms = fewer
         if len(terms) > 1:
+            terms = _plainest(x, terms, _fit(x[:, terms], y)[0])
             return terms, *_fit(x[:, terms], y)
     return None
+
+
+def _plainest(x: np.ndarray, terms: list[int], weights: np.ndarray) -> list[int]:
+    """Each of a sum's `terms`, or the copy of it in other units whose weight would be nearest to 1."""
+    unit, chosen = unit_columns(x), set()
+    for term, weight in zip(terms, weights, strict=True):
+        copies = np.flatnonzero(np.abs(unit[:, term] @ unit) > 1 - _EXACT)
+        if len(copies) > 1:
+            sizes = np.abs(weight) * np.nanstd(x[:, term]) / np.nanstd(x[:, copies], axis=0)
+            term = int(copies[np.abs(np.log(sizes + 1e-300)).argmin()])
+        chosen.add(term)
+    return sorted(chosen)
 
 
 def _fit(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:

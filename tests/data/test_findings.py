@@ -52,6 +52,15 @@ def test_leaks(make, severity, words, noise, load, found):
     assert leak.severity == severity and words in leak.message
 
 
+@pytest.mark.parametrize("units", [0.01, 7, 300, 1000])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_leak_is_named_by_the_copy_that_is_in_the_units_of_the_target(units, order, noise, load, found):
+    frame = noise.assign(
+        start=noise.salt * units, end=noise.salt * units + noise.y * units / 9, y=noise.y * units / 9
+    )
+    assert set(found(load(frame.iloc[:, ::order], target="y"))["target_leak"].columns) == {"start", "end"}
+
+
 @pytest.mark.parametrize(
     "rule", [lambda x: x[0] + x[1], lambda x: np.sign(x[0]), lambda x: x[0] * x[1] > 0, lambda x: 2 * x[0]]
 )
