@@ -15,6 +15,8 @@ from cstg.errors import InputError
 from cstg.messages.secrets import link
 from cstg.results.audit import Audit
 
+_LIMITS = "max_rows", "max_columns", "max_cells", "max_megabytes"  # they refuse a table, or do nothing
+
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
@@ -22,7 +24,7 @@ def digest(value: Any) -> str:
 
 def numeric_settings(config: AuditConfig) -> dict[str, Any]:
     """The settings that can change a number. The table and the device are keyed apart."""
-    apart = {*RunSettings.model_fields, "data", "query"}
+    apart = {*RunSettings.model_fields, "data", "query", *_LIMITS}
     return {name: value for name, value in config.as_dict().items() if name not in apart}
 
 

@@ -37,6 +37,7 @@ def test_only_a_change_of_content_or_settings_is_audited(tick, kit, here):
     assert "unchanged" in tick("table.csv")
     (here / "series/series.json").write_text("{")
     assert "unchanged" in tick("table.csv")
+    assert "unchanged" in tick("table.csv", max_rows=10**6, max_columns=1000, max_megabytes=50)
 
     assert tick("table.csv", seed=1).summary["drift"]["baseline"] == str(here / "series/0001")
     kit.table().rename(columns={"a": "alpha"}).to_csv("table.csv", index=False)
