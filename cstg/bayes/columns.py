@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cstg.arrays import Array, beside, namespace
 from cstg.glm.noise import winsorising_limits
 from cstg.glm.penalties import tuned_ridge
 
@@ -23,8 +24,8 @@ class StandardColumns:
     copies: for a feature, the later ones that are exact copies of it, perhaps in other units.
     """
 
-    lines: np.ndarray
-    missing: np.ndarray
+    lines: Array
+    missing: Array
     centre: np.ndarray
     scale: np.ndarray
     low: np.ndarray
@@ -57,10 +58,10 @@ class StandardColumns:
         return np.abs(self.lines[columns] @ self.lines.T) / self.lines.shape[1]
 
 
-def cells(matrix: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def cells(matrix: Array, columns: np.ndarray, rows: np.ndarray) -> Array:
     """(p, n) -> (len(columns), len(rows))."""
     is_all = np.array_equal(columns, np.arange(len(matrix)))
-    return (matrix if is_all else matrix[columns]).take(rows, axis=1)
+    return namespace(matrix).take(matrix if is_all else matrix[columns], beside(rows, matrix), axis=1)
 
 
 def prepare(x: np.ndarray, feature_of: np.ndarray, signal: np.ndarray) -> StandardColumns:

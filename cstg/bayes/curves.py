@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from cstg import native
+from cstg.arrays import Array, beside, cells_at_once, fetched, namespace
 from cstg.bayes.columns import StandardColumns, cells
 
 RESCALINGS = 2  # the first curves only put a column on another scale
@@ -27,10 +28,10 @@ class Curves:
     """
 
     knots: np.ndarray
-    heights: np.ndarray
+    heights: Array
     offered: np.ndarray
-    segment: np.ndarray
-    along: np.ndarray
+    segment: Array
+    along: Array
     place: np.ndarray
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "Curves":
@@ -39,11 +40,11 @@ class Curves:
         segment, along = (cells(part, columns, rows) for part in (self.segment, self.along))
         return Curves(knots, self.heights, offered, segment, along, place)
 
-    def values(self, columns: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    def values(self, columns: np.ndarray, curves: np.ndarray) -> Array:
         """(m, n) the rows' values of m curves."""
         heights = self.heights[self.place[columns], curves].ravel()
-        rises = np.diff(heights, append=heights[:1])
-        place = self.segment[columns] + self.knots.shape[1] * np.arange(len(columns))[:, None]
+        rises = namespace(heights).diff(heights, append=heights[:1])
+        place = self.segment[columns] + _first_knots(len(columns), heights)
         values = rises.take(place)
         values *= self.along[columns]
         values += heights.take(place)
@@ -52,7 +53,7 @@ class Curves:
     def products(self, vectors: np.ndarray) -> np.ndarray:
         """(m, p, S) the inner products of `vectors` (m, n) with every curve; 0 for one that is not offered."""
         products = np.zeros((len(vectors), *self.offered.shape), np.float32)
-        if library := native.library("bayes/curves"):
+        if isinstance(self.along, np.ndarray) and (library := native.library("bayes/curves")):
             own = [
                 np.ascontiguousarray(part)
                 for part in (self.segment, self.along, self.heights, self.place, self.offered)
@@ -68,7 +69,8 @@ class Curves:
             return products
         for block in _blocks(self.segment):
             sums = [_knot_sums(self.segment[block], self.along[block], vector) for vector in vectors]
-            products[:, block] = (self.heights[self.place[block]] @ np.dstack(sums)).transpose(2, 0, 1)
+            found = self.heights[self.place[block]] @ namespace(self.along).stack(sums, axis=2)
+            products[:, block] = fetched(found).transpose(2, 0, 1)
         return products * self.offered
 
 
@@ -79,9 +81,9 @@ def curves_of(columns: StandardColumns) -> Curves:
     return Curves(knots, heights, offered, segment, along, np.arange(len(knots)))
 
 
-def _blocks(matrix: np.ndarray) -> list[slice]:
-    """Runs of the columns of `matrix` (p, n) whose work stays in the cache."""
-    step = _CELLS_AT_ONCE // (matrix.shape[1] + len(_QUANTILES) ** 2) + 1
+def _blocks(matrix: Array) -> list[slice]:
+    """Runs of the columns of `matrix` (p, n) that are worked on together."""
+    step = cells_at_once(matrix, _CELLS_AT_ONCE) // (matrix.shape[1] + len(_QUANTILES) ** 2) + 1
     return [slice(start, start + step) for start in range(0, max(len(matrix), 1), step)]
 
 
@@ -133,11 +135,16 @@ def _shapes(line: np.ndarray, score: np.ndarray, raw: np.ndarray) -> list[np.nda
     return shapes
 
 
-def _knot_sums(segment: np.ndarray, along: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def _first_knots(count: int, like: Array) -> Array:
+    """(count, 1) where each curve begins, if the knots of so many are laid end to end."""
+    return beside(len(_QUANTILES) * np.arange(count)[:, None], like)
+
+
+def _knot_sums(segment: Array, along: Array, vector: np.ndarray) -> Array:
     """(p, k) `vector` shared out between the two knots on either side of each row."""
-    size = len(segment) * len(_QUANTILES)
-    place = (segment + len(_QUANTILES) * np.arange(len(segment))[:, None]).ravel()
-    forward = np.multiply(along, vector, dtype=float)
-    sums = np.bincount(place, (vector - forward).ravel(), size)
-    sums[1:] += np.bincount(place, forward.ravel(), size)[:-1]
-    return sums.reshape(len(segment), len(_QUANTILES)).astype(np.float32)
+    xp, size = namespace(along), len(segment) * len(_QUANTILES)
+    place, whole = (segment + _first_knots(len(segment), along)).ravel(), beside(vector.astype(float), along)
+    forward = along * whole
+    sums = xp.bincount(place, (whole - forward).ravel(), size)
+    sums[1:] += xp.bincount(place, forward.ravel(), size)[:-1]
+    return xp.astype(sums.reshape(len(segment), len(_QUANTILES)), xp.float32)

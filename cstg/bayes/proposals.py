@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cstg.arrays import Array, alike, cells_at_once, fetched, namespace
 from cstg.bayes.terms import LINE, MISSING, NONE, PRESENT, TERM, Dictionary, distinct, make_terms
 from cstg.glm.solver import Whitened
 
@@ -57,22 +58,20 @@ def _promising(
     """The terms of each kind with the largest score statistics."""
     columns, curves, profiles = dictionary.columns, dictionary.curves, dictionary.profiles
     lines = columns.lines
-    goals, masses = (profiles.values * residuals).T, (profiles.values**2 * weights).T
-    blocks = np.array_split(lines, lines.size // _CELLS_AT_ONCE + 1)
-    evidence = np.vstack([np.square(block @ goals) / (block**2 @ masses + 1e-9) for block in blocks])
+    evidence = _score_statistics(lines, profiles.values * residuals, profiles.values**2 * weights)
     evidence *= columns.usable[:, None]
     column, profile = best(evidence[:, 1:], 3 * (others or _LOCAL))
     parts = [make_terms(best(evidence[:, 0], most_lines)[0]), make_terms(column, profile=profile + 1)]
-    filled = np.flatnonzero(columns.filled)
-    present = lines[filled] * ~columns.missing[filled]
-    where_present = np.square(present @ residuals) / (present**2 @ weights + 1e-9)
-    parts.append(make_terms(filled[best(where_present, others or _LOCAL)], PRESENT))
+    if len(filled := np.flatnonzero(columns.filled)):
+        where_present = _score_statistics(lines[filled] * ~columns.missing[filled], residuals, weights)
+        parts.append(make_terms(filled[best(where_present, others or _LOCAL)], PRESENT))
     if not others:
         return np.concatenate(parts, dtype=TERM)
 
-    gapped = np.flatnonzero(columns.missing.any(1))
-    gaps = columns.missing[gapped]
-    parts.append(make_terms(gapped[best(np.square(gaps @ residuals) / gaps.sum(1), others)], MISSING))
+    if len(gapped := np.flatnonzero(fetched(columns.missing.any(1)))):
+        gaps = dictionary.values(make_terms(gapped, MISSING))
+        of_gaps = _score_statistics(gaps, residuals, np.ones_like(weights))
+        parts.append(make_terms(gapped[best(of_gaps, others)], MISSING))
 
     affordable = _paired_columns(dictionary)
     ranking = priority + evidence.max(1) / (evidence.max() + 1e-9) / 2
@@ -93,6 +92,14 @@ def _promising(
     return np.concatenate(parts, dtype=TERM)
 
 
+def _score_statistics(lines: Array, residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(m,) of `lines` (m, n) for `residuals` and `weights` (n,), or (m, P) for P of those (P, n)."""
+    goals, masses = alike(residuals.T, lines), alike(weights.T, lines)
+    step = cells_at_once(lines, _CELLS_AT_ONCE) // lines.shape[1] + 1
+    blocks = [lines[start : start + step] for start in range(0, max(len(lines), 1), step)]
+    return np.concatenate([fetched((block @ goals) ** 2 / (block**2 @ masses + 1e-9)) for block in blocks])
+
+
 def _paired_columns(dictionary: Dictionary) -> float:
     """How many of the most promising columns are tried in pairs.
 
@@ -105,20 +112,23 @@ def _paired_columns(dictionary: Dictionary) -> float:
 
 
 def _best_pairs(
-    lines: np.ndarray, residuals: np.ndarray, weights: np.ndarray, count: int
+    lines: Array, residuals: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, ...]:
     """The `count` pairs of `lines` (m, n) whose products have the largest score statistics."""
     squares, found = lines**2, [np.zeros((3, 0))]
+    goal, mass = alike(residuals, lines), alike(weights, lines)
     for start in range(0, len(lines) - 1, _PAIRED_AT_ONCE):
         block = slice(start, start + _PAIRED_AT_ONCE)
-        evidence = np.square((lines[block] * residuals) @ lines[start:].T)
-        evidence /= (squares[block] * weights) @ squares[start:].T + 1e-6
-        own = evidence[:, : len(evidence)]
+        statistics = (lines[block] * goal) @ lines[start:].T
+        statistics *= statistics
+        statistics /= (squares[block] * mass) @ squares[start:].T + 1e-6
+        own = statistics[:, : len(statistics)]
         own[np.tri(len(own), dtype=bool)] = -1
         # The best of them all are among the rows with the best maxima.
-        rows = best(evidence.max(1), count)[0]
-        first, second = best(evidence[rows], count)
-        found.append(np.array([start + rows[first], start + second, evidence[rows[first], second]]))
+        rows = best(fetched(namespace(lines).max(statistics, axis=1)), count)[0]
+        evidence = fetched(statistics[rows])
+        first, second = best(evidence, count)
+        found.append(np.array([start + rows[first], start + second, evidence[first, second]]))
     first, second, evidence = np.hstack(found)
     chosen = best(evidence, count)[0]
     return first[chosen].astype(int), second[chosen].astype(int)

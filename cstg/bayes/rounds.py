@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cstg.arrays import beside, fetched
 from cstg.bayes.prior import Prior
 from cstg.bayes.proposals import propose
 from cstg.bayes.sampler import Chains, Draws, Moments
@@ -95,7 +96,7 @@ def reweighted(dictionary: Dictionary, posterior: Posterior, *, learn: bool) -> 
     target = posterior.problem.target
     steps, leeway = (6, 0.25) if target.family.known_dispersion else (1, 1e-4)
     prior = Ridge(1 / (np.square(leeway * mean) + 1e-12), mean)
-    values = dictionary.values(terms)
+    values = fetched(dictionary.values(terms))
     solution = solve(posterior.problem, values, terms["output"], prior, steps)
     predictor = target.family.tempered(solution.predictor, solution.part.std(1).max())
     if np.array_equal(predictor, solution.predictor):
@@ -156,7 +157,7 @@ class Rounds:
         columns, multipliers = unit_columns(dictionary, problem, terms)
         # An effect of the usual size gives less evidence if it is confined to some of the rows.
         reach = dictionary.profiles.reach[terms["profile"]]
-        columns *= reach[:, None]
+        columns *= beside(reach[:, None], columns)
         self._multipliers = multipliers * reach / np.sqrt(self._weight)
         moments = Moments.of(columns, problem.response, problem.noise_df).repeated(self._weight)
 

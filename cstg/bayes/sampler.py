@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cstg import native
+from cstg.arrays import Array, beside, fetched
 from cstg.bayes.prior import Prior
 from cstg.glm.solver import LEAST_VARIANCE
 
@@ -36,11 +37,12 @@ class Moments:
     df: float | None
 
     @classmethod
-    def of(cls, columns: np.ndarray, response: np.ndarray, df: int | None) -> "Moments":
+    def of(cls, columns: Array, response: np.ndarray, df: int | None) -> "Moments":
         """From columns (T, N) and the response (N,)."""
         gram = np.zeros((len(columns) + 1, len(columns) + 1))
-        gram[:-1, :-1] = columns @ columns.T
-        return cls(gram, np.append(columns @ response, 0.0), float(response @ response), df)
+        gram[:-1, :-1] = fetched(columns @ columns.T)
+        products = fetched(columns @ beside(response, columns))
+        return cls(gram, np.append(products, 0.0), float(response @ response), df)
 
     def repeated(self, times: float) -> "Moments":
         """As if each row were there so many `times`."""

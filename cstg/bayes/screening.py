@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cstg.arrays import Array, beside, fetched, namespace
 from cstg.bayes.prior import Prior
 from cstg.bayes.terms import Dictionary
 from cstg.glm.solver import Whitened
@@ -11,16 +12,13 @@ _LEAST_UNEXPLAINED = 1e-6  # single precision resolves no less
 _RIDGE = 1 / 50  # a slab of a usual width
 
 
-def unit_columns(
-    dictionary: Dictionary, problem: Whitened, terms: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def unit_columns(dictionary: Dictionary, problem: Whitened, terms: np.ndarray) -> tuple[Array, np.ndarray]:
     """The whitened terms (T, N) at unit length, or zero if the baseline holds them, and what scaled them (T,)."""
-    weighted = problem.weighted(dictionary.values(terms), terms["output"])
+    weighted = problem.weighted(dictionary.values(terms), terms["output"].astype(int))
     columns = problem.beyond_baseline(weighted)
-    squares = np.vecdot(columns, columns)
-    distinct = squares > 1e-8 * np.vecdot(weighted, weighted) + 1e-12
-    multipliers = distinct / np.sqrt(squares + 1e-300)
-    columns *= multipliers[:, None]
+    squares, whole = (fetched(namespace(part).linalg.vecdot(part, part)) for part in (columns, weighted))
+    multipliers = (squares > 1e-8 * whole + 1e-12) / np.sqrt(squares + 1e-300)
+    columns *= beside(multipliers[:, None], columns)
     return columns, multipliers
 
 

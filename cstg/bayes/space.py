@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cstg.arrays import beside, fetched
 from cstg.bayes.columns import prepare
 from cstg.bayes.curves import curves_of
 from cstg.bayes.profiles import Context, baseline_of, profiles_of
@@ -113,8 +114,9 @@ def _response(
     family, lines = _family(dataset, y, groups), dictionary.columns.lines
     ordering = dataset.ordering.take(rows) if dataset.ordering else None
     dependence = dependence_of(groups, y, whitened=family.whitened, ordering=ordering)
-    closest = np.argsort(-np.abs(lines @ _first_residuals(family)[0]), kind="stable")[:_MOST_DRIVERS]
-    drivers = np.vstack([lines[closest], context.z.T, dataset.w[own].T])
+    closeness = np.abs(fetched(lines @ beside(_first_residuals(family)[0], lines)))
+    closest = np.argsort(-closeness, kind="stable")[:_MOST_DRIVERS]
+    drivers = np.vstack([fetched(lines[closest]), context.z.T, dataset.w[own].T])
     baseline = baseline_of(context, dependence.informative_rows(len(y)))
     trend = ordering.trend() if ordering else ()
     baseline = np.vstack([baseline, family.fixed_columns(len(y)), dataset.covariates[own].T, *trend])

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cstg.arrays import Array, Put, alike, namespace
 from cstg.bayes.columns import StandardColumns
 from cstg.bayes.curves import RESCALINGS, Curves
 from cstg.bayes.profiles import Profiles
@@ -68,6 +69,17 @@ class Dictionary:
     outputs: int
     candidates: int
 
+    def placed(self, put: Put) -> "Dictionary":
+        """With the large arrays where `put` puts them. The terms are then computed and screened there."""
+        columns, curves = self.columns, self.curves
+        return replace(
+            self,
+            columns=replace(columns, lines=put(columns.lines), missing=put(columns.missing)),
+            curves=replace(
+                curves, heights=put(curves.heights), segment=put(curves.segment), along=put(curves.along)
+            ),
+        )
+
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "Dictionary":
         """The terms of some ascending columns, in some rows. No term depends on the target, so this leaks nothing."""
         profiles = self.profiles
@@ -79,17 +91,21 @@ class Dictionary:
             profiles=profiles,
         )
 
-    def values(self, terms: np.ndarray) -> np.ndarray:
+    def values(self, terms: np.ndarray) -> Array:
         """(len(terms), n) float32."""
-        column, shape, partner = terms["column"], terms["shape"], terms["partner"]
-        values = self.columns.lines[column]
-        curved, gaps, paired = shape >= 0, shape == MISSING, partner != NONE
-        values[curved] = self.curves.values(column[curved], shape[curved])
-        values[gaps] = self.columns.missing[column[gaps]]
-        values[shape == PRESENT] *= ~self.columns.missing[column[shape == PRESENT]]
-        values[paired] *= self.columns.lines[partner[paired]]
-        varying = terms["profile"] > 0
-        values[varying] *= self.profiles.values[terms["profile"][varying]]
+        column, shape, partner, profile = (terms[name].astype(int) for name in _FIELDS[:4])
+        lines, missing = self.columns.lines, self.columns.missing
+        values = lines[column]
+        if len(curved := np.flatnonzero(shape >= 0)):
+            values[curved] = self.curves.values(column[curved], shape[curved])
+        if len(gaps := np.flatnonzero(shape == MISSING)):
+            values[gaps] = namespace(values).astype(missing[column[gaps]], values.dtype)
+        if len(present := np.flatnonzero(shape == PRESENT)):
+            values[present] *= ~missing[column[present]]
+        if len(paired := np.flatnonzero(partner != NONE)):
+            values[paired] *= lines[partner[paired]]
+        if len(varying := np.flatnonzero(profile)):
+            values[varying] *= alike(self.profiles.values[profile[varying]], values)
         return values
 
     def features(self, terms: np.ndarray) -> np.ndarray:

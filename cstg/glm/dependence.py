@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from cstg.arrays import Array, alike, fetched
 from cstg.stats.serial import Ordering
 
 # The least share of the variance that is taken to lie within groups. A feature's changes within a subject may be errors
@@ -21,7 +22,7 @@ class Dependence:
         """The same, with its correlation estimated from Pearson residuals (outputs, n)."""
         return self
 
-    def whiten(self, values: np.ndarray) -> np.ndarray:
+    def whiten(self, values: Array) -> Array:
         """(m, n) times the inverse square root of the working correlation."""
         return values
 
@@ -72,13 +73,13 @@ class Groups(Dependence):
         share = min(float(within / (variance + 1e-300)), 1.0)
         return replace(self, correlation=1 - share, within=max(share, least_within))
 
-    def whiten(self, values: np.ndarray) -> np.ndarray:
-        means = self.totals(values) / self.sizes
+    def whiten(self, values: Array) -> Array:
+        means = self.totals(fetched(values)) / self.sizes
         if self.constant:
-            return (means / np.sqrt(self.sizes)).astype(values.dtype)[:, self.group_of]
+            return alike(means / np.sqrt(self.sizes), values)[:, self.group_of]
         within = 1 / np.sqrt(self.within)
         between = 1 / np.sqrt(1 + (self.sizes - 1) * self.correlation)
-        return float(within) * values + (means * (between - within)).astype(values.dtype)[:, self.group_of]
+        return float(within) * values + alike(means * (between - within), values)[:, self.group_of]
 
     def totals(self, scores: np.ndarray) -> np.ndarray:
         return (self.members @ scores.T).T
@@ -119,8 +120,8 @@ class Serial(Dependence):
     def learn(self, residuals: np.ndarray) -> "Serial":
         return replace(self, whitening=self.ordering.whitening(residuals - residuals.mean(1, keepdims=True)))
 
-    def whiten(self, values: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray((self.whitening @ values.T).T, values.dtype)
+    def whiten(self, values: Array) -> Array:
+        return alike(np.ascontiguousarray((self.whitening @ fetched(values).T).T), values)
 
     def solve(self, values: np.ndarray) -> np.ndarray:
         return self.whiten(values) @ self.whitening

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from cstg.arrays import Array, alike
 from cstg.glm.noise import best_clip, noise_scale, winsorised
 
 _LEAST_PROBABILITY = 1e-7
@@ -36,11 +37,11 @@ class Linearised:
         """(outputs, n) the derivative of the log likelihood by the linear predictor."""
         return self.beyond_profiled(self.residuals) * self.root_weights
 
-    def beyond_profiled(self, weighted: np.ndarray, power: int = 1) -> np.ndarray:
+    def beyond_profiled(self, weighted: Array, power: int = 1) -> Array:
         """(m, n) weighted columns, less what the profiled parameters take from them. The power -1 undoes that."""
         if self.profiled is None:
             return weighted
-        directions, kept = (part.astype(weighted.dtype) for part in self.profiled)
+        directions, kept = (alike(part, weighted) for part in self.profiled)
         return weighted - ((weighted @ directions.T) * (1 - kept**power)) @ directions
 
 

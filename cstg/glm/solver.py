@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cstg.arrays import Array, alike, beside
 from cstg.glm.dependence import Dependence
 from cstg.glm.families import Family, Linearised
 from cstg.glm.penalties import Penalty
@@ -76,19 +77,22 @@ class Whitened:
             return self.beyond_baseline(np.array([self._weighted_predictor(part) for part in values]))
         return self.beyond_baseline(self.weighted(values, outputs))
 
-    def weighted(self, values: np.ndarray, outputs: np.ndarray, precision: type = np.float64) -> np.ndarray:
+    def weighted(self, values: Array, outputs: np.ndarray, precision: type = np.float64) -> Array:
         """As `columns`, with the baseline left in."""
-        root_weights: np.ndarray = self._root_weights.astype(precision)
+        root_weights = beside(self._root_weights.astype(precision), values)
         probabilities = self.linear.probabilities
         if probabilities is None:
             return self.dependence.whiten(self.linear.beyond_profiled(values * root_weights))
-        spread = -(values * probabilities.astype(precision)[outputs])[:, None] * root_weights
+        spread = -(values * alike(probabilities, root_weights)[outputs])[:, None] * root_weights
         spread[np.arange(len(values)), outputs] += values * root_weights[outputs]
-        return self.dependence.whiten(spread.reshape(-1, values.shape[1])).reshape(-1, root_weights.size)
+        whitened = self.dependence.whiten(spread.reshape(-1, values.shape[1]))
+        return whitened.reshape(len(values), self._root_weights.size)
 
-    def beyond_baseline(self, columns: np.ndarray) -> np.ndarray:
-        within = (columns @ self.basis.T) @ self.basis
-        return np.subtract(columns, within, out=within)
+    def beyond_baseline(self, columns: Array) -> Array:
+        basis = beside(self.basis, columns)
+        within = (columns @ basis.T) @ -basis
+        within += columns
+        return within
 
     def totals(self, scores: np.ndarray) -> np.ndarray:
         """(m, N) -> (m, units) sums over the outputs and over rows that depend on one another."""

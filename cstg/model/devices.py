@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Only torch's own allocator raises OutOfMemoryError. The runtime, the driver, cuBLAS and the CPU's allocator
 # come as a RuntimeError with their own words.
 _OUT_OF_MEMORY = re.compile(r"out.of.memory|ALLOC_FAILED|MemoryAllocation|can't allocate memory", re.I)
-_turn = threading.RLock()
+_turn, _copying = threading.RLock(), threading.Lock()
 _copies: dict[tuple[int, torch.device], Tensor] = {}
 
 
@@ -83,9 +83,10 @@ def shared(array: np.ndarray, device: torch.device) -> Tensor:
     if device.type == "cpu":
         return put(array, device)
     key = id(array), device
-    if key not in _copies:
-        _copies[key] = put(array, device)
-        weakref.finalize(array, _copies.pop, key, None)
+    with _copying:
+        if key not in _copies:
+            _copies[key] = put(array, device)
+            weakref.finalize(array, _copies.pop, key, None)
     return _copies[key]
 
 

@@ -3,10 +3,15 @@
 import ctypes
 import os
 import threading
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from cstg import native
+from cstg.arrays import Put
 from cstg.errors import CstgError, InputError
 from cstg.messages import progress
 from cstg.model.engine import Engine
@@ -127,6 +132,19 @@ def _batched(device: str, reason: str, fallback: bool = False) -> Choice:
     )
     name = f"torch-{device.partition(':')[0]}"
     return Choice(StackedEngine, name, f"{hardware}, torch {torch.__version__}", reason, fallback)
+
+
+@contextmanager
+def arrays_on(device: str) -> Iterator[Put]:
+    """Take this thread's turn on `device`, and yield what puts arrays there. Its helper threads share the turn."""
+    if device == "cpu":
+        yield np.asarray
+        return
+    from cstg.model.devices import shared, torch_device, using
+
+    place = torch_device(device)
+    with using(place):
+        yield partial(shared, device=place)
 
 
 def engine_for(device: str, architecture: Architecture | None = None) -> type[Engine]:

@@ -1,18 +1,21 @@
 """From a resample to a member of a batch: which features its network sees, how scaled, and at what cost."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from cstg.arrays import Put
 from cstg.model.layout import padded
 from cstg.model.records import InputColumns, Member
 from cstg.selection.learner import Candidate
+from cstg.selection.marginal import marginal_evidence
 from cstg.selection.problem import Problem, Resample
 from cstg.selection.scaling import learn_scaling, thinned
 from cstg.selection.screening import columns_worth_reading, features_kept, most_correlated
-from cstg.selection.shortlist import shortlist
+from cstg.selection.shortlist import columns_searched, shortlist
 
 _VALIDATION_FOLDS = 7  # one of them stops the training
 _HEAD_START = 2.0  # log odds: a gate that the search vouches for starts at 0.88
@@ -39,13 +42,35 @@ def least_penalty(problem: Problem) -> float:
 class Screen:
     """One resample's features under this `setting` of model.screen. Nothing is worked out twice."""
 
-    def __init__(self, problem: Problem, resample: Resample, setting: int | str) -> None:
-        self._problem, self._resample, self._setting = problem, resample, setting
+    def __init__(
+        self, problem: Problem, resample: Resample, setting: int | str, put: Put = np.asarray
+    ) -> None:
+        self._problem, self._resample, self._setting, self._put = problem, resample, setting, put
+        self._rows = problem.distinct_rows(resample)
         self._results: dict[bool, Screened] = {}
+        self._evidence: np.ndarray | None = None
+
+    @staticmethod
+    def weigh_together(screens: Sequence["Screen"], threads: int) -> None:
+        """Give some screens of one table their marginal evidence, from products that they share."""
+        if screens := [one for one in screens if one._evidence is None]:
+            samples = [(one._problem, one._rows) for one in screens]
+            evidence = marginal_evidence(samples, put=screens[0]._put, threads=threads)
+            for one, own in zip(screens, evidence, strict=True):
+                one._evidence = own
+
+    def narrows(self, candidate: Candidate) -> bool:
+        """Whether the table has too many columns for this candidate, so that their marginal evidence is needed."""
+        problem = self._problem
+        if candidate.shortlist:
+            return len(problem.feature_of) > columns_searched(max(len(self._rows), 1))
+        return features_kept(problem, self._setting) < problem.features
 
     def result(self, candidate: Candidate) -> Screened:
         """The shortlist if the candidate has one, or else as many features as the setting asks for."""
         if candidate.shortlist not in self._results:
+            if self.narrows(candidate):
+                self.weigh_together([self], 1)
             self._results[candidate.shortlist] = (
                 self._shortlisted() if candidate.shortlist else self._counted()
             )
@@ -53,18 +78,18 @@ class Screen:
 
     @cached_property
     def _readable(self) -> np.ndarray:
-        return columns_worth_reading(self._problem, self._problem.distinct_rows(self._resample))
+        return columns_worth_reading(self._problem, self._rows)
 
     def _counted(self) -> Screened:
-        problem, resample = self._problem, self._resample
+        problem, evidence = self._problem, self._evidence
         count = features_kept(problem, self._setting)
-        features = most_correlated(problem, problem.distinct_rows(resample), count)
+        features = np.arange(count) if evidence is None else most_correlated(problem, evidence, count)
         return Screened(features, count, self._inputs(features, np.ones(count, bool)))
 
     def _shortlisted(self) -> Screened:
         """The number of gates is rounded up, so that most resamples share one and train together."""
         problem = self._problem
-        is_listed, uneven = shortlist(problem, self._resample, self._readable)
+        is_listed, uneven = shortlist(problem, self._resample, self._readable, self._evidence, self._put)
         count = int(is_listed.sum())
         gates = min(padded(max(count, 1)), problem.features)
         features = np.sort(np.argsort(~is_listed, kind="stable")[:gates])
@@ -79,7 +104,7 @@ class Screen:
         is_used[np.searchsorted(problem.feature_of, features)] = True
         columns = np.flatnonzero(is_used).astype(np.int32)
         gate_of = np.searchsorted(features, problem.feature_of[columns]).astype(np.int32)
-        values = problem.cells(thinned(problem.distinct_rows(self._resample)), columns)
+        values = problem.cells(thinned(self._rows), columns)
         centre, scale = learn_scaling(values, gate_of)
         parts = columns, gate_of, centre, scale * seen[gate_of]
         # Resamples keep other categorical features and levels, and filler columns let them share a size all the same.

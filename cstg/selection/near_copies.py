@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
+from cstg.arrays import fetched
 from cstg.bayes.columns import StandardColumns
 
 LEAST_CORRELATION = 0.8
@@ -18,7 +19,7 @@ def unit_lines(
 
     A feature with more than two levels has no single correlation, and gets zeros.
     """
-    lines = columns.lines[np.searchsorted(columns.feature_of, features)][:, rows]
+    lines = fetched(columns.lines[np.searchsorted(columns.feature_of, features)])[:, rows]
     lines -= lines.mean(1, keepdims=True)
     is_single = np.bincount(columns.feature_of, minlength=features.max(initial=0) + 1)[features] == 1
     lines *= (is_single / (np.sqrt(np.vecdot(lines, lines)) + 1e-12))[:, None]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cstg.config import ModelSettings, RunSettings
-from cstg.model.engines import resolve_device, stack_size
+from cstg.model.engines import arrays_on, resolve_device, stack_size
 from cstg.model.inference import Model
 from cstg.model.layout import Architecture
 from cstg.model.records import Member
@@ -25,6 +25,8 @@ from cstg.workers.memory import memory_budget
 from cstg.workers.threads import spread, usable_cores
 
 Trials = Sequence[tuple[Candidate, Resample]]
+
+_SCREENED_TOGETHER = 48  # resamples
 
 
 class _Batch(NamedTuple):
@@ -82,17 +84,30 @@ class NetworkLearner:
 
     def _screen(self, problem: Problem, trials: Trials) -> list[Screened]:
         """Each trial's features. Tuning comes back to its folds, so the latest screens are remembered."""
-        screens: dict[int, Screen] = {}
-        wanted: dict[int, list[Candidate]] = {}
+        resamples = {id(resample): resample for _, resample in trials}
+        wanted: dict[int, list[Candidate]] = {key: [] for key in resamples}
         for candidate, resample in trials:
-            key = id(resample)
-            screens[key] = self._screens.get(key) or Screen(
-                resample.shuffled or problem, resample, self.settings.screen
-            )
-            wanted.setdefault(key, []).append(candidate)
-        self._screens = dict([*(self._screens | screens).items()][-2 * self.settings.folds :])
-        spread(lambda key: list(map(screens[key].result, wanted[key])), list(screens), self.cores)
-        return [screens[id(resample)].result(candidate) for candidate, resample in trials]
+            wanted[id(resample)].append(candidate)
+        results: dict[int, dict[Candidate, Screened]] = {}
+
+        def screen(key: int) -> None:
+            results[key] = {candidate: self._screens[key].result(candidate) for candidate in wanted[key]}
+
+        with arrays_on(self.device) as put:
+            for start in range(0, len(resamples), _SCREENED_TOGETHER):
+                keys = list(resamples)[start : start + _SCREENED_TOGETHER]
+                for key in keys:
+                    one = resamples[key]
+                    self._screens.setdefault(
+                        key, Screen(one.shuffled or problem, one, self.settings.screen, put)
+                    )
+                wide = [
+                    self._screens[key] for key in keys if any(map(self._screens[key].narrows, wanted[key]))
+                ]
+                Screen.weigh_together(wide, self.cores)
+                spread(screen, keys, self.cores)
+                self._screens = dict([*self._screens.items()][-2 * self.settings.folds :])
+        return [results[id(resample)][candidate] for candidate, resample in trials]
 
     def _stacks(self, problem: Problem, trials: Trials, screened: Sequence[Screened]) -> list[_Batch]:
         """The longest come first, and each kind is split to fit the memory and to occupy every thread."""

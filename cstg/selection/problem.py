@@ -86,6 +86,12 @@ class Problem:
     def context_rows(self) -> list[np.ndarray]:
         return [np.flatnonzero(self.assignment == k) for k in range(len(self.reference))]
 
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """(p,) roughly the columns' means, about which their sums of squares keep their precision."""
+        sample = self.table.x[thinned(np.arange(len(self.z)), 64)]
+        return np.nansum(sample, 0, dtype=float) / np.isfinite(sample).sum(0).clip(1)
+
     @property
     def blocks(self) -> np.ndarray:
         """(n,) rows that share a context: exactly where values repeat enough, else by reference context."""

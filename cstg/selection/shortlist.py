@@ -1,22 +1,25 @@
 """The features that are likely to matter given the context and each other, from the rows of one resample."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from cstg.arrays import Put
 from cstg.bayes.proposals import best
 from cstg.bayes.rounds import Posterior
 from cstg.bayes.search import quick_search
 from cstg.bayes.terms import NONE, Dictionary
+from cstg.selection.marginal import marginal_evidence
 from cstg.selection.near_copies import LEAST_CORRELATION, unit_lines
 from cstg.selection.problem import Problem, Resample
 from cstg.selection.scaling import thinned
-from cstg.selection.screening import marginal_evidence
 
 _LIKELY = 0.35  # the inclusion probability that puts a feature on the shortlist
 _FEW = 10
 _SEARCH_STREAM = 2  # of a resample's seed
 _SEARCH_CELLS = 2**19  # rows times columns that a search aims to stay within
+_DEVICE_CELLS = 2**18  # with fewer, a search's products take no longer than it takes to launch them on a GPU
 
 
 class Shortlist(NamedTuple):
@@ -28,7 +31,13 @@ class Shortlist(NamedTuple):
     )  # if it matters, the probability that its effect is more than one slope for all contexts
 
 
-def shortlist(problem: Problem, resample: Resample, readable: np.ndarray) -> Shortlist:
+def shortlist(
+    problem: Problem,
+    resample: Resample,
+    readable: np.ndarray,
+    evidence: np.ndarray | None = None,
+    put: Put = np.asarray,
+) -> Shortlist:
     """Search one resample for the features that matter.
 
     Parameters
@@ -38,6 +47,10 @@ def shortlist(problem: Problem, resample: Resample, readable: np.ndarray) -> Sho
         Only its own rows are read, and each once: copies of a row would make noise look like signal.
     readable : ndarray of shape (columns,), bool
         The resample's `columns_worth_reading`.
+    evidence : ndarray of shape (columns,), optional
+        Its `marginal_evidence`, if that is known already.
+    put
+        Puts arrays on the device.
     """
     space = problem.space()
     columns = np.flatnonzero(readable & space.dictionary.columns.usable)
@@ -45,7 +58,13 @@ def shortlist(problem: Problem, resample: Resample, readable: np.ndarray) -> Sho
     if not len(columns) or len(rows) < 3:
         return Shortlist(np.zeros(problem.features, bool), np.zeros(problem.features))
     rows = thinned(rows, int(np.clip(_SEARCH_CELLS // 2 // len(columns), 4096, 16_384)))
-    space = space.take(rows, _searched_columns(problem, rows, columns), problem.source)
+    if len(columns) > (most := columns_searched(len(rows))):
+        if evidence is None:
+            [evidence] = marginal_evidence([(problem, problem.distinct_rows(resample))], put=put)
+        columns = np.sort(columns[best(evidence[columns], most)])
+    if len(rows) * len(columns) >= _DEVICE_CELLS:
+        space = replace(space, dictionary=space.dictionary.placed(put))
+    space = space.take(rows, columns, problem.source)
     rng = np.random.default_rng((*resample.seed, _SEARCH_STREAM))
     posterior = quick_search(space.dictionary, space.searched, rng, _row_weight(problem, resample))
 
@@ -90,12 +109,9 @@ def _redundant(dictionary: Dictionary, posterior: Posterior, priority: np.ndarra
     return features[((np.abs(lines @ lines.T) >= LEAST_CORRELATION) & apart & outranked).any(1)]
 
 
-def _searched_columns(problem: Problem, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """All `columns`, or of too many those that are the most promising alone."""
-    most = int(np.clip(_SEARCH_CELLS // len(rows), 256, 1500))
-    if len(columns) <= most:
-        return columns
-    return np.sort(columns[best(marginal_evidence(problem, rows)[columns], most)])
+def columns_searched(rows: int) -> int:
+    """The most columns that a search of so many rows takes. Of more, it takes the most promising."""
+    return int(np.clip(_SEARCH_CELLS // rows, 256, 1500))
 
 
 def _row_weight(problem: Problem, resample: Resample) -> float:
