@@ -61,11 +61,12 @@ def growth():
 
 
 def largest():
-    for rows, features in ((200, 20_000), (1_000_000, 100)):
+    """The second table has 25 times the cells of the first, and may take 25 times its memory."""
+    for rows, features, target in ((200, 20_000, 1), (500, 200_000, 25), (1_000_000, 100, 4)):
         result = measure(rows, features, 100)
         print(
             f"{rows:,} x {features:,}, M = 100: {result['seconds']:.0f} s, peak {result['peak'] / 1024:.2f} GiB "
-            f"(target: under 4), stable features {result['found']}",
+            f"(target: under {target}), stable features {result['found']}",
             flush=True,
         )
 
