@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cstg.arrays import beside, fetched
+from cstg.arrays import fetched
+from cstg.bayes.moments import moments_of
 from cstg.bayes.prior import Prior
 from cstg.bayes.proposals import propose
-from cstg.bayes.sampler import Chains, Draws, Moments
-from cstg.bayes.screening import entry_odds, unit_columns
+from cstg.bayes.sampler import Chains, Draws
+from cstg.bayes.screening import entry_odds
 from cstg.bayes.terms import TERM, Dictionary, distinct
 from cstg.glm.penalties import Ridge
 from cstg.glm.separation import held_back
@@ -154,12 +155,8 @@ class Rounds:
         self, budget: Budget, before: Posterior, problem: Whitened, terms: np.ndarray, models: np.ndarray
     ) -> Posterior:
         dictionary, size = self._dictionary, float(before.sizes.mean())
-        columns, multipliers = unit_columns(dictionary, problem, terms)
-        # An effect of the usual size gives less evidence if it is confined to some of the rows.
-        reach = dictionary.profiles.reach[terms["profile"]]
-        columns *= beside(reach[:, None], columns)
-        self._multipliers = multipliers * reach / np.sqrt(self._weight)
-        moments = Moments.of(columns, problem.response, problem.noise_df).repeated(self._weight)
+        moments, multipliers = moments_of(dictionary, problem, terms)
+        moments, self._multipliers = moments.repeated(self._weight), multipliers / np.sqrt(self._weight)
 
         count = int(np.sort(before.sizes, axis=None)[int(0.95 * (before.sizes.size - 1))]) + _SPARE_SLOTS
         if before.full or not len(before.terms):

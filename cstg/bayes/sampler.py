@@ -12,53 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cstg import native
-from cstg.arrays import Array, beside, fetched
+from cstg.bayes.moments import Moments
 from cstg.bayes.prior import Prior
-from cstg.glm.solver import LEAST_VARIANCE
 
 _TAIL = 4.0  # the slab's degrees of freedom
 _SCALES = np.geomspace(2.5, 1000, 22)  # in standard errors; a narrower slab could not be told from the spike
 _WIDEST = 1e6  # of a slab's variance; more would let rounding errors grow among terms that are nearly alike
 _USUAL_WIDTH = 50
 _DOUBT = 0.05  # the probability of leaving a slot empty at which a climb does so
-
-
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """A regression on T terms of at most unit length. The arrays end with one more term, which is all zero.
-
-    gram: (T + 1, T + 1). products: (T + 1,) with the response, whose squared length is `total`.
-    `df` is the residual degrees of freedom before any term, and None if the noise has variance 1.
-    """
-
-    gram: np.ndarray
-    products: np.ndarray
-    total: float
-    df: float | None
-
-    @classmethod
-    def of(cls, columns: Array, response: np.ndarray, df: int | None) -> "Moments":
-        """From columns (T, N) and the response (N,)."""
-        gram = np.zeros((len(columns) + 1, len(columns) + 1))
-        gram[:-1, :-1] = fetched(columns @ columns.T)
-        products = fetched(columns @ beside(response, columns))
-        return cls(gram, np.append(products, 0.0), float(response @ response), df)
-
-    def repeated(self, times: float) -> "Moments":
-        """As if each row were there so many `times`."""
-        df = None if self.df is None else times * self.df
-        return Moments(self.gram, self.products * np.sqrt(times), self.total * times, df)
-
-    def unexplained(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
-        """(B,) the residual sums of squares of models with these coefficients and products, both (B, S)."""
-        return np.maximum(self.total - (coefficients * products).sum(-1), 0) + LEAST_VARIANCE * (
-            self.total + 1
-        )
-
-    def log_likelihood(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
-        """(B,) of the same models, up to a constant."""
-        unexplained = self.unexplained(coefficients, products)
-        return -unexplained / 2 if self.df is None else -self.df / 2 * np.log(unexplained)
 
 
 @dataclass(frozen=True, eq=False)

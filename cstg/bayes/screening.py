@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cstg.arrays import Array, beside, fetched, namespace
+from cstg.bayes.moments import to_unit_length
 from cstg.bayes.prior import Prior
 from cstg.bayes.terms import Dictionary
 from cstg.glm.solver import Whitened
@@ -12,14 +12,11 @@ _LEAST_UNEXPLAINED = 1e-6  # single precision resolves no less
 _RIDGE = 1 / 50  # a slab of a usual width
 
 
-def unit_columns(dictionary: Dictionary, problem: Whitened, terms: np.ndarray) -> tuple[Array, np.ndarray]:
-    """The whitened terms (T, N) at unit length, or zero if the baseline holds them, and what scaled them (T,)."""
-    weighted = problem.weighted(dictionary.values(terms), terms["output"].astype(int))
+def _unit_columns(dictionary: Dictionary, problem: Whitened, terms: np.ndarray) -> np.ndarray:
+    """The whitened terms (T, N) at unit length, or zero if the baseline holds them."""
+    weighted = problem.weighted(dictionary.values(terms), terms["output"])
     columns = problem.beyond_baseline(weighted)
-    squares, whole = (fetched(namespace(part).linalg.vecdot(part, part)) for part in (columns, weighted))
-    multipliers = (squares > 1e-8 * whole + 1e-12) / np.sqrt(squares + 1e-300)
-    columns *= beside(multipliers[:, None], columns)
-    return columns, multipliers
+    return columns * to_unit_length(np.vecdot(columns, columns), np.vecdot(weighted, weighted))[:, None]
 
 
 def entry_odds(
@@ -31,7 +28,7 @@ def entry_odds(
     """
     empty = len(terms)
     held = np.setdiff1d(models, empty)
-    held_columns = unit_columns(dictionary, problem, terms[held])[0]
+    held_columns = _unit_columns(dictionary, problem, terms[held])
     cross = _cross_products(dictionary, problem, terms, np.vstack([held_columns, problem.response]))
     cross[:-1, held] = held_columns @ held_columns.T
     total = np.zeros(empty)
@@ -46,7 +43,7 @@ def entry_odds(
 def _cross_products(
     dictionary: Dictionary, problem: Whitened, terms: np.ndarray, against: np.ndarray
 ) -> np.ndarray:
-    """(m, T) the inner products of `against` (m, N) with the `unit_columns` of `terms`, in single precision."""
+    """(m, T) the inner products of `against` (m, N) with the `_unit_columns` of `terms`, in single precision."""
     both = np.vstack([against, problem.basis], dtype=np.float32)
     step = max(64, _CELLS_AT_ONCE // both.shape[1])
     blocks = [np.zeros((len(against), 0))]

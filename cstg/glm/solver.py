@@ -88,11 +88,9 @@ class Whitened:
         whitened = self.dependence.whiten(spread.reshape(-1, values.shape[1]))
         return whitened.reshape(len(values), self._root_weights.size)
 
-    def beyond_baseline(self, columns: Array) -> Array:
-        basis = beside(self.basis, columns)
-        within = (columns @ basis.T) @ -basis
-        within += columns
-        return within
+    def beyond_baseline(self, columns: np.ndarray) -> np.ndarray:
+        within = (columns @ self.basis.T) @ self.basis
+        return np.subtract(columns, within, out=within)
 
     def totals(self, scores: np.ndarray) -> np.ndarray:
         """(m, N) -> (m, units) sums over the outputs and over rows that depend on one another."""

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import special
 
 from cstg import native
+from cstg.bayes.moments import moments_of
 from cstg.bayes.prior import Prior
-from cstg.bayes.sampler import Chains, Climb, Moments
-from cstg.bayes.screening import unit_columns
+from cstg.bayes.sampler import Chains, Climb
 from cstg.bayes.space import search_space
 from cstg.bayes.terms import make_terms
 from cstg.config import AuditConfig
@@ -40,8 +40,20 @@ def small(normal, rng):
         [make_terms(np.arange(4)), make_terms([0, 1], 2), make_terms(1, partner=2), make_terms(0, profile=1)]
     )
     problem = Whitened(study.target, study.target.family.start())
-    moments = Moments.of(unit_columns(study.dictionary, problem, terms)[0], problem.response, None)
+    moments = replace(moments_of(study.dictionary, problem, terms)[0], df=None)
     return moments, Prior(study.dictionary, terms, 2)
+
+
+def test_the_moments_are_those_of_the_terms_with_the_baseline_taken_out(normal, rng):
+    table = normal(120, 3, 0.7).assign(z=rng.choice(["a", "b"], 120))
+    table = table.assign(x3=(table.z == "a") + 1e-9 * table.x0, y=table.x0 + rng.normal(size=120))
+    study = search_space(build_dataset(table, AuditConfig(target="y", context=["z"])))
+    problem, terms = study.target.start(), make_terms(np.arange(4))
+    moments, multipliers = moments_of(study.dictionary, problem, terms)
+    columns = problem.columns(study.dictionary.values(terms), terms["output"]) * multipliers[:, None]
+    assert moments.gram.diagonal() == pytest.approx([1, 1, 1, 0, 0])
+    assert moments.gram[:-1, :-1] == pytest.approx(columns @ columns.T)
+    assert moments.products[:-1] == pytest.approx(columns @ problem.response)
 
 
 def log_prior(prior, model):
