@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace
 
 Array: TypeAlias = Any  # of either library
 Put: TypeAlias = Callable[[np.ndarray], Array]  # gives the lasting copy of an array on some device
@@ -14,7 +13,11 @@ _DEVICE_CELLS = 2**23
 
 def namespace(array: Array) -> Any:
     """The functions for `array`, under the names of the array API standard."""
-    return np if isinstance(array, np.ndarray) else array_namespace(array)
+    if isinstance(array, np.ndarray):
+        return np
+    from array_api_compat import array_namespace  # here, since a logged model does without it
+
+    return array_namespace(array)
 
 
 def beside(array: np.ndarray, other: Array) -> Array:

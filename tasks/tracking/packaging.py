@@ -23,8 +23,8 @@ from cstg.outcomes import outcome_of
 
 # What a prediction imports, from cstg and from elsewhere. A test predicts with nothing else in reach.
 _CARRIED = (
-    *("errors.py", "record.py", "config", "data", "discovery", "glm", "io", "messages", "model"),
-    *("outcomes", "results", "selection", "signature", "stats"),
+    *("arrays.py", "errors.py", "record.py", "config", "data", "discovery", "glm", "io", "messages"),
+    *("model", "outcomes", "results", "selection", "signature", "stats"),
 )
 _REQUIRED = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy")
 # The real ones would also import the readers of files and databases, and their libraries.
