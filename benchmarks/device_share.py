@@ -74,7 +74,7 @@ def main():
             host = audit_seconds(table, options.resamples) - device.seconds
     print(
         f"The audit takes {whole:.0f} s. The host keeps {host:.0f} s, and makes {device.calls:,} calls to the device, "
-        f"which takes over {1 - host / whole:.0%} (target 85%)"
+        f"whose share is {1 - host / whole:.0%} (target 85%)"
     )
 
 

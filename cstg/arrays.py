@@ -8,7 +8,7 @@ import numpy as np
 Array: TypeAlias = Any  # of either library
 Put: TypeAlias = Callable[[np.ndarray], Array]  # gives the lasting copy of an array on some device
 
-_DEVICE_CELLS = 2**23
+_BLOCK_ON_A_GPU = 2**23
 
 
 def namespace(array: Array) -> Any:
@@ -39,4 +39,4 @@ def fetched(array: Array) -> np.ndarray:
 
 def cells_at_once(array: Array, in_cache: int) -> int:
     """The size of a block of work on `array`. A processor wants it `in_cache`, and a GPU wants few large ones."""
-    return in_cache if isinstance(array, np.ndarray) else _DEVICE_CELLS
+    return in_cache if isinstance(array, np.ndarray) else _BLOCK_ON_A_GPU

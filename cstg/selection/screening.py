@@ -33,10 +33,7 @@ def columns_worth_reading(problem: Problem, rows: np.ndarray) -> np.ndarray:
     A column of postcodes would otherwise cost as much as a hundred features, in every step of every fit.
     """
     worthwhile = np.ones(len(problem.feature_of), bool)
-    large = np.flatnonzero(np.bincount(problem.feature_of) > 2 * _RARE_LEVELS)
-    if not len(large):
-        return worthwhile
-    for feature in large:
+    for feature in np.flatnonzero(np.bincount(problem.feature_of) > 2 * _RARE_LEVELS):
         first, stop = np.searchsorted(problem.feature_of, [feature, feature + 1])
         x = problem.table.x[thinned(rows, 16_384), first:stop]
         # A level's mean square is about its share, also once covariates are partialled out of it.

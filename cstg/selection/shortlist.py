@@ -19,7 +19,7 @@ _LIKELY = 0.35  # the inclusion probability that puts a feature on the shortlist
 _FEW = 10
 _SEARCH_STREAM = 2  # of a resample's seed
 _SEARCH_CELLS = 2**19  # rows times columns that a search aims to stay within
-_DEVICE_CELLS = 2**18  # with fewer, a search's products take no longer than it takes to launch them on a GPU
+_DEVICE_CELLS = 2**18  # a smaller search is unlikely to repay a GPU's launches; the limit is unmeasured
 
 
 class Shortlist(NamedTuple):
