@@ -9,6 +9,9 @@ import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from cstg.messages import progress
 
@@ -39,6 +42,16 @@ def compiled(stem: str = _STEP) -> tuple[ctypes.CDLL | None, str]:
         )
     _warn_once(fault)
     return None, fault
+
+
+def pointers(*arrays: np.ndarray) -> Any:
+    """Where some contiguous arrays lie: a struct for C, or with * that many arguments. They must outlive the call."""
+    assert all(array.flags.c_contiguous for array in arrays)
+    return (_Address * len(arrays))(*[array.ctypes.data for array in arrays])
+
+
+class _Address(ctypes.c_void_p):
+    """Unlike c_void_p itself, it does not turn into an int when it is taken from an array."""
 
 
 def first_line(complaint: str) -> str:

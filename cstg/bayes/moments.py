@@ -27,11 +27,13 @@ class Moments:
         df = None if self.df is None else times * self.df
         return Moments(self.gram, self.products * np.sqrt(times), self.total * times, df)
 
+    @property
+    def least_unexplained(self) -> float:
+        return LEAST_VARIANCE * (self.total + 1)
+
     def unexplained(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
         """(B,) the residual sums of squares of models with these coefficients and products, both (B, S)."""
-        return np.maximum(self.total - (coefficients * products).sum(-1), 0) + LEAST_VARIANCE * (
-            self.total + 1
-        )
+        return np.maximum(self.total - np.vecdot(coefficients, products), 0) + self.least_unexplained
 
     def log_likelihood(self, coefficients: np.ndarray, products: np.ndarray) -> np.ndarray:
         """(B,) of the same models, up to a constant."""

@@ -173,8 +173,7 @@ class Rounds:
             moments, Prior(dictionary, terms, size), slots, self._rng, budget.scale_every, budget.least_scale
         )
         self._sweep_work = slots.size * (len(terms) + 100) * (count + 30)
-        self._sweep(budget.burn_in)
-        draws = self._sweep(budget.sweeps)
+        draws = self._sweep(budget.sweeps, budget.burn_in)
         charge = 1.5 + np.log1p(len(dictionary.columns.lines) / (size + 1))
         return Posterior(terms, draws, draws.coefficients * self._multipliers, problem, charge)
 
@@ -183,9 +182,9 @@ class Rounds:
         draws = posterior.draws.then(self._sweep(sweeps))
         return replace(posterior, draws=draws, coefficients=draws.coefficients * self._multipliers)
 
-    def _sweep(self, sweeps: int) -> Draws:
-        self.work += sweeps * self._sweep_work
-        return self._chains.run(sweeps)
+    def _sweep(self, sweeps: int, burn_in: int = 0) -> Draws:
+        self.work += (burn_in + sweeps) * self._sweep_work
+        return self._chains.run(sweeps, burn_in)
 
     def _candidates(self, before: Posterior, problem: Whitened, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The terms of the next round, and the chains' last models (B, S) as sorted indices of them."""

@@ -1,4 +1,4 @@
-/* Some sweeps of every chain, at fixed scales. sampler.py and prior.py explain it, and hold its twin in NumPy.
+/* Some sweeps of every chain. sweeps.py and prior.py explain it, and hold its twin in NumPy.
  *
  * `terms` counts the last one, which is all zero and stands in the empty slots.
  */
@@ -8,18 +8,19 @@
 #include <string.h>
 
 #include "../exponential.h"
+#include "scales.h"
 
 #define KINDS 5
 #define CLASSES (2 * KINDS + 1) /* each kind of term, shared or not; and the empty term */
-
-typedef int64_t idx;
 
 /* As PriorTables in prior.py. */
 typedef struct {
     const idx *first, *second, *class_of;
     const double *log_shares, *entry, *kind_counts, *spread_counts;
-    idx features;
 } Prior;
+
+/* As in sweeps.py. */
+typedef struct { idx *seen; double *fitted, *inclusion; } Trace;
 
 /* Each term's length and score beyond a model. */
 typedef struct { double *lengths, *scores; } Remainder;
@@ -177,44 +178,66 @@ static idx best(const float *odds, idx terms, double doubt) {
     return odds[terms - 1] < doubt ? chosen : terms - 1;
 }
 
-/* `held` and `ridges` are (chains, slots), and `inclusion` is (chains, terms). `points`, and the `seen` terms and
- * their `fitted` coefficients after each sweep, are (chains, sweeps, slots). Without `points` it climbs. Returns 0 if
- * it could not get its memory. */
-int cstg_sweep(idx chains, idx sweeps, idx slots, idx terms, const double *gram, const double *products,
-               const Prior *prior, const double *ridges, const double *variances, const double *points, double doubt,
-               idx *held, idx *seen, double *fitted, double *inclusion) {
-    double coefficients[slots];
-    double *room = malloc((7 * terms + (slots + 1) * slots + prior->features) * sizeof(double));
+/* Works out afresh what the moves update. */
+static void factorise(Chain *c, const double *products, const double *ridges, idx features) {
+    const idx slots = c->slots, terms = c->terms, empty = terms - 1;
+    memset(c->inverse, 0, slots * slots * sizeof(double));
+    memset(c->uses, 0, features * sizeof(idx));
+    memset(c->class_counts, 0, sizeof c->class_counts);
+    c->size = 0, c->uses[0] = 2 * slots + 1; /* the feature that stands for none is never new, and never counts */
+    for (idx j = 0; j < terms; j++) c->model.lengths[j] = c->gram[j * terms + j], c->model.scores[j] = products[j];
+    idx start[slots];
+    for (idx s = 0; s < slots; s++) start[s] = c->held[s], c->held[s] = empty, c->coefficients[s] = 0;
+    for (idx s = 0; s < slots; s++)
+        if (start[s] != empty) fill(c, s, start[s], ridges[s]), tally(c, start[s], 1);
+}
+
+/* Draws every slot again, or without `points` takes its best term. The probabilities go into any `inclusion`. */
+static void sweep(Chain *c, const double *ridges, double variance, const double *points, double doubt,
+                  double *restrict inclusion) {
+    const idx terms = c->terms, empty = terms - 1;
+    for (idx slot = 0; slot < c->slots; slot++) {
+        /* Most slots get their own term back, so the model is changed only once another has been drawn. */
+        const idx before = c->held[slot];
+        if (before != empty) look_without(c, slot), tally(c, before, -1);
+        const double sum = weigh(c, slot, before == empty ? &c->model : &c->without, ridges[slot], variance);
+        const double share = 1 / sum;
+        if (inclusion)
+            for (idx j = 0; j < terms; j++) inclusion[j] += share * c->odds[j];
+        const idx term = points ? draw(c->odds, terms, points[slot] * sum) : best(c->odds, terms, doubt * sum);
+        if (term != empty) tally(c, term, 1);
+        if (term != before && before != empty) vacate(c, slot);
+        if (term != before && term != empty) fill(c, slot, term, ridges[slot]);
+    }
+}
+
+/* Takes `burn_in` sweeps and then the `sweeps` that fill the `trace`. `held` and `ridges` are (chains, slots). Without
+ * `chance` it climbs. Returns 0 if it could not get its memory. */
+int cstg_sweep(idx chains, idx sweeps, idx slots, idx terms, idx features, idx grid, idx burn_in, idx scale_every,
+               const Numbers *numbers, const double *gram, const double *products, const double *scales, idx *held,
+               double *ridges, const Prior *prior, const Chance *chance, const Trace *trace) {
+    double coefficients[slots], variance = 1;
+    double *room = malloc((7 * terms + (slots + 1) * slots + features) * sizeof(double));
     if (!room) return 0;
-    const idx empty = terms - 1;
-    for (idx chain = 0; chain < chains; chain++, held += slots, ridges += slots, inclusion += terms) {
-        double *inverse = room + 7 * terms, *direction = inverse + slots * slots;
+    double *inverse = room + 7 * terms, *direction = inverse + slots * slots;
+    const Regression regression = {slots, terms, grid, numbers, gram, products, scales};
+    const idx all = burn_in + sweeps;
+    idx turn = 0;
+    for (idx chain = 0; chain < chains; chain++, held += slots, ridges += slots) {
         Chain c = {terms, slots, gram, prior, held, inverse, coefficients, direction, room, room + terms,
                    {room + 2 * terms, room + 3 * terms}, {room + 4 * terms, room + 5 * terms},
                    (float *)(room + 6 * terms), (idx *)(direction + slots), {0}, 0};
-        memset(inverse, 0, ((slots + 1) * slots + prior->features) * sizeof(double));
-        c.uses[0] = 2 * slots + 1; /* the feature that stands for none is never new, and never counts */
-        for (idx j = 0; j < terms; j++) c.model.lengths[j] = gram[j * terms + j], c.model.scores[j] = products[j];
-        idx start[slots];
-        for (idx s = 0; s < slots; s++) start[s] = held[s], held[s] = empty, coefficients[s] = 0;
-        for (idx s = 0; s < slots; s++)
-            if (start[s] != empty) fill(&c, s, start[s], ridges[s]), tally(&c, start[s], 1);
-
-        for (idx visit = 0; visit < sweeps * slots; visit++) {
-            const idx slot = visit % slots, at = chain * sweeps * slots + visit;
-            /* Most slots get their own term back, so the model is changed only once another has been drawn. */
-            const idx before = held[slot];
-            if (before != empty) look_without(&c, slot), tally(&c, before, -1);
-            const double sum = weigh(&c, slot, before == empty ? &c.model : &c.without, ridges[slot], variances[chain]);
-            const double share = 1 / sum;
-            for (idx j = 0; j < terms; j++) inclusion[j] += share * c.odds[j];
-            const idx term = points ? draw(c.odds, terms, points[at] * sum) : best(c.odds, terms, doubt * sum);
-            if (term != empty) tally(&c, term, 1);
-            if (term != before && before != empty) vacate(&c, slot);
-            if (term != before && term != empty) fill(&c, slot, term, ridges[slot]);
-            if (slot < slots - 1) continue;
-            memcpy(seen + at - slot, held, slots * sizeof(idx));
-            memcpy(fitted + at - slot, coefficients, slots * sizeof(double));
+        for (idx done = 0; done < all; done++) {
+            if (done % scale_every == 0) {
+                variance = draw_scales(&regression, held, ridges, chance, turn++, inverse);
+                factorise(&c, products, ridges, features);
+            }
+            sweep(&c, ridges, variance, chance ? chance->points + (chain * all + done) * slots : NULL, numbers->doubt,
+                  done < burn_in ? NULL : trace->inclusion + chain * terms);
+            if (done < burn_in) continue;
+            const idx at = (chain * sweeps + done - burn_in) * slots;
+            memcpy(trace->seen + at, held, slots * sizeof(idx));
+            memcpy(trace->fitted + at, coefficients, slots * sizeof(double));
         }
     }
     free(room);

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from cstg import native
+from cstg.bayes import sampler as sampling
 from cstg.bayes.moments import moments_of
 from cstg.bayes.prior import Prior
 from cstg.bayes.sampler import Chains, Climb
@@ -23,11 +24,6 @@ from cstg.glm.dependence import dependence_of
 from cstg.glm.solver import Whitened
 
 WIDTH, SLOTS = 20.0, 4
-
-
-class FixedScales(Chains):
-    def _draw_scales(self):
-        self._variance, self._ridges = np.ones(len(self.slots)), np.full(self.slots.shape, 1 / WIDTH)
 
 
 @pytest.fixture
@@ -69,7 +65,9 @@ def test_a_models_prior_does_not_depend_on_the_order_of_its_terms(small):
         assert np.ptp([log_prior(small[1], order) for order in permutations(model)]) < 1e-9
 
 
-def test_the_sampler_gives_the_posterior_that_enumeration_gives(small, rng):
+def test_the_sampler_gives_the_posterior_that_enumeration_gives(small, rng, monkeypatch):
+    monkeypatch.setattr(sampling, "_SLAB", sampling._SLAB._replace(tail=1e9))  # a normal slab, of one width
+    monkeypatch.setattr(sampling, "_SCALES", np.sqrt([WIDTH]))
     moments, prior = small
     models = [list(model) for size in range(SLOTS + 1) for model in combinations(range(8), size)]
     log_odds = []
@@ -78,19 +76,20 @@ def test_the_sampler_gives_the_posterior_that_enumeration_gives(small, rng):
         fit = moments.products[model] @ np.linalg.solve(precision, moments.products[model])
         log_odds.append(log_prior(prior, model) + (fit - np.linalg.slogdet(WIDTH * precision)[1]) / 2)
     exact = special.softmax(log_odds) @ [[term in model for term in range(8)] for model in models]
-    chains = FixedScales(moments, prior, np.full((200, SLOTS), 8), rng)
-    chains.run(10)
+    chains = Chains(moments, prior, np.full((200, SLOTS), 8), rng)
     assert ((exact > 0.1) & (exact < 0.9)).sum() >= 2
-    assert chains.run(100).inclusion.mean(0) == pytest.approx(exact, abs=0.015)
+    assert chains.run(100, burn_in=10).inclusion.mean(0) == pytest.approx(exact, abs=0.015)
 
 
 @pytest.mark.parametrize("sampler", [Chains, Climb])
 @pytest.mark.parametrize("df", [None, 110])
 @pytest.mark.parametrize("start", [[8], [8, 8, 8], [6, 8, 0, 7, 8, 4]])
-def test_the_compiled_sweeps_are_those_of_numpy(small, sampler, df, start, monkeypatch):
+@pytest.mark.parametrize("scale_every", [1, 5])
+def test_the_compiled_sweeps_are_those_of_numpy(small, sampler, df, start, scale_every, monkeypatch):
     def draws():
         moments = replace(small[0], products=2 * small[0].products, df=df)
-        return sampler(moments, small[1], np.tile(start, (5, 1)), np.random.default_rng(0)).run(12)
+        chains = sampler(moments, small[1], np.tile(start, (5, 1)), np.random.default_rng(0), scale_every)
+        return chains.run(6, burn_in=2).then(chains.run(6))
 
     compiled = draws()
     monkeypatch.setattr(native, "library", lambda _: None)
