@@ -1,10 +1,11 @@
 """The features' columns, standardised and with their gaps filled."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from cstg.arrays import Array, beside, namespace
+from cstg.arrays import Array, beside, fetched, namespace
 from cstg.glm.noise import winsorising_limits
 from cstg.glm.penalties import tuned_ridge
 
@@ -35,10 +36,20 @@ class StandardColumns:
     filled: np.ndarray
     copies: dict[int, list[int]]
 
-    @property
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """(p,) the number of columns of each column's feature."""
+        return np.bincount(self.feature_of)[self.feature_of]
+
+    @cached_property
+    def gapped(self) -> np.ndarray:
+        """The columns that have a gap."""
+        return fetched(self.missing.any(1)).nonzero()[0]
+
+    @cached_property
     def rare_level(self) -> np.ndarray:
         """(p,) whether a column is a level, with few of the rows, of a feature with many levels."""
-        return (np.bincount(self.feature_of)[self.feature_of] > _MANY_LEVELS) & (self.centre < _RARE)
+        return (self.widths > _MANY_LEVELS) & (self.centre < _RARE)
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "StandardColumns":
         """Some rows of some ascending columns, on the same scale."""
@@ -60,7 +71,7 @@ class StandardColumns:
 
 def cells(matrix: Array, columns: np.ndarray, rows: np.ndarray) -> Array:
     """(p, n) -> (len(columns), len(rows))."""
-    is_all = np.array_equal(columns, np.arange(len(matrix)))
+    is_all = len(columns) == len(matrix) and (columns == np.arange(len(matrix))).all()
     return namespace(matrix).take(matrix if is_all else matrix[columns], beside(rows, matrix), axis=1)
 
 

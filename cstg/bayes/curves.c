@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define AT_ONCE 8
+#define CURVES_AT_ONCE 7 /* whose sums do not wait for one another */
 
 typedef int64_t idx;
 typedef float Lanes __attribute__((vector_size(AT_ONCE * sizeof(float)), aligned(sizeof(float))));
@@ -21,12 +22,15 @@ void cstg_curve_products(idx count, idx columns, idx curves, idx knots, idx rows
             sums[segment[row]] += vectors[row] - forward;
             sums[segment[row] + 1] += forward;
         }
-        for (idx curve = 0; curve < curves; curve++) {
-            if (!offered[curve]) continue;
-            const float *own = heights + (place[column] * curves + curve) * knots;
-            Lanes product = {0};
-            for (idx knot = 0; knot < knots; knot++) product += own[knot] * sums[knot];
-            for (idx k = 0; k < count; k++) products[(k * columns + column) * curves + curve] = product[k];
+        const float *own = heights + place[column] * curves * knots;
+        for (idx first = 0; first < curves; first += CURVES_AT_ONCE) {
+            const idx start = first + CURVES_AT_ONCE > curves ? curves - CURVES_AT_ONCE : first;
+            Lanes found[CURVES_AT_ONCE] = {{0}};
+            for (idx knot = 0; knot < knots; knot++)
+                for (idx c = 0; c < CURVES_AT_ONCE; c++) found[c] += own[(start + c) * knots + knot] * sums[knot];
+            for (idx k = 0; k < count; k++)
+                for (idx c = 0; c < CURVES_AT_ONCE; c++)
+                    products[(k * columns + column) * curves + start + c] = offered[start + c] * found[c][k];
         }
     }
 }

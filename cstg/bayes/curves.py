@@ -43,7 +43,7 @@ class Curves:
     def values(self, columns: np.ndarray, curves: np.ndarray) -> Array:
         """(m, n) the rows' values of m curves."""
         heights = self.heights[self.place[columns], curves].ravel()
-        rises = namespace(heights).diff(heights, append=heights[:1])
+        rises = heights[1:] - heights[:-1]
         place = self.segment[columns] + _first_knots(len(columns), heights)
         values = rises.take(place)
         values *= self.along[columns]
@@ -54,18 +54,13 @@ class Curves:
         """(m, p, S) the inner products of `vectors` (m, n) with every curve; 0 for one that is not offered."""
         products = np.zeros((len(vectors), *self.offered.shape), np.float32)
         if isinstance(self.along, np.ndarray) and (library := native.library("bayes/curves")):
-            own = [
-                np.ascontiguousarray(part)
-                for part in (self.segment, self.along, self.heights, self.place, self.offered)
-            ]
+            own = native.pointers(self.segment, self.along, self.heights, self.place, self.offered)
             for start in range(0, len(vectors), _VECTORS_AT_ONCE):
                 some = vectors[start : start + _VECTORS_AT_ONCE]
                 lanes = np.zeros((vectors.shape[1], _VECTORS_AT_ONCE), np.float32)
                 lanes[:, : len(some)] = some.T
                 sizes = map(c_int64, (len(some), *self.offered.shape, len(_QUANTILES), len(lanes)))
-                library.cstg_curve_products(
-                    *sizes, *(part.ctypes for part in (*own, lanes, products[start:]))
-                )
+                library.cstg_curve_products(*sizes, *own, *native.pointers(lanes, products[start:]))
             return products
         for block in _blocks(self.segment):
             sums = [_knot_sums(self.segment[block], self.along[block], vector) for vector in vectors]

@@ -49,12 +49,13 @@ def moments_of(dictionary: Dictionary, problem: Whitened, terms: np.ndarray) -> 
     weighted = problem.weighted(dictionary.values(terms), terms["output"].astype(int))
     whole = fetched(weighted @ weighted.T)
     products = fetched(beside(np.vstack([problem.response, problem.basis]), weighted) @ weighted.T)
-    beyond = whole - products[1:].T @ products[1:]
+    gram = np.zeros((len(terms) + 1, len(terms) + 1))
+    beyond = whole - products[1:].T.copy() @ products[1:]
     # An effect of the usual size gives less evidence if it is confined to some of the rows.
     reach = dictionary.profiles.reach[terms["profile"]]
     multipliers = to_unit_length(beyond.diagonal(), whole.diagonal()) * reach
-    gram = np.zeros((len(terms) + 1, len(terms) + 1))
-    gram[:-1, :-1] = beyond * np.outer(multipliers, multipliers)
+    beyond *= multipliers
+    np.multiply(beyond, multipliers[:, None], out=gram[:-1, :-1])
     total = float(problem.response @ problem.response)
     return Moments(gram, np.append(products[0] * multipliers, 0.0), total, problem.noise_df), multipliers
 

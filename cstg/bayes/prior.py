@@ -14,7 +14,7 @@ _FURTHER_TERM = 0.3  # the odds that a feature in the model has one more term
 class PriorTables(NamedTuple):
     """What the prior knows of T terms and the empty one. sampler.c reads it too."""
 
-    first: np.ndarray  # (T + 1,) each term's features, counted from 1 among those of these terms; 0 for none
+    first: np.ndarray  # (T + 1,) each term's features, under numbers below `Prior.features`; 0 for none
     second: np.ndarray
     class_of: np.ndarray  # (T + 1,) twice its kind, and one more if it varies with the context
     log_shares: np.ndarray  # (T + 1,) its share of the dictionary
@@ -34,14 +34,14 @@ class Prior:
     def __init__(self, dictionary: Dictionary, terms: np.ndarray, expected_size: float) -> None:
         total = dictionary.candidates
         # One more term, without features, fills the empty slots.
-        features = np.vstack([dictionary.features(terms), [NONE, NONE]])
-        known, place = np.unique(features, return_inverse=True)
-        self.features = len(known)
-        first, second = place.reshape(-1, 2).T.copy()
+        features = np.full((2, len(terms) + 1), NONE)
+        features[:, :-1] = dictionary.features(terms).T
+        first, second = np.sort(features, axis=None).searchsorted(features)
+        self.features = features.size
         kinds = kinds_of(terms)
         shares = dictionary.shares(terms) * _FURTHER_TERM
         shares[kinds == KINDS.index("product")] /= 2 * (expected_size + 2)
-        sizes = np.arange(len(known) + 1)
+        sizes = np.arange(self.features + 1)
         self.tables = PriorTables(
             first=first,
             second=second,

@@ -65,6 +65,11 @@ class Profiles:
         """(P,) the length of a term with this profile, against that of one which all rows share."""
         return np.sqrt(np.square(self.values).mean(1).clip(_LEAST_SHARE))
 
+    @cached_property
+    def coarse_rows(self) -> list[np.ndarray]:
+        """For each coarse profile, the rows in which it is not 0."""
+        return [self.values[index].nonzero()[0] for index in self.coarse]
+
     @property
     def covers(self) -> np.ndarray:
         """(P, K) whether a term with this profile acts in each reference context."""

@@ -1,9 +1,12 @@
 """A first, cheap look at the whole dictionary: the terms that are worth an exact look."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cstg.arrays import Array, alike, cells_at_once, fetched, namespace
-from cstg.bayes.terms import LINE, MISSING, NONE, PRESENT, TERM, Dictionary, distinct, make_terms
+from cstg.bayes.columns import cells
+from cstg.bayes.terms import LINE, MISSING, NONE, PRESENT, Dictionary, distinct, joined, make_terms
 from cstg.glm.solver import Whitened
 
 _MOST_LINES = 2000
@@ -14,6 +17,7 @@ _MOST_FOCUS = 30
 _PAIR_OPERATIONS = 4e9
 _FEWEST_PAIRED, _MOST_PAIRED = 300, 2500
 _PAIRED_AT_ONCE, _CELLS_AT_ONCE = 128, 2**17  # so that the work stays in the cache
+_MIRRORED = np.tri(_PAIRED_AT_ONCE, dtype=bool)
 
 
 def propose(dictionary: Dictionary, problem: Whitened, likely: np.ndarray, hints: np.ndarray) -> np.ndarray:
@@ -37,14 +41,14 @@ def by_score(
         weights = np.square(linear.root_weights[output], dtype=np.float32)
         parts.append(_promising(dictionary, residuals[output], weights, priority, lines, others))
         parts[-1]["output"] = output
-    return dictionary.valid(np.concatenate(parts, dtype=TERM))
+    return dictionary.valid(joined(*parts))
 
 
 def best(evidence: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     """The indices of the `count` largest entries, in no order."""
     flat = evidence.ravel()
-    places = np.argpartition(flat, -count)[-count:] if count < len(flat) else np.arange(len(flat))
-    return np.unravel_index(places, evidence.shape)
+    places = flat.argpartition(-count)[-count:] if count < len(flat) else np.arange(len(flat))
+    return (places,) if evidence.ndim == 1 else np.unravel_index(places, evidence.shape)
 
 
 def _promising(
@@ -62,34 +66,47 @@ def _promising(
     evidence *= columns.usable[:, None]
     column, profile = best(evidence[:, 1:], 3 * (others or _LOCAL))
     parts = [make_terms(best(evidence[:, 0], most_lines)[0]), make_terms(column, profile=profile + 1)]
-    if len(filled := np.flatnonzero(columns.filled)):
+    if len(filled := columns.filled.nonzero()[0]):
         where_present = _score_statistics(lines[filled] * ~columns.missing[filled], residuals, weights)
         parts.append(make_terms(filled[best(where_present, others or _LOCAL)], PRESENT))
     if not others:
-        return np.concatenate(parts, dtype=TERM)
+        return joined(*parts)
 
-    if len(gapped := np.flatnonzero(fetched(columns.missing.any(1)))):
+    if len(gapped := columns.gapped):
         gaps = dictionary.values(make_terms(gapped, MISSING))
         of_gaps = _score_statistics(gaps, residuals, np.ones_like(weights))
         parts.append(make_terms(gapped[best(of_gaps, others)], MISSING))
 
-    affordable = _paired_columns(dictionary)
-    ranking = priority + evidence.max(1) / (evidence.max() + 1e-9) / 2
-    # A rare level's products with other columns have too few rows to be found by themselves.
-    pairable = np.flatnonzero(columns.usable & (~columns.rare_level | (priority >= 1)))
     by_curve = np.abs(curves.products(profiles.values[profiles.coarse] * residuals))
-    for profile_index, products in zip(profiles.coarse, by_curve, strict=True):
-        height = profiles.values[profile_index]
-        rows = slice(None) if height.all() else np.flatnonzero(height)  # most profiles are 0 in most rows
-        own_residuals, own_weights = (residuals * height)[rows], (weights * height**2)[rows]
-        count = others if profile_index == 0 else others // 4
-        column, shape = best(products, 2 * count)
-        parts.append(make_terms(column, shape, profile=profile_index))
-        paired = affordable / (1 if profile_index == 0 else np.sqrt(len(profiles.coarse)))
-        chosen = pairable[best(ranking[pairable], int(paired))[0]]
-        first, second = _best_pairs(lines[chosen][:, rows], own_residuals, own_weights, count)
-        parts.append(make_terms(chosen[first], LINE, chosen[second], profile_index))
-    return np.concatenate(parts, dtype=TERM)
+    for profile, products in zip(profiles.coarse, by_curve, strict=True):
+        column, shape = best(products, 2 * (others // 4 if profile else others))
+        parts.append(make_terms(column, shape, profile=profile))
+    peak = np.ascontiguousarray(evidence.T).max(0)
+    ranking = priority + peak / (peak.max() + 1e-9) / 2
+    # A rare level's products with other columns have too few rows to be found by themselves.
+    pairable = (columns.usable & (~columns.rare_level | (priority >= 1))).nonzero()[0]
+    return joined(*parts, *_products(dictionary, residuals, weights, pairable, ranking[pairable], others))
+
+
+def _products(
+    dictionary: Dictionary,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    columns: np.ndarray,
+    ranking: np.ndarray,
+    count: int,
+) -> Iterator[np.ndarray]:
+    """The `count` best products among the `columns` that rank highest, and a few for each coarse profile."""
+    lines, profiles, affordable = dictionary.columns.lines, dictionary.profiles, _paired_columns(dictionary)
+    chosen = columns[best(ranking, int(affordable))]
+    first, second = _best_pairs(lines[chosen], residuals, weights, count)
+    yield make_terms(chosen[first], LINE, chosen[second])
+    chosen = columns[best(ranking, int(affordable / len(profiles.coarse) ** 0.5))]
+    for profile, rows in zip(profiles.coarse[1:], profiles.coarse_rows[1:], strict=True):
+        height = profiles.values[profile, rows]
+        own = cells(lines, chosen, rows)
+        first, second = _best_pairs(own, residuals[rows] * height, weights[rows] * height**2, count // 4)
+        yield make_terms(chosen[first], LINE, chosen[second], profile)
 
 
 def _score_statistics(lines: Array, residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -107,31 +124,33 @@ def _paired_columns(dictionary: Dictionary) -> float:
     be paired that is rare at any cost, so the number falls again.
     """
     operations = _PAIR_OPERATIONS / (dictionary.columns.lines.shape[1] * dictionary.outputs)
-    most = min(_MOST_PAIRED, np.sqrt(operations))
-    return float(np.clip(2 * most**2 / dictionary.candidates, min(most, _FEWEST_PAIRED), most))
+    most = min(_MOST_PAIRED, operations**0.5)
+    return min(max(2 * most**2 / dictionary.candidates, _FEWEST_PAIRED), most)
 
 
 def _best_pairs(
     lines: Array, residuals: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, ...]:
     """The `count` pairs of `lines` (m, n) whose products have the largest score statistics."""
-    squares, found = lines**2, [np.zeros((3, 0))]
+    squares, found = lines * lines, []
     goal, mass = alike(residuals, lines), alike(weights, lines)
     for start in range(0, len(lines) - 1, _PAIRED_AT_ONCE):
         block = slice(start, start + _PAIRED_AT_ONCE)
         statistics = (lines[block] * goal) @ lines[start:].T
         statistics *= statistics
         statistics /= (squares[block] * mass) @ squares[start:].T + 1e-6
-        own = statistics[:, : len(statistics)]
-        own[np.tri(len(own), dtype=bool)] = -1
+        size = len(statistics)
+        statistics[:, :size][_MIRRORED[:size, :size]] = -1
         # The best of them all are among the rows with the best maxima.
-        rows = best(fetched(namespace(lines).max(statistics, axis=1)), count)[0]
+        [rows] = best(fetched(namespace(lines).max(statistics, axis=1)), count)
         evidence = fetched(statistics[rows])
         first, second = best(evidence, count)
-        found.append(np.array([start + rows[first], start + second, evidence[first, second]]))
-    first, second, evidence = np.hstack(found)
-    chosen = best(evidence, count)[0]
-    return first[chosen].astype(int), second[chosen].astype(int)
+        found.append((start + rows[first], start + second, evidence[first, second]))
+    if len(found) < 2:
+        return found[0][:2] if found else (np.zeros(0, int),) * 2
+    first, second, evidence = map(np.concatenate, zip(*found, strict=True))
+    chosen = best(evidence, count)
+    return first[chosen], second[chosen]
 
 
 def _variants(dictionary: Dictionary, likely: np.ndarray) -> np.ndarray:
@@ -154,4 +173,4 @@ def _variants(dictionary: Dictionary, likely: np.ndarray) -> np.ndarray:
             parts.append(make_terms(column, shape, partner, profiles, output))
             parts.append(make_terms(column, shapes, NONE, [[0], [profile]], output))
             parts.append(make_terms(column, LINE, likely["column"][:place], profile, output))
-    return np.concatenate(parts, dtype=TERM)
+    return joined(*parts)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cstg.arrays import fetched
+from cstg.arrays import alike, fetched
 from cstg.bayes.moments import moments_of
 from cstg.bayes.prior import Prior
 from cstg.bayes.proposals import propose
@@ -22,6 +22,7 @@ _FIRST_SLOTS = 14
 _LEAST_LOG_ODDS = -7.0
 _LEAST_INCLUSION = 0.01
 _LARGE_MODEL = 40
+_LEEWAY = 0.25  # of a coefficient, by which it may leave its posterior mean
 _LAG = 14.0  # in log likelihood; with less, chance decides which of several good models all chains follow
 
 
@@ -54,17 +55,22 @@ class Posterior:
 
     @cached_property
     def inclusion(self) -> np.ndarray:
-        return self.draws.inclusion.mean(0)
+        return self.draws.inclusion.sum(0) / len(self.draws.inclusion)
 
     @cached_property
     def sizes(self) -> np.ndarray:
         """(B, R) the number of terms in each model."""
         return (self.draws.slots < len(self.terms)).sum(2)
 
-    @property
+    @cached_property
+    def size(self) -> float:
+        """The mean number of terms."""
+        return int(self.sizes.sum()) / self.sizes.size
+
+    @cached_property
     def full(self) -> bool:
         """Whether the models would have held more terms, had there been more slots."""
-        return bool((self.sizes == self.draws.slots.shape[2]).mean() > 0.25)
+        return bool(np.count_nonzero(self.sizes == self.draws.slots.shape[2]) > self.sizes.size / 4)
 
     @property
     def lagging(self) -> np.ndarray:
@@ -92,20 +98,26 @@ def empty_model(dictionary: Dictionary, target: Response) -> Posterior:
 
 def reweighted(dictionary: Dictionary, posterior: Posterior, *, learn: bool) -> Whitened:
     """The target around the posterior mean, which may move as far as the exact likelihood asks."""
-    kept = np.flatnonzero((posterior.inclusion > 0.02) & (posterior.coefficients != 0))
-    terms, mean = posterior.terms[kept], posterior.coefficients[kept]
-    target = posterior.problem.target
-    steps, leeway = (6, 0.25) if target.family.known_dispersion else (1, 1e-4)
-    prior = Ridge(1 / (np.square(leeway * mean) + 1e-12), mean)
-    values = fetched(dictionary.values(terms))
-    solution = solve(posterior.problem, values, terms["output"], prior, steps)
-    predictor = target.family.tempered(solution.predictor, solution.part.std(1).max())
+    kept = (posterior.inclusion > 0.02) & (posterior.coefficients != 0)
+    terms, mean = posterior.terms.compress(kept), posterior.coefficients[kept]
+    problem, values = posterior.problem, dictionary.values(terms)
+    if problem.target.family.known_dispersion:
+        problem = _at_the_likelihood(problem, fetched(values), terms["output"], mean)
+    else:  # The posterior is of least squares already, so only the baseline has to follow.
+        part = problem.dependence.pooled(fetched(alike(mean[None], values) @ values).astype(float))
+        problem = problem.at(part + problem.baseline_fit(part) + problem.target.offset)
+    return Whitened(problem.target.learn(problem.predictor), problem.predictor) if learn else problem
+
+
+def _at_the_likelihood(
+    start: Whitened, values: np.ndarray, outputs: np.ndarray, mean: np.ndarray
+) -> Whitened:
+    """A few of Newton's steps from the coefficients `mean` of some columns `values` (m, n)."""
+    solution = solve(start, values, outputs, Ridge(1 / (np.square(_LEEWAY * mean) + 1e-12), mean), 6)
+    predictor = start.target.family.tempered(solution.predictor, solution.part.std(1).max())
     if np.array_equal(predictor, solution.predictor):
-        problem = held_back(Whitened(target, predictor), solution.coefficients, values, terms["output"])
-        if not learn:
-            return problem
-        predictor = problem.predictor
-    return Whitened(target.learn(predictor) if learn else target, predictor)
+        return held_back(start.at(predictor), solution.coefficients, values, outputs)
+    return start.at(predictor)
 
 
 def found_more(dictionary: Dictionary, before: Posterior, after: Posterior) -> bool:
@@ -123,7 +135,7 @@ def _wide(dictionary: Dictionary) -> bool:
 
 
 def _most_slots(dictionary: Dictionary, problem: Whitened) -> int:
-    return int(np.clip(problem.df // 3, 1, min(_MOST_TERMS, 32 + 3 * len(dictionary.columns.lines))))
+    return max(min(problem.df // 3, _MOST_TERMS, 32 + 3 * len(dictionary.columns.lines)), 1)
 
 
 class Rounds:
@@ -138,7 +150,7 @@ class Rounds:
 
     def run(self, budget: Budget, before: Posterior, problem: Whitened) -> Posterior:
         """Start chains from the last models of `before`, over the terms that are likeliest to enter those."""
-        most = budget.candidates + 3 * int(before.sizes.mean())
+        most = budget.candidates + 3 * int(before.size)
         return self._sample(budget, before, problem, *self._candidates(before, problem, most))
 
     def run_over(
@@ -146,15 +158,17 @@ class Rounds:
     ) -> Posterior:
         """As `run`, over all the `proposed` terms and those that `before` had some use for."""
         last = before.draws.slots[:, -1]
-        kept = np.union1d(before.likely(_LEAST_INCLUSION), np.setdiff1d(last, len(before.terms)))
-        terms, place = distinct(before.terms[kept], proposed)
-        models = np.append(place[: len(kept)], len(terms))[np.searchsorted(kept, last)]
+        is_kept = np.append(before.inclusion > _LEAST_INCLUSION, False)
+        is_kept[last] = True
+        kept = is_kept[:-1].nonzero()[0]
+        terms, place = distinct(before.terms.take(kept), proposed)
+        models = np.append(place[: len(kept)], len(terms))[kept.searchsorted(last)]
         return self._sample(budget, before, problem, terms, np.sort(models, axis=1))
 
     def _sample(
         self, budget: Budget, before: Posterior, problem: Whitened, terms: np.ndarray, models: np.ndarray
     ) -> Posterior:
-        dictionary, size = self._dictionary, float(before.sizes.mean())
+        dictionary, size = self._dictionary, before.size
         moments, multipliers = moments_of(dictionary, problem, terms)
         moments, self._multipliers = moments.repeated(self._weight), multipliers / np.sqrt(self._weight)
 
@@ -193,7 +207,7 @@ class Rounds:
         proposed, place = distinct(before.terms, proposed)
         place = place[: len(before.terms)]
         models = np.append(place, len(proposed))[before.draws.slots[~before.lagging, -1]]
-        prior = Prior(dictionary, proposed, float(before.sizes.mean()))
+        prior = Prior(dictionary, proposed, before.size)
         odds = entry_odds(dictionary, problem, proposed, models, prior)
         odds[place] = np.maximum(odds[place], np.log(before.inclusion + 1e-300))
         held = np.setdiff1d(models, len(proposed))

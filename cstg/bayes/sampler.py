@@ -104,7 +104,9 @@ class Chains:
         numbers = np.array([moments.total, moments.least_unexplained, moments.df or 0, *_SLAB])
         if not library.cstg_sweep(
             *map(c_int64, (*sizes, burn_in, self._scale_every)),
-            *native.pointers(numbers, moments.gram, moments.products, self._scales, self._slots, self._ridges),
+            *native.pointers(
+                numbers, moments.gram, moments.products, self._scales, self._slots, self._ridges
+            ),
             native.pointers(*prior.tables),
             None if chance is None else native.pointers(*chance),
             native.pointers(*trace),

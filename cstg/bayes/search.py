@@ -105,5 +105,5 @@ def _acting(posterior: Posterior, least: float) -> set[int]:
     """A key for each column and kind of term whose probability together is above `least`."""
     terms = posterior.terms
     kinds = 2 * kinds_of(terms) + (terms["profile"] > 0)
-    keys, place = np.unique(2 * len(KINDS) * terms["column"] + kinds, return_inverse=True)
-    return set(keys[np.bincount(place, posterior.inclusion, len(keys)) > least].tolist())
+    keys = 2 * len(KINDS) * terms["column"] + kinds
+    return set((np.bincount(keys, posterior.inclusion) > least).nonzero()[0].tolist())

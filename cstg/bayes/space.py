@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cstg.arrays import beside, fetched
+from cstg.arrays import alike, beside, fetched, namespace
 from cstg.bayes.columns import prepare
 from cstg.bayes.curves import curves_of
 from cstg.bayes.profiles import Context, baseline_of, profiles_of
@@ -116,7 +116,9 @@ def _response(
     dependence = dependence_of(groups, y, whitened=family.whitened, ordering=ordering)
     closeness = np.abs(fetched(lines @ beside(_first_residuals(family)[0], lines)))
     closest = np.argsort(-closeness, kind="stable")[:_MOST_DRIVERS]
-    drivers = np.vstack([fetched(lines[closest]), context.z.T, dataset.w[own].T])
+    drivers = namespace(lines).concat(
+        [lines[closest], alike(np.vstack([context.z.T, dataset.w[own].T]), lines)]
+    )
     baseline = baseline_of(context, dependence.informative_rows(len(y)))
     trend = ordering.trend() if ordering else ()
     baseline = np.vstack([baseline, family.fixed_columns(len(y)), dataset.covariates[own].T, *trend])

@@ -8,6 +8,7 @@ LINE acts through the filled values too, and PRESENT only where there is a value
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,11 @@ _FIELDS = ("column", "shape", "partner", "profile", "output")
 TERM = np.dtype([(name, np.int32) for name in _FIELDS])
 LINE, PRESENT, MISSING, NONE = -1, -3, -2, -1
 KINDS = ("line", "rescaled", "curve", "product", "missing")
+_BYTES = np.dtype((np.bytes_, TERM.itemsize))
+# By shape, from PRESENT up to the first curve that bends.
+_KIND_OF_SHAPE = np.array(
+    [KINDS.index(kind) for kind in ("line", "missing", "line", *["rescaled"] * RESCALINGS, "curve")]
+)
 
 
 def make_terms(
@@ -37,23 +43,28 @@ def make_terms(
     return terms.reshape(-1)
 
 
+def joined(*parts: np.ndarray) -> np.ndarray:
+    """The terms of all `parts` in turn. NumPy is many times quicker to join plain bytes than records."""
+    return np.concatenate([part.view(_BYTES) for part in parts]).view(TERM)
+
+
 def distinct(*parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The terms in any of `parts`, sorted, and the place among them of each term that was given."""
-    terms = np.concatenate(parts, dtype=TERM)
-    fields = terms.view(np.int32).reshape(len(terms), len(_FIELDS))
-    order = np.lexsort(fields.T[::-1])
+    terms = joined(*parts)
+    order = np.lexsort([terms[name] for name in _FIELDS[::-1]])
+    ordered = terms.view(_BYTES).take(order)
     first = np.ones(len(terms), bool)
-    first[1:] = np.diff(fields[order], axis=0).any(1)
+    first[1:] = ordered[1:] != ordered[:-1]
     place = np.empty(len(terms), int)
-    place[order] = np.cumsum(first) - 1
-    return terms[order[first]], place
+    place[order] = first.cumsum() - 1
+    return ordered[first].view(TERM), place
 
 
 def kinds_of(terms: np.ndarray) -> np.ndarray:
     """Each term's index in KINDS."""
-    shape = terms["shape"]
-    of_shape = (shape >= 0) * 1 + (shape >= RESCALINGS) + 4 * (shape == MISSING)
-    return np.where(terms["partner"] != NONE, KINDS.index("product"), of_shape)
+    kinds = _KIND_OF_SHAPE.take(terms["shape"] - PRESENT, mode="clip")
+    kinds[terms["partner"] != NONE] = KINDS.index("product")
+    return kinds
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +94,9 @@ class Dictionary:
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "Dictionary":
         """The terms of some ascending columns, in some rows. No term depends on the target, so this leaks nothing."""
         profiles = self.profiles
-        profiles = replace(profiles, values=profiles.values[:, rows], assignment=profiles.assignment[rows])
+        profiles = replace(
+            profiles, values=profiles.values.take(rows, 1), assignment=profiles.assignment[rows]
+        )
         return replace(
             self,
             columns=self.columns.take(rows, columns),
@@ -96,22 +109,21 @@ class Dictionary:
         column, shape, partner, profile = (terms[name].astype(int) for name in _FIELDS[:4])
         lines, missing = self.columns.lines, self.columns.missing
         values = lines[column]
-        if len(curved := np.flatnonzero(shape >= 0)):
+        if len(curved := (shape >= 0).nonzero()[0]):
             values[curved] = self.curves.values(column[curved], shape[curved])
-        if len(gaps := np.flatnonzero(shape == MISSING)):
+        if len(gaps := (shape == MISSING).nonzero()[0]):
             values[gaps] = namespace(values).astype(missing[column[gaps]], values.dtype)
-        if len(present := np.flatnonzero(shape == PRESENT)):
+        if len(present := (shape == PRESENT).nonzero()[0]):
             values[present] *= ~missing[column[present]]
-        if len(paired := np.flatnonzero(partner != NONE)):
+        if len(paired := (partner != NONE).nonzero()[0]):
             values[paired] *= lines[partner[paired]]
-        if len(varying := np.flatnonzero(profile)):
+        if len(varying := profile.nonzero()[0]):
             values[varying] *= alike(self.profiles.values[profile[varying]], values)
         return values
 
     def features(self, terms: np.ndarray) -> np.ndarray:
         """(len(terms), 2) the features in each term; the second is NONE but in a product."""
-        feature_of = np.append(self.columns.feature_of, NONE)
-        return np.column_stack([feature_of[terms["column"]], feature_of[terms["partner"]]])
+        return self._feature_of.take([terms["column"], terms["partner"]]).T
 
     @staticmethod
     def is_bent(terms: np.ndarray) -> np.ndarray:
@@ -125,17 +137,31 @@ class Dictionary:
         valid = usable[column] & (features[:, 0] != features[:, 1]) & ((partner == NONE) | usable[partner])
         valid &= (shape < 0) | self.curves.offered[column, shape]
         valid &= (shape != PRESENT) | (self.columns.filled[column] > 0)
-        return terms[valid]
+        return terms.compress(valid)
 
     def shares(self, terms: np.ndarray) -> np.ndarray:
         """Each term's prior share among the terms of its kind on the same features."""
-        widths = np.append(np.bincount(self.columns.feature_of), 1)
-        choices = widths[self.features(terms)].prod(1) * self.outputs
-        curved = terms["shape"] >= RESCALINGS
-        choices[curved] *= self.curves.offered[terms["column"][curved], RESCALINGS:].sum(1)
-        choices[kinds_of(terms) == KINDS.index("rescaled")] *= RESCALINGS
+        column, shape, kinds = terms["column"].astype(int), terms["shape"], kinds_of(terms)
+        choices = self._choices[kinds, column] * self._widths[terms["partner"]]
         # The more of a column is blank, the likelier it is that it does not apply there.
-        filled, shape = self.columns.filled[terms["column"]], terms["shape"]
-        is_line = (shape == LINE) & (terms["partner"] == NONE)
-        share = np.where(is_line, 1 - filled, np.where(shape == PRESENT, filled, 1))
+        filled = self.columns.filled[column]
+        share = np.where(shape == PRESENT, filled, 1 - filled * (kinds == KINDS.index("line")))
         return share * self.profiles.weights[terms["profile"]] / choices
+
+    @cached_property
+    def _feature_of(self) -> np.ndarray:
+        """(p + 1,) with NONE for the column NONE."""
+        return np.append(self.columns.feature_of, NONE)
+
+    @cached_property
+    def _widths(self) -> np.ndarray:
+        """(p + 1,) the number of columns of each column's feature, and 1 for NONE."""
+        return np.append(self.columns.widths, 1)
+
+    @cached_property
+    def _choices(self) -> np.ndarray:
+        """(KINDS, p) the number of terms of each kind, for one partner and profile, on each column's feature."""
+        choices = np.tile(self.columns.widths * self.outputs, (len(KINDS), 1))
+        choices[KINDS.index("rescaled")] *= RESCALINGS
+        choices[KINDS.index("curve")] *= self.curves.offered[:, RESCALINGS:].sum(1)
+        return choices

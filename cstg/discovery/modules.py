@@ -35,7 +35,7 @@ def wide_groups(
     dictionary, target = model.dictionary, model.problem.target
     columns = dictionary.columns
     free = columns.usable & ~np.isin(columns.feature_of, named)
-    free &= np.bincount(columns.feature_of)[columns.feature_of] == 1
+    free &= columns.widths == 1
     residuals = model.without(()).beyond(model.problem.response).reshape(dictionary.outputs, -1)
     scores = np.abs(columns.lines @ (residuals * model.problem.linear.root_weights).T.astype(np.float32))
     seeds = np.flatnonzero(free)[best(scores.max(1)[free], _SEEDS)[0]]

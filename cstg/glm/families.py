@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from cstg.arrays import Array, alike
+from cstg.arrays import Array, alike, namespace
 from cstg.glm.noise import best_clip, noise_scale, winsorised
 
 _LEAST_PROBABILITY = 1e-7
@@ -53,6 +53,7 @@ class Family(ABC):
     unit = 1.0
     weights: np.ndarray | float = 1.0
     known_dispersion = True
+    fixed_weights = False  # whether the working weights are the same at every linear predictor
     whitened = True  # whether each row's residual has mean 0, so that a working correlation may mix them
     largest_step = 2.0  # Newton's method overshoots where the weights are small
     ridge = 1 / 5**2  # for one standard deviation of a term; it keeps separable classes finite
@@ -76,7 +77,7 @@ class Family(ABC):
         vars(family)["weights"] = weights
         return family
 
-    def learn(self, predictor: np.ndarray, drivers: np.ndarray) -> "Family":
+    def learn(self, predictor: np.ndarray, drivers: Array) -> "Family":
         """The same, with its noise estimated at `predictor`. The noise may depend on `drivers` (m, n)."""
         return self
 
@@ -117,6 +118,7 @@ class Gaussian(Family):
     inside: float = 1.0
 
     known_dispersion = False
+    fixed_weights = True
     largest_step = np.inf
     ridge = 1e-8
 
@@ -138,17 +140,14 @@ class Gaussian(Family):
 
     def linearise(self, predictor: np.ndarray) -> Linearised:
         residuals = (self.y - predictor).clip(-self.clip, self.clip) / self.inside
-        root_weights = np.ones_like(residuals) * np.sqrt(self.weights) / self.scale
+        root_weights = np.full(residuals.shape, self.weights**0.5 / self.scale)
         return Linearised(root_weights, residuals * root_weights)
 
-    def learn(self, predictor: np.ndarray, drivers: np.ndarray) -> "Gaussian":
+    def learn(self, predictor: np.ndarray, drivers: Array) -> "Gaussian":
         residuals = (self.y - predictor)[0]
-        scale = noise_scale(residuals, np.vstack([predictor, drivers]))
+        scale = noise_scale(residuals, namespace(drivers).concat([alike(predictor, drivers), drivers]))
         clip, inside = best_clip(residuals / scale)
         return replace(self, scale=scale, clip=clip * scale, inside=inside)
-
-    def tempered(self, predictor: np.ndarray, spread: float) -> np.ndarray:
-        return predictor
 
 
 class Logistic(Family):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from cstg.arrays import Array, alike, fetched, namespace
+
 _WILD_RANGES = 5
 _MOST_DRIVERS = 3
 _WIDEST_RATIO = 4.0
@@ -29,21 +31,23 @@ def winsorised(values: np.ndarray) -> np.ndarray:
     return values.clip(low[0], high[0])
 
 
-def noise_scale(residuals: np.ndarray, drivers: np.ndarray) -> np.ndarray:
+def noise_scale(residuals: np.ndarray, drivers: Array) -> np.ndarray:
     """(n,) the relative size of each row's noise: log-linear in those `drivers` (m, n) that clearly move it."""
     rows = len(residuals)
     size = np.abs(residuals) + 1e-3 * np.abs(residuals).mean() + 1e-12
-    centred = drivers - drivers.mean(1, keepdims=True)
-    standard = (centred / (centred.std(1, keepdims=True) + 1e-12)).clip(-3, 3)
+    xp = namespace(drivers)
+    standard = drivers - xp.mean(drivers, axis=1, keepdims=True)
+    standard /= xp.sqrt(xp.vecdot(standard, standard) / rows)[:, None] + 1e-12
+    standard = standard.clip(-3, 3)
     design, scale = np.ones((1, rows)), np.full(rows, size.mean())
     for _ in range(_MOST_DRIVERS):
         excess = _excess(size, scale)
         excess -= excess.mean()
-        evidence = np.square(standard @ excess) / (excess @ excess + 1e-12)
+        evidence = np.square(fetched(standard @ alike(excess, standard))) / (excess @ excess + 1e-12)
         best = int(evidence.argmax())
         if evidence[best] < 2 * np.log(len(drivers)) + 7:
             break
-        design = np.vstack([design, standard[best]])
+        design = np.vstack([design, fetched(standard[best])])
         projection = np.linalg.pinv(design @ design.T) @ design
         for _ in range(5):  # Fisher scoring of a gamma regression
             scale = np.exp(projection @ (np.log(scale) + _excess(size, scale)) @ design)

@@ -26,7 +26,7 @@ class Response:
     family: Family
     dependence: Dependence
     baseline: np.ndarray
-    drivers: np.ndarray
+    drivers: Array
     offset: np.ndarray | float = 0.0
 
     @classmethod
@@ -68,6 +68,13 @@ class Whitened:
     def dependence(self) -> Dependence:
         return self.target.dependence
 
+    def at(self, predictor: np.ndarray) -> "Whitened":
+        """The same target near another `predictor`. The baseline's basis is kept if the weights are the same."""
+        moved = Whitened(self.target, predictor)
+        if self.target.family.fixed_weights:
+            vars(moved)["_baseline"] = self._baseline
+        return moved
+
     def columns(self, values: np.ndarray, outputs: np.ndarray | None) -> np.ndarray:
         """(m, n) columns, each acting on one of the `outputs` (m,) -> (m, N).
 
@@ -79,7 +86,7 @@ class Whitened:
 
     def weighted(self, values: Array, outputs: np.ndarray, precision: type = np.float64) -> Array:
         """As `columns`, with the baseline left in."""
-        root_weights = beside(self._root_weights.astype(precision), values)
+        root_weights = beside(self._root_weights.astype(precision, copy=False), values)
         probabilities = self.linear.probabilities
         if probabilities is None:
             return self.dependence.whiten(self.linear.beyond_profiled(values * root_weights))
@@ -186,5 +193,5 @@ def solve(
         settled = np.square(change * problem.linear.root_weights).mean() < _TOLERANCE**2
         if step == steps - 1 or settled or family.is_linear:
             break
-        problem = Whitened(problem.target, predictor)
+        problem = problem.at(predictor)
     return Solution(coefficients, part, baseline, predictor)
