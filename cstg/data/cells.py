@@ -68,11 +68,30 @@ class Numbers:
 
     @cached_property
     def present(self) -> np.ndarray:
-        return self.values[~self.absent] if self.absent.any() else self.values
+        return self.values[~self.absent] if np.count_nonzero(self.absent) else self.values
+
+    @property
+    def missing(self) -> int:
+        return len(self.values) - len(self.present)
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """The present values in rising order, or an even sample of a thousand or two."""
+        sample = self.present[:: len(self.present) // 1000 or 1].copy()
+        sample.sort()
+        return sample
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and the highest value, or NaN if there is none."""
+        if len(self.sample) < len(self.present):
+            return float(self.present.min()), float(self.present.max())
+        return (float(self.sample[0]), float(self.sample[-1])) if len(self.sample) else (np.nan, np.nan)
 
     @cached_property
     def whole(self) -> bool:
-        return all((part == np.rint(part)).all() for part in (self.present[:8], self.present))
+        may_be = all(value % 1 == 0 for value in self.present[:8].tolist())
+        return may_be and bool((self.present == np.rint(self.present)).all())
 
     def take(self, rows: np.ndarray | None) -> "Numbers":
         """These rows, or all for None."""
@@ -111,6 +130,10 @@ class Levels:
     @cached_property
     def absent(self) -> np.ndarray:
         return self.codes < 0
+
+    @property
+    def missing(self) -> int:
+        return int(np.count_nonzero(self.absent))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -203,7 +226,7 @@ def _clean(values: np.ndarray, rules: Rules) -> Numbers:
     infinite = int(np.count_nonzero(bad))
     for code in _missing_numbers(rules.missing, rules.decimal):
         bad |= (values == code) | (values == float(np.float32(code)))
-    return Numbers(np.where(bad, np.nan, values) if bad.any() else values, infinite)
+    return Numbers(np.where(bad, np.nan, values) if np.count_nonzero(bad) else values, infinite)
 
 
 def _numbers(

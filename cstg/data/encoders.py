@@ -34,7 +34,7 @@ def feature_encoder(name: str, cells: Cells, min_rows: int, missing: tuple[str, 
     One column for numbers or for two levels, and otherwise one for each common level.
     """
     if isinstance(cells, Numbers):
-        return Encoder(name, "numeric", *_float32_range(cells.present), missing=missing, limits=cells.limits)
+        return Encoder(name, "numeric", *_float32_range(cells), missing=missing, limits=cells.limits)
     encoder = _categorical(name, cells, missing)
     if len(cells.names) <= 2:
         return replace(encoder, levels=tuple(cells.names[-1:]), implied=tuple(cells.names[:-1]))
@@ -49,15 +49,15 @@ def feature_encoder(name: str, cells: Cells, min_rows: int, missing: tuple[str, 
     return replace(encoder, levels=levels, implied=tuple(cells.names[index] for index in rare))
 
 
-def _float32_range(values: np.ndarray) -> tuple[float, float]:
+def _float32_range(cells: Numbers) -> tuple[float, float]:
     """A centre and a scale: 0 and 1, unless float32 could not tell the values apart without them."""
-    sample = np.sort(values[:: max(1, len(values) // 1000)])
+    sample = cells.sample
     if not len(sample):
         return 0.0, 1.0
     margin = len(sample) // 20
-    low, middle, high = (float(sample[index]) for index in (margin, len(sample) // 2, -1 - margin))
+    low, middle, high = map(sample.item, (margin, len(sample) // 2, -1 - margin))
     if low == high:
-        low, high = float(values.min()), float(values.max())
+        low, high = cells.ends
     spread = high / 2 - low / 2
     if spread == 0:
         return 0.0, 1.0

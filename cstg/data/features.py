@@ -161,7 +161,7 @@ class Features:
         """`cells` with a blank for each value that can only be a code for one. New rows are read likewise."""
         if isinstance(cells, Levels) or self._trusted or "possible_missing_code" in self._settings.accept:
             return cells
-        codes = self._roles.may_be_missing([code for code in certain_codes(cells.present) if code < below])
+        codes = self._roles.may_be_missing([code for code in certain_codes(cells) if code < below])
         if not codes:
             return cells
         self._roles.add_missing(index, codes)

@@ -42,10 +42,9 @@ def emptiness(cells: Cells) -> str | None:
     """Why a column can tell nothing: "empty", "constant" or None."""
     if isinstance(cells, Levels):
         return {0: "empty", 1: "constant"}.get(len(cells.keys))
-    present = cells.present
-    if not len(present):
+    if not len(cells.present):
         return "empty"
-    return "constant" if present[0] == present[-1] and present.min() == present.max() else None
+    return "constant" if cells.ends[0] == cells.ends[1] else None
 
 
 def guess_role(name: str, cells: Cells, *, unnamed: bool = False, first: bool = False) -> str | None:

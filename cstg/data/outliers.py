@@ -5,6 +5,8 @@ import re
 
 import numpy as np
 
+from cstg.data.cells import Numbers
+
 _USUAL_CODES = (-9999, -999, -99, 99, 999, 9999, 99999)
 # Surveys code a refusal or "don't know" with digits such as 7, 9, 77, 98, 997 and 999.9.
 _HIGH_CODE = re.compile(r"[789]|([5-9])\1+|9+[5-8]|9+\.9+")
@@ -13,24 +15,19 @@ _MOST_CODES = 5
 _IMPOSSIBLE_GAP = 1.4  # interquartile ranges between 0 and the next value, as for cholesterol or body mass
 
 
-def certain_codes(values: np.ndarray) -> list[float]:
+def certain_codes(cells: Numbers) -> list[float]:
     """Find values that can only stand for a missing one, such as -99 and 999.
 
     They are written as codes are, and recur further from the other values than half of their range, or below 0
     where no other value is. A single one must be long, and three times that range away.
 
-    Parameters
-    ----------
-    values
-        (n,) a column's numbers, without NaN.
-
     Returns
     -------
     The codes in rising order, if there are any.
     """
-    if not len(values) or not (_is_long_code(values.min()) or _is_long_code(values.max())):
+    if not any(map(_is_long_code, cells.ends)):
         return []
-    distinct, counts = np.unique_counts(values)
+    distinct, counts = np.unique_counts(cells.present)
     bottom = len(list(itertools.takewhile(_is_long_code, distinct[:_MOST_CODES].clip(max=0))))
     top = len(distinct) - len(list(itertools.takewhile(_is_long_code, distinct[::-1][:_MOST_CODES].clip(0))))
     rest = distinct[bottom:top]
@@ -46,7 +43,9 @@ def certain_codes(values: np.ndarray) -> list[float]:
 
 def _is_long_code(value: float) -> bool:
     """Whether a number is written as codes are, and is more than a digit."""
-    return _LOW_CODE.fullmatch(f"{value:.7g}") is not None or (value > 9 and _is_high_code(value))
+    if value < 0:
+        return _LOW_CODE.fullmatch(f"{value:.7g}") is not None
+    return value > 9 and _is_high_code(value)
 
 
 def _like_prices(distinct: np.ndarray) -> bool:
@@ -54,25 +53,18 @@ def _like_prices(distinct: np.ndarray) -> bool:
     return 2 * sum(f"{value:.7g}".endswith("9") for value in distinct[-20:]) > len(distinct[-20:])
 
 
-def missing_codes(values: np.ndarray) -> list[float]:
+def missing_codes(cells: Numbers) -> list[float]:
     """Find values that may stand for a missing one, the certain ones among them.
 
     They look like codes, and are too many or too far out to be the column's tail, or pile up within its range.
-
-    Parameters
-    ----------
-    values
-        (n,) a column's numbers, without NaN.
 
     Returns
     -------
     The codes in rising order, if there are any.
     """
-    if not len(values):
-        return []
-    low, high = float(values.min()), float(values.max())
+    values, (low, high) = cells.present, cells.ends
     may_be_low, may_be_high = low <= 0 and low.is_integer(), _is_high_code(high)
-    codes = certain_codes(values)
+    codes = certain_codes(cells)
     codes += [float(code) for code in _USUAL_CODES if low <= code <= high and _piles_up(values, code)]
     if may_be_low or may_be_high:
         distinct, counts = np.unique_counts(values)
@@ -142,12 +134,11 @@ def _stand_apart(distinct: np.ndarray, counts: np.ndarray, size: int) -> bool:
     return bool(counts[size - 1] * gap / scale > 12)
 
 
-def extreme_value(values: np.ndarray) -> float | None:
-    """The furthest of `values`, if it is over 100 times as far from their middle 90% as that is wide."""
-    sample = np.sort(values[:: max(1, len(values) // 1000)])
+def extreme_value(cells: Numbers) -> float | None:
+    """The furthest value, if it is over 100 times as far from the middle 90% as that is wide."""
+    sample, (low, high) = cells.sample, cells.ends
     if len(sample) < 20:
         return None
     bottom, top = float(sample[len(sample) // 20]), float(sample[-1 - len(sample) // 20])
-    low, high = float(values.min()), float(values.max())
     distance, value = max((bottom - low, low), (high - top, high))
     return value if distance > 100 * (top - bottom) > 0 else None

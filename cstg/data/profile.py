@@ -131,7 +131,7 @@ class Profile:
                 self.pooled[encoder.name] = cells
                 self._note("levels_pooled", index, count(pooled, "level"))
         elif cells.whole and not is_count and index not in self._roles.kinds and len(cells.present) >= 50:
-            low, high = cells.present.min(), cells.present.max()
+            low, high = cells.ends
             if low >= 0 and high <= 9 and 3 <= len(np.unique(cells.present)) <= 7:
                 self._note("possible_codes", index)
 
@@ -215,7 +215,7 @@ class Profile:
         }
         if cells is not None:
             entry["type"] = "numeric" if isinstance(cells, Numbers) else "categorical"
-            entry["missing"] = int(np.count_nonzero(cells.absent))
+            entry["missing"] = cells.missing
         self._entries[index] = entry | more
         return self._entries[index]
 
@@ -251,13 +251,13 @@ class Profile:
             self._note("infinite_values", index, count(cells.infinite, "row"))
         if cells.decimal_comma and self._roles.shared.decimal != ",":
             self._note("decimal_comma", index)
-        codes = self._roles.may_be_missing(missing_codes(cells.present)) if has_codes else []
+        codes = self._roles.may_be_missing(missing_codes(cells)) if has_codes else []
         if codes:
             kind = "zero" if codes == [0] and zero_may_be_real(cells.present) else "doubtful"
             if codes == [0] and kind == "doubtful" and self._entries[index]["role"] == "feature":
                 self._odd_zeros.append(index)
             self._note(f"possible_missing_code {kind}", index, _tally(codes, cells))
-        elif (extreme := extreme_value(cells.present)) is not None:
+        elif (extreme := extreme_value(cells)) is not None:
             self._note(
                 "extreme_target" if index == self._roles.target else "extreme_values", index, f"{extreme:g}"
             )

@@ -90,13 +90,14 @@ class Encoder:
             patterns[:, -1] = np.nan
             return patterns[:, self.slots(cells)]
         values = cells.values
-        with np.errstate(over="ignore", invalid="ignore"):
-            if self.centre != 0 or self.scale != 1:
-                values = (values - self.centre) / self.scale
-            out = values.astype(np.float32)
-        out.clip(-bound, bound, out=out)
+        if self.centre != 0 or self.scale != 1:
+            with np.errstate(over="ignore", invalid="ignore"):
+                values = ((values - self.centre) / self.scale).clip(-bound, bound)
+        elif max(map(abs, cells.ends)) > bound:
+            values = values.clip(-bound, bound)
+        out = values.astype(np.float32)
         out += 0  # Minus zero becomes zero, so that equal tables are equal in every bit.
-        if cells.absent.any():
+        if cells.missing:
             out[cells.absent] = np.nan
         return out[None]
 

@@ -26,7 +26,7 @@ def as_ticks(name: str, cells: Cells, marks_only: bool = False) -> Levels | None
     -------
     The two levels, or None if it is no such column.
     """
-    if not cells.absent.any() or cells.absent.all():
+    if cells.missing in (0, len(cells.absent)):
         return None
     if isinstance(cells, Numbers) and (cells.stray_rows or cells.infinite or np.ptp(cells.present) > 0):
         return None

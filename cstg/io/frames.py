@@ -56,9 +56,8 @@ def from_frame(frame: Any, wanted: Iterable[str] = (), label: str = "the data fr
             names.append(name)
             columns.append(_from_series(frame.index.get_level_values(level).to_series()))
     table = make_table(label, names, columns)
-    table.categorical = {
-        tidy(_name(name)) for name, dtype in frame.dtypes.items() if dtype.name == "category"
-    }
+    declared = [positions for dtype, positions in by_type.items() if dtype.name == "category"]
+    table.categorical = {tidy(names[position]) for positions in declared for position in positions}
     return table
 
 
@@ -131,7 +130,7 @@ def _name(label: Any) -> str:
 
 def _from_numbers(values: np.ndarray) -> Any:
     """An array of numbers, in a type that Arrow can compute with."""
-    return pa.array(values.astype(np.float64) if values.dtype in (np.float16, np.longdouble) else values)
+    return pa.array(values.astype(np.float64) if values.dtype.char in "eg" else values)  # half and long floats
 
 
 def _from_series(series: pd.Series) -> Any:

@@ -25,7 +25,7 @@ def blank_codes(roles: Roles, schema: Schema) -> Iterator[Finding]:
     for place in places if schema.classes else [*places, roles.target]:
         if place is None or not isinstance(cells := roles.read(place), Numbers):
             continue
-        if codes := roles.may_be_missing(certain_codes(cells.present)):
+        if codes := roles.may_be_missing(certain_codes(cells)):
             roles.add_missing(place, codes)
             message = (
                 f"In {quote(roles.table.names[place])}, {' and '.join(map(number_text, codes))} is far from all other "

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from cstg.config import TableSettings
 from cstg.data import Schema, build_dataset
+from cstg.data.cells import Numbers
 from cstg.data.outliers import missing_codes
 
 ROWS = np.arange(400)
@@ -189,7 +190,7 @@ def test_a_certain_missing_code_is_read_and_a_doubtful_one_stops(noise, load, re
 
 
 def test_a_common_code_does_not_make_a_real_zero_look_odd():
-    assert missing_codes(np.where(ROWS < 60, ROWS % 30, 999.0)) == [999]
+    assert missing_codes(Numbers(np.where(ROWS < 60, ROWS % 30, 999.0))) == [999]
 
 
 @settings(max_examples=200, derandomize=True)
@@ -199,7 +200,7 @@ def test_the_tails_and_zeros_of_counts_are_no_codes(seed, rows, mean):
     counts = rng.negative_binomial(1, 1 / (1 + mean), rows).astype(float)
     spending = rng.lognormal(3, 1, rows).round(2) * (rng.random(rows) < 0.7)
     for values in (counts, np.log1p(counts), rng.poisson(mean, rows) * 1.0, spending):
-        assert missing_codes(values) == []
+        assert missing_codes(Numbers(values)) == []
 
 
 @pytest.mark.parametrize(
