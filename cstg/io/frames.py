@@ -130,7 +130,9 @@ def _name(label: Any) -> str:
 
 def _from_numbers(values: np.ndarray) -> Any:
     """An array of numbers, in a type that Arrow can compute with."""
-    return pa.array(values.astype(np.float64) if values.dtype.char in "eg" else values)  # half and long floats
+    return pa.array(
+        values.astype(np.float64) if values.dtype.char in "eg" else values
+    )  # half and long floats
 
 
 def _from_series(series: pd.Series) -> Any:

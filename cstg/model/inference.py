@@ -42,7 +42,13 @@ class Model:
             mu, weight, _ = self._hyper(z)
             return mu.astype(np.float32), weight.astype(np.float32)
 
-    def predict(self, x: np.ndarray, z: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
+    def predict(
+        self,
+        x: np.ndarray,
+        z: np.ndarray,
+        offset: np.ndarray | None = None,
+        context_of: np.ndarray | None = None,
+    ) -> np.ndarray:
         """Predict the target of some rows.
 
         Parameters
@@ -53,6 +59,8 @@ class Model:
             The encoded context.
         offset : ndarray of shape (n, outputs), optional
             Added to the linear predictor.
+        context_of : ndarray of shape (n,), optional
+            Each row's place in `z`, which then holds every context once.
 
         Returns
         -------
@@ -60,14 +68,14 @@ class Model:
             Values, rates or log hazards, or the classes' probabilities.
         """
         with np.errstate(all="ignore"):
-            output = np.concatenate([one.output for one in self._passes(x, z)])
+            output = np.concatenate([one.output for one in self._passes(x, z, context_of)])
             return self._linked(output if offset is None else output + offset)
 
-    def slopes(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+    def slopes(self, x: np.ndarray, z: np.ndarray, context_of: np.ndarray | None = None) -> np.ndarray:
         """(n, outputs, p): how the value or probability moves with each standardised column."""
         parts = []
         with np.errstate(all="ignore"):
-            for one in self._passes(x, z):
+            for one in self._passes(x, z, context_of):
                 gradient = self._link_slopes(one.output) @ self._layers["output"][0][0].T / self.y_scale
                 for (matrix, _), values in zip(self._layers["hidden"][::-1], one.hidden[::-1], strict=True):
                     gradient = np.tensordot(gradient * (values > 0)[:, None], matrix.T, 1)
@@ -94,23 +102,32 @@ class Model:
             stages.append(np.maximum(stages[-1] @ matrix + bias, 0))
         return stages
 
-    def _hyper(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
+    def _hyper(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """z (n, q) -> gates μ (n, D), weights (n, D) and intercepts (n, outputs)."""
         shape = self.architecture
         trunk = self._rectified("trunk", context_input(z).astype(float))[-1]
         mu = _sigmoid(self._affine("gate", trunk))
         weight = self._affine("weight", trunk) if shape.weighted else np.ones_like(mu)
-        return mu, weight, self._affine("intercept", trunk) if shape.intercept else 0.0
+        return mu, weight, self._affine("intercept", trunk) if shape.intercept else np.zeros((len(z), 1))
 
-    def _passes(self, x: np.ndarray, z: np.ndarray) -> Iterator[_Pass]:
-        columns, gate_of, centre, scale = self.inputs
+    def _factors(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """z (n, q) -> each column's gate times its weight (n, p), and the intercepts (n, outputs)."""
+        gate, weight, intercept = self._hyper(z)
+        if self.hard:
+            gate = np.maximum(2 * gate - 1, 0) if self.architecture.graded else gate > 0.5
+        return (gate * weight).take(self.inputs.gate_of, axis=1), intercept
+
+    def _passes(self, x: np.ndarray, z: np.ndarray, context_of: np.ndarray | None) -> Iterator[_Pass]:
+        columns, _, centre, scale = self.inputs
+        by_context = None if context_of is None else self._factors(z)
         for start in range(0, max(len(x), 1), _BLOCK):
-            values = (x[start : start + _BLOCK].take(columns, axis=1) - centre) * scale
+            rows = slice(start, start + _BLOCK)
+            values = (x[rows].take(columns, axis=1) - centre) * scale
             values[np.isnan(values)] = 0
-            gate, weight, intercept = self._hyper(z[start : start + _BLOCK])
-            if self.hard:
-                gate = np.maximum(2 * gate - 1, 0) if self.architecture.graded else gate > 0.5
-            factor = (gate * weight).take(gate_of, axis=1)
+            if context_of is None or by_context is None:
+                factor, intercept = self._factors(z[rows])
+            else:
+                factor, intercept = (part.take(context_of[rows], axis=0) for part in by_context)
             stages = self._rectified("hidden", values.clip(-CLIP, CLIP) * factor)
             output = self._affine("output", stages[-1]) + intercept
             yield _Pass(factor, stages[1:], output / self.y_scale + self.y_centre)

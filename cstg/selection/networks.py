@@ -133,8 +133,8 @@ class LearnedNetwork:
     ) -> None:
         self.problem, self.features, self.model, self.trained = problem, screened.features, model, trained
         self.kept, self.member = screened.kept, member
-        self.columns = model.inputs.columns
-        gates, weights = model.gates(problem.reference)
+        self.columns, self._own = model.inputs.columns, model.of_own_columns()
+        gates, weights = self._own.gates(problem.reference)
         # A filler, or a feature that is constant in this resample, cannot have been chosen for anything.
         self.varies = np.bincount(model.inputs.gate_of, model.inputs.scale) > 0
         self.gates, self.weights = gates * self.varies, weights * self.varies
@@ -142,25 +142,26 @@ class LearnedNetwork:
         self.failure = None if finite else "The training diverged. Lower model.learning_rate."
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        prediction, train = self._predict(self.model, rows), thinned(self.member.train, 2048)
-        y = self.problem.table.y
-        levels = self.problem.outcome.levels(y, train, lambda: self._predict(self.model, train))
+        [prediction], y = self._predict(rows, self._own), self.problem.table.y
+        train = thinned(self.member.train, 2048)
+        levels = self.problem.outcome.levels(y, train, lambda: self._predict(train, self._own)[0])
         return prediction if levels is None else prediction + levels[rows]
 
-    def _predict(self, model: Model, rows: np.ndarray) -> np.ndarray:
-        offset = None if self.member.offset is None else self.member.offset[rows]
-        return model.of_own_columns().predict(self._cells(rows), self.problem.z[rows], offset)
-
-    def _cells(self, rows: np.ndarray) -> np.ndarray:
-        return self.problem.table.x[np.ix_(rows, self.columns)]
+    def _predict(self, rows: np.ndarray, *models: Model) -> list[np.ndarray]:
+        """What each of some `models`, which read just this network's columns, predicts."""
+        problem, table = self.problem, self.problem.table
+        x, offset = problem.cells(rows, self.columns), self.member.offset
+        offset = None if offset is None else offset[rows]
+        if len(table.contexts) < len(rows):
+            return [model.predict(x, table.contexts, offset, table.context_of[rows]) for model in models]
+        return [model.predict(x, problem.z[rows], offset) for model in models]
 
     def effects(self) -> FitEffects:
         problem, inputs = self.problem, self.model.inputs
-        # A context that the user gave may have no rows near it; then any rows will do.
-        samples = [thinned(rows if len(rows) else problem.scored, 96) for rows in problem.context_rows]
-        x, counts = self._cells(np.concatenate(samples)), [len(rows) for rows in samples]
-        each = self.model.of_own_columns().slopes(x, np.repeat(problem.reference, counts, axis=0))
-        slopes = np.stack([part.mean(0) for part in np.split(each, np.cumsum(counts)[:-1])])
+        x = problem.cells(np.concatenate(problem.context_samples), self.columns)
+        counts = np.array([len(rows) for rows in problem.context_samples])
+        each = self._own.slopes(x, problem.reference, np.arange(len(counts)).repeat(counts))
+        slopes = np.add.reduceat(each, counts.cumsum() - counts) / counts[:, None, None].astype(np.float32)
         slopes *= inputs.scale > 0
         seen = standardised(x, inputs.centre, inputs.scale)
         sizes = [effect_sizes(one, seen, inputs.gate_of, len(self.features)) for one in slopes]
@@ -168,11 +169,9 @@ class LearnedNetwork:
 
     def checks(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         problem, rows = self.problem, thinned(rows, 2048)
-        noisy = replace(self.model, params=self.trained.noisy_params, hard=False)
-        soft, zeroed = (
-            problem.losses(rows, self._predict(model, rows)).sum()
-            for model in (noisy, replace(self.model, hard=True))
-        )
+        noisy = replace(self._own, params=self.trained.noisy_params, hard=False)
+        hard = self._own if self._own.hard else replace(self._own, hard=True)
+        soft, zeroed = (problem.losses(rows, one).sum() for one in self._predict(rows, noisy, hard))
         earlier = replace(noisy, params=self.trained.earlier_params).gates(problem.reference)[0] > 0.5
         mu = noisy.gates(problem.reference)[0]
 
@@ -188,5 +187,6 @@ class LearnedNetwork:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         model = replace(self.model, y_centre=self.model.y_centre + self.problem.y_offset)
-        design = design_arrays(self.problem, self.columns, lambda rows: self._predict(model, rows))
+        own = model.of_own_columns()
+        design = design_arrays(self.problem, self.columns, lambda rows: self._predict(rows, own)[0])
         return model_arrays(model) | design | {"features": self.features.astype(np.int32)}

@@ -83,8 +83,10 @@ class Problem:
         return np.sort(self.ordering.order[rows // 64 % every == 0]).astype(np.int32)
 
     @cached_property
-    def context_rows(self) -> list[np.ndarray]:
-        return [np.flatnonzero(self.assignment == k) for k in range(len(self.reference))]
+    def context_samples(self) -> list[np.ndarray]:
+        """A few rows for each reference context. One that the user gave may have none near it; then any will do."""
+        each = (np.flatnonzero(self.assignment == k) for k in range(len(self.reference)))
+        return [thinned(rows if len(rows) else self.scored, 96) for rows in each]
 
     @cached_property
     def centres(self) -> np.ndarray:
@@ -160,12 +162,14 @@ class Problem:
         return Resample(counts, self.scored[mask[self.units.of_row[self.scored]]], seed)
 
     def distinct_rows(self, resample: Resample) -> np.ndarray:
-        return np.flatnonzero(resample.counts[self.units.of_row])
+        return (resample.counts > 0).take(self.units.of_row).nonzero()[0]
 
     def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Those rows and columns of x. Unless it is far wider, whole rows are the quicker to copy."""
         x = self.table.x
-        return x[np.ix_(rows, columns)] if x.shape[1] > 8 * len(columns) else x[rows].take(columns, axis=1)
+        if x.shape[1] > 8 * len(columns):
+            return x.take(rows.astype(np.int64)[:, None] * x.shape[1] + columns)
+        return x.take(rows, axis=0).take(columns, axis=1)
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
         """(rows, 1) values, or (rows, classes) indicators: what a prediction aims at."""

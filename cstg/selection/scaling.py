@@ -13,7 +13,8 @@ def thinned(rows: np.ndarray, most: int = MAX_ROWS) -> np.ndarray:
     if len(rows) <= most:
         return rows
     edges = np.arange(most + 1) * len(rows) // most  # one row from each stretch, so that none comes twice
-    along = np.arange(most) * 0.6180339887 % 1
+    along = np.arange(most) * 0.6180339887
+    along -= np.floor(along)
     return rows[edges[:-1] + (along * np.diff(edges)).astype(int)]
 
 

@@ -219,7 +219,7 @@ class LearnedSelector:
         slopes = np.zeros((len(self.gates), outputs, len(self.columns)), np.float32)
         sizes, rng = np.zeros_like(self.gates), np.random.default_rng(0)
         for k, (_, _, used) in self._predictors.items():
-            x, chosen = self._x(thinned(problem.context_rows[k], 96)), np.flatnonzero(used)[:300]
+            x, chosen = self._x(problem.context_samples[k]), np.flatnonzero(used)[:300]
             around = x[np.arange(max(len(x), 3 * len(chosen))) % len(x)]
             nudge = np.zeros_like(around)
             nudge[:, chosen] = rng.normal(0, 0.2, (len(around), len(chosen)))
