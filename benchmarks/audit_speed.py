@@ -93,12 +93,17 @@ def many_levels():
     )
 
 
-def wide():
+def wide(rounds):
     table, rng = simulate.linear(0, [[1, 1, 0, 0], [0, 0, 1, 1]], 200, 20_000), np.random.default_rng(0)
     x, y = table.drop(columns=["y", "z"]).to_numpy(), table.y.to_numpy()
     lasso = Lasso(0.4 * np.abs(x.T @ (y - y.mean())).max() / len(y))
-    fits = sum(seconds(lasso.fit, x[rows], y[rows]) for rows in rng.integers(200, size=(100, 200)))
-    audit = seconds(cstg.audit, table, **SETTINGS)
+
+    def lassos():
+        return sum(seconds(lasso.fit, x[rows], y[rows]) for rows in rng.integers(200, size=(100, 200)))
+
+    fits, audit = np.median(
+        [(lassos(), seconds(cstg.audit, table, **SETTINGS)) for _ in range(rounds)], axis=0
+    )
     print(
         f"200 x 20,000: audit {audit:.1f} s, 100 bootstrap lassos that keep about {np.count_nonzero(lasso.coef_)} "
         f"features {fits:.1f} s: {audit / fits:.2f}x (target 1x)"
@@ -118,7 +123,7 @@ def main():
             ]
         )
         many_levels()
-        wide()
+        wide(options.tables)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,12 @@ class StandardColumns:
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "StandardColumns":
         """Some rows of some ascending columns, on the same scale."""
-        lines, missing = (cells(part, columns, rows) for part in (self.lines, self.missing))
+        lines = cells(self.lines, columns, rows)
+        missing = (
+            cells(self.missing, columns, rows)
+            if len(self.gapped)
+            else namespace(lines).zeros_like(lines, dtype=self.missing.dtype)
+        )
         each = {
             name: getattr(self, name)[columns]
             for name in ("centre", "scale", "low", "high", "feature_of", "usable", "filled")

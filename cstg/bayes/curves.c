@@ -16,13 +16,14 @@ void cstg_curve_products(idx count, idx columns, idx curves, idx knots, idx rows
     Lanes sums[knots];
     for (idx column = 0; column < columns; column++, segment += rows, along += rows, offered += curves) {
         if (!memchr(offered, 1, curves)) continue;
+        const float *own = heights + place[column] * curves * knots;
+        for (idx at = 0; at < curves * knots; at += 16) __builtin_prefetch(own + at);
         memset(sums, 0, sizeof sums);
         for (idx row = 0; row < rows; row++) {
             const Lanes forward = along[row] * vectors[row];
             sums[segment[row]] += vectors[row] - forward;
             sums[segment[row] + 1] += forward;
         }
-        const float *own = heights + place[column] * curves * knots;
         for (idx first = 0; first < curves; first += CURVES_AT_ONCE) {
             const idx start = first + CURVES_AT_ONCE > curves ? curves - CURVES_AT_ONCE : first;
             Lanes found[CURVES_AT_ONCE] = {{0}};

@@ -17,6 +17,7 @@ _MOST_FOCUS = 30
 _PAIR_OPERATIONS = 4e9
 _FEWEST_PAIRED, _MOST_PAIRED = 300, 2500
 _PAIRED_AT_ONCE, _CELLS_AT_ONCE = 128, 2**17  # so that the work stays in the cache
+_FEW_ENTRIES, _RUN = 8000, 32
 _MIRRORED = np.tri(_PAIRED_AT_ONCE, dtype=bool)
 
 
@@ -47,7 +48,13 @@ def by_score(
 def best(evidence: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     """The indices of the `count` largest entries, in no order."""
     flat = evidence.ravel()
-    places = flat.argpartition(-count)[-count:] if count < len(flat) else np.arange(len(flat))
+    if len(flat) > max(_RUN * count, _FEW_ENTRIES):
+        # Maxima are far quicker to find than ranks, and nothing below the best few maxima can count.
+        peaks = flat[: len(flat) // _RUN * _RUN].reshape(_RUN, -1).max(0)
+        places = (~(flat < np.partition(peaks, -count)[-count])).nonzero()[0]
+        places = places[flat[places].argpartition(-count)[-count:]]
+    else:
+        places = flat.argpartition(-count)[-count:] if count < len(flat) else np.arange(len(flat))
     return (places,) if evidence.ndim == 1 else np.unravel_index(places, evidence.shape)
 
 

@@ -115,17 +115,17 @@ def _alone(dataset: Dataset, x: np.ndarray, y: np.ndarray) -> dict[int, bool]:
 
 def _suspects(x: np.ndarray, y: np.ndarray, classes: bool) -> np.ndarray:
     """A quick screen of all columns at once: in a column's order, does the target seldom jump?"""
-    order = np.argsort(x, axis=0)
-    present = np.arange(1, len(y))[:, None] < np.count_nonzero(~np.isnan(x), axis=0)
-    level = np.unique(y, return_inverse=True)[1]
+    order = np.argsort(np.ascontiguousarray(x.T))
+    present = np.arange(1, len(y)) < np.count_nonzero(~np.isnan(x), axis=0)[:, None]
+    level = np.unique(y, return_inverse=True)[1].astype(np.int32)
 
     def jumps(ordered: np.ndarray) -> np.ndarray:
-        steps = np.diff(ordered, axis=0)
+        steps = np.diff(ordered)
         return steps != 0 if classes else np.abs(steps)
 
     by_chance = jumps(np.random.default_rng(0).permutation(level)).mean()
     # Ties leave rows in their own order, so a table sorted by the target passes, and is settled later.
-    return np.asarray((jumps(level[order]) * present).sum(axis=0) <= 0.35 * by_chance * present.sum(axis=0))
+    return np.asarray((jumps(level[order]) * present).sum(axis=1) <= 0.35 * by_chance * present.sum(axis=1))
 
 
 def _unexplained_by_cuts(ranks: np.ndarray, y: np.ndarray) -> float:

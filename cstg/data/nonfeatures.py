@@ -72,7 +72,7 @@ def guess_role(name: str, cells: Cells, *, unnamed: bool = False, first: bool = 
         return "technical"
     if isinstance(cells, Levels):
         return None if cells.ticks else _text_role(name, cells, unnamed)
-    if _names_date(name) and _are_serial_dates(cells.present):
+    if _are_serial_dates(cells) and _names_date(name):
         return "date"
     return _number_role(name, cells, unnamed, first) if cells.whole else None
 
@@ -126,9 +126,10 @@ def _names_date(name: str) -> bool:
     return _DATE_NAME.search(spaced) is not None and _SPAN_NAME.search(spaced) is None
 
 
-def _are_serial_dates(values: np.ndarray) -> bool:
+def _are_serial_dates(cells: Numbers) -> bool:
     """Whether numbers are a spreadsheet's days from 1900, between 1910 and 2100, but for a few missing codes."""
-    return bool(np.mean((values > 3_653) & (values < 73_051)) >= 0.8)
+    values, first, last = cells.present, 3_653, 73_051
+    return cells.ends[1] > first and np.count_nonzero((values > first) & (values < last)) >= 0.8 * len(values)
 
 
 def _many_labels(name: str, distinct: int, rows: int) -> bool:

@@ -43,7 +43,7 @@ def certain_codes(cells: Numbers) -> list[float]:
 
 def _is_long_code(value: float) -> bool:
     """Whether a number is written as codes are, and is more than a digit."""
-    if value < 0:
+    if value < -6:
         return _LOW_CODE.fullmatch(f"{value:.7g}") is not None
     return value > 9 and _is_high_code(value)
 
@@ -80,7 +80,7 @@ def missing_codes(cells: Numbers) -> list[float]:
 
 def _is_high_code(value: float) -> bool:
     """Whether a number is written as codes are."""
-    return _HIGH_CODE.fullmatch(f"{value:.7g}") is not None
+    return value > 6 and _HIGH_CODE.fullmatch(f"{value:.7g}") is not None
 
 
 def _piles_up(values: np.ndarray, code: float) -> bool:

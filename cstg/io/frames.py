@@ -32,7 +32,7 @@ def from_frame(frame: Any, wanted: Iterable[str] = (), label: str = "the data fr
     The frame's columns as numbers, text or dates.
     """
     if is_sparse(frame):
-        dense = list(map(_from_numbers, frame.T.astype(np.float64).toarray(order="C")))
+        dense = _from_block(frame.T.astype(np.float64).toarray(order="C"))
         return make_table("the matrix", [""] * len(dense), dense, has_header=False)
     if not isinstance(frame, pd.DataFrame):
         if hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pd.Series):
@@ -46,9 +46,9 @@ def from_frame(frame: Any, wanted: Iterable[str] = (), label: str = "the data fr
     for dtype, positions in by_type.items():
         # Taking a wide frame apart column by column costs far more than one copy of its numbers.
         if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and len(positions) > len(frame):
-            arrays = map(_from_numbers, np.ascontiguousarray(frame.iloc[:, positions].to_numpy().T))
+            arrays = _from_block(frame.iloc[:, positions].to_numpy().T)
         else:
-            arrays = map(_from_series, (frame.iloc[:, position] for position in positions))
+            arrays = [_from_series(frame.iloc[:, position]) for position in positions]
         for position, array in zip(positions, arrays, strict=True):
             columns[position] = array
     for level, name in enumerate(map(_name, frame.index.names)):
@@ -130,9 +130,13 @@ def _name(label: Any) -> str:
 
 def _from_numbers(values: np.ndarray) -> Any:
     """An array of numbers, in a type that Arrow can compute with."""
-    return pa.array(
-        values.astype(np.float64) if values.dtype.char in "eg" else values
-    )  # half and long floats
+    return pa.array(values.astype(np.float64) if values.dtype in (np.float16, np.longdouble) else values)
+
+
+def _from_block(block: np.ndarray) -> list[Any]:
+    """(p, n) numbers as p columns."""
+    cells, rows = _from_numbers(block.ravel()), block.shape[1]
+    return [cells.slice(column * rows, rows) for column in range(len(block))]
 
 
 def _from_series(series: pd.Series) -> Any:

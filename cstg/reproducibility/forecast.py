@@ -5,6 +5,7 @@ plus the table's accident, and a new table has another. The merits' distribution
 together (empirical Bayes; Efron 2011), which takes back what the leaders owe to luck.
 """
 
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import special
 
 _MERITS = np.linspace(-7, 7, 57)
 _LEVELS = np.linspace(-11, 11, 177)  # of a merit plus an accident
+_BARS = np.linspace(-11, 11, 1101)  # that a level may have to pass to be among the leaders
 _ROUNDS = 200
 # A table's accident against a resample's. It is 1 for a selector without chance, and less as training adds its own.
 _ACCIDENTS = (0.7, 0.8, 0.9, 1.0)
@@ -60,10 +62,14 @@ class Merits:
     def overlap(self, size: int, growth: float) -> float:
         """The share of their `size` leaders that two studies have in common, with `growth` times the rows."""
         numbers = self.posterior[:-1].sum(0) + (self.features - len(self.posterior) + 1) * self.posterior[-1]
-        above = special.ndtr(
-            (_MERITS - np.linspace(-11, 11, 1101)[:, None]) * np.sqrt(growth) / self.accident
+
+        def above(bar: float) -> np.ndarray:
+            return special.ndtr((_MERITS - bar) * np.sqrt(growth) / self.accident)
+
+        first = bisect(_BARS, -size, key=lambda bar: -above(bar) @ numbers)
+        leads = min(
+            map(above, _BARS[max(first - 1, 0) : first + 1]), key=lambda one: abs(one @ numbers - size)
         )
-        leads = above[np.abs(above @ numbers - size).argmin()]
         return float(leads**2 @ numbers / (leads @ numbers))
 
 
