@@ -17,7 +17,12 @@ from cstg.messages import progress
 
 _STEP = "model/kernel/step"
 _FLAGS = ("-O3", "-shared", "-fPIC", "-fno-math-errno", "-fwrapv", "-fno-trapping-math", "-fopenmp-simd")
+_Bytes = ctypes.c_char * 0
 _TARGETS = (("-march=native",), ("-mcpu=native",), ())  # the first that the compiler takes
+
+
+class _Address(ctypes.c_void_p):
+    """Unlike c_void_p itself, it does not turn into an int when it is taken from an array."""
 
 
 def turned_off() -> bool:
@@ -45,13 +50,9 @@ def compiled(stem: str = _STEP) -> tuple[ctypes.CDLL | None, str]:
 
 
 def pointers(*arrays: np.ndarray) -> Any:
-    """Where some contiguous arrays lie: a struct for C, or with * that many arguments. They must outlive the call."""
-    assert all(array.flags.c_contiguous for array in arrays)
-    return (_Address * len(arrays))(*[array.ctypes.data for array in arrays])
-
-
-class _Address(ctypes.c_void_p):
-    """Unlike c_void_p itself, it does not turn into an int when it is taken from an array."""
+    """Where some contiguous, writable arrays lie: a struct for C, or with * that many arguments. They must outlive the call."""
+    starts = [ctypes.addressof(_Bytes.from_buffer(array.data)) for array in arrays]
+    return (_Address * len(arrays))(*starts)
 
 
 def first_line(complaint: str) -> str:

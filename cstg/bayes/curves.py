@@ -21,8 +21,8 @@ _VECTORS_AT_ONCE = 8  # as in curves.c
 class Curves:
     """S curves for each of p columns, through k knots.
 
-    knots: (p, k) on the scale of `StandardColumns.lines`.
-    heights: (P, S, k) for the whole table's columns, of mean 0 and variance 1 over its rows. place: (p,) among them.
+    knots: (P, k) for the whole table's columns, on the scale of `StandardColumns.lines`. place: (p,) among them.
+    heights: (P, S, k) likewise, of mean 0 and variance 1 over its rows.
     offered: (p, S) false for a curve that is flat, or too like the line or an earlier curve.
     segment, along: (p, n) the knot before each row, and how far the row is towards the next.
     """
@@ -36,9 +36,8 @@ class Curves:
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "Curves":
         """The same curves in some rows of some ascending columns."""
-        knots, offered, place = (part[columns] for part in (self.knots, self.offered, self.place))
         segment, along = (cells(part, columns, rows) for part in (self.segment, self.along))
-        return Curves(knots, self.heights, offered, segment, along, place)
+        return Curves(self.knots, self.heights, self.offered.take(columns, 0), segment, along, self.place[columns])
 
     def values(self, columns: np.ndarray, curves: np.ndarray) -> Array:
         """(m, n) the rows' values of m curves."""
@@ -72,7 +71,8 @@ class Curves:
 def curves_of(columns: StandardColumns) -> Curves:
     """Lay the curves over the rows' values."""
     parts = [_curves_of(columns, block) for block in _blocks(columns.lines)]
-    knots, heights, offered, segment, along = map(np.concatenate, zip(*parts, strict=True))
+    whole = (np.ascontiguousarray(np.concatenate(part)) for part in zip(*parts, strict=True))
+    knots, heights, offered, segment, along = whole
     return Curves(knots, heights, offered, segment, along, np.arange(len(knots)))
 
 
@@ -96,21 +96,29 @@ def _curves_of(columns: StandardColumns, block: slice) -> tuple[np.ndarray, ...]
     width = np.take_along_axis(np.diff(knots), segment, axis=1)
     along = np.divide(lines - start, width, out=np.zeros_like(lines), where=width > 0)
 
-    tied = knots[:, :, None] == knots[:, None]
-    first, last = tied.argmax(2), len(ranks) - 1 - tied[:, :, ::-1].argmax(2)
+    first, last = _tied_runs(knots)
     scores = ndtri(((ranks[first] + ranks[last]) / 2 + 0.5) / rows).astype(np.float32)
     raw = knots * columns.scale[block, None] + columns.centre[block, None]
     heights = np.stack([knots, *_shapes(knots, scores, raw)], axis=1, dtype=np.float32)
 
     mass = (_knot_sums(segment, along, np.ones(rows)) / rows)[:, None]
-    heights -= (heights * mass).sum(2, keepdims=True)
-    spread = np.sqrt((heights**2 * mass).sum(2, keepdims=True))
-    heights /= np.maximum(spread, 1e-4)
-    alike = np.abs((heights * mass) @ heights.transpose(0, 2, 1)) > _ALIKE
+    heights -= heights @ mass.mT
+    products = (heights * mass) @ heights.mT
+    spread = np.sqrt(products.diagonal(axis1=1, axis2=2))[:, :, None].clip(1e-4)
+    heights /= spread
+    alike = np.abs(products) > _ALIKE * spread * spread.mT
     offered = (spread[:, :, 0] > 1e-4) & ~np.tril(alike, -1).any(2) & columns.usable[block, None]
     two_valued = (lines == knots[:, :1]) | (lines == knots[:, -1:]) | columns.missing[block]
     offered[two_valued.all(1)] = False
     return knots, heights[:, 1:], offered[:, 1:], segment, along
+
+
+def _tied_runs(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the ascending knots (p, k), the first and the last that have its value."""
+    places, rises = np.arange(knots.shape[1]), np.diff(knots) > 0
+    begins, ends = (np.pad(rises, ((0, 0), side), constant_values=True) for side in ((1, 0), (0, 1)))
+    last = np.minimum.accumulate(np.where(ends, places, places[-1])[:, ::-1], axis=1)[:, ::-1]
+    return np.maximum.accumulate(places * begins, axis=1), last.copy()
 
 
 def _shapes(line: np.ndarray, score: np.ndarray, raw: np.ndarray) -> list[np.ndarray]:

@@ -90,7 +90,7 @@ class Numbers:
 
     @cached_property
     def whole(self) -> bool:
-        may_be = all(value % 1 == 0 for value in self.present[:8].tolist())
+        may_be = not len(self.present) or self.present.item(len(self.present) // 2) % 1 == 0
         return may_be and bool((self.present == np.rint(self.present)).all())
 
     def take(self, rows: np.ndarray | None) -> "Numbers":

@@ -109,9 +109,10 @@ def _duplicate_columns(dataset: Dataset) -> Iterator[Finding]:
     """Features that agree in every row. A sample of the rows finds the candidates."""
     x, starts = dataset.x, dataset.starts
     sample = np.ascontiguousarray(x[sample_rows(len(x), 2000)].T)
-    alike: dict[tuple[bytes, ...], list[int]] = {}
-    for feature, (start, end) in enumerate(itertools.pairwise(starts)):
-        alike.setdefault(tuple(sorted(column.tobytes() for column in sample[start:end])), []).append(feature)
+    alike: dict[int, list[int]] = {}
+    keys = [hash(column.tobytes()) for column in sample]
+    for feature, (start, end) in enumerate(itertools.pairwise(starts.tolist())):
+        alike.setdefault(sum(keys[start:end]), []).append(feature)
     candidates = [feature for features in alike.values() if len(features) > 1 for feature in features]
     same: dict[frozenset[int], list[str]] = {}
     for feature in candidates:

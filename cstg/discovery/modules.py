@@ -79,13 +79,12 @@ def _with_modules(
     """A dictionary of the s `seeds` and then their modules, and the (2 s, p) columns that each is made of."""
     columns, count = dictionary.columns, len(seeds)
     means = columns.lines[seeds]
+    products = means @ columns.lines.T
     # Columns that have a correlation r with each other have the root of r with what they share.
-    for least in LEAST_CORRELATION, np.sqrt(LEAST_CORRELATION):
-        products = means @ columns.lines.T
-        near = (np.abs(products) >= least * columns.lines.shape[1]) & free
-        used = near.any(0)
-        means = (np.sign(products[:, used]) * near[:, used]) @ columns.lines[used]
-        means /= means.std(1, keepdims=True) + 1e-12
+    near, means = _followers(columns.lines, products, free, LEAST_CORRELATION)
+    moved = near.sum(1) > 1
+    products[moved] = means[moved] @ columns.lines.T
+    near, means = _followers(columns.lines, products, free, LEAST_CORRELATION**0.5)
     extended = dictionary.take(np.arange(columns.lines.shape[1]), np.tile(seeds, 2))
     own = replace(
         extended.columns,
@@ -96,6 +95,16 @@ def _with_modules(
     alone = seeds[:, None] == np.arange(len(free))
     candidates = dictionary.candidates + int(own.usable[count:].sum())
     return replace(extended, columns=own, candidates=candidates), np.vstack([alone, near])
+
+
+def _followers(
+    lines: np.ndarray, products: np.ndarray, free: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """(s, p) the `free` lines whose `products` show at `least` this correlation, and (s, n) their means."""
+    near = (np.abs(products) >= least * lines.shape[1]) & free
+    used = near.any(0)
+    means = (np.sign(products[:, used]) * near[:, used]) @ lines[used]
+    return near, means / (means.std(1, keepdims=True) + 1e-12)
 
 
 def _search(dictionary: Dictionary, target: Response, rng: np.random.Generator) -> Posterior:

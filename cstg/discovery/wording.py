@@ -106,9 +106,9 @@ def _factor(space: SearchSpace, column: int, shape: int) -> Factor:
     curves, encoder = space.dictionary.curves, encoder_of(space, column)
     if shape == MISSING:
         return Factor(name=encoder.name, knots=(0.0,), values=(0.0,), missing=1.0)
-    knots = values = curves.knots[column, [0, -1]]
+    knots = values = curves.knots[curves.place[column], [0, -1]]
     if shape >= 0:
-        knots, first = np.unique(curves.knots[column], return_index=True)
+        knots, first = np.unique(curves.knots[curves.place[column]], return_index=True)
         values = curves.heights[curves.place[column], shape, first]
     if encoder.kind != "numeric":
         return Factor(
