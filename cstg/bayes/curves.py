@@ -37,7 +37,9 @@ class Curves:
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "Curves":
         """The same curves in some rows of some ascending columns."""
         segment, along = (cells(part, columns, rows) for part in (self.segment, self.along))
-        return Curves(self.knots, self.heights, self.offered.take(columns, 0), segment, along, self.place[columns])
+        return Curves(
+            self.knots, self.heights, self.offered.take(columns, 0), segment, along, self.place[columns]
+        )
 
     def values(self, columns: np.ndarray, curves: np.ndarray) -> Array:
         """(m, n) the rows' values of m curves."""

@@ -132,7 +132,7 @@ def _paired_columns(dictionary: Dictionary) -> float:
     """
     operations = _PAIR_OPERATIONS / (dictionary.columns.lines.shape[1] * dictionary.outputs)
     most = min(_MOST_PAIRED, operations**0.5)
-    return min(max(2 * most**2 / dictionary.candidates, _FEWEST_PAIRED), most)
+    return min(max(most * (2 * most / dictionary.candidates) ** 2, _FEWEST_PAIRED), most)
 
 
 def _best_pairs(

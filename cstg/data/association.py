@@ -7,10 +7,12 @@ from scipy.special import fdtrc
 def unit_columns(x: np.ndarray) -> np.ndarray:
     """Columns centred and of length one, with zero where a value is missing. Their products are correlations."""
     present = np.isfinite(x)
-    x = np.where(present, x, 0).astype(float)
-    x = x / np.maximum(np.abs(x).max(axis=0), 1e-300)
-    x = np.where(present, x - x.sum(axis=0) / np.maximum(present.sum(axis=0), 1), 0)
-    return np.asarray(x / np.maximum(np.linalg.norm(x, axis=0), 1e-300))
+    x = np.where(present, x, 0).astype(float, copy=False)
+    x /= np.maximum(np.maximum(x.max(axis=0), -x.min(axis=0)), 1e-300)
+    x -= x.sum(axis=0) / np.maximum(np.count_nonzero(present, axis=0), 1)
+    x *= present
+    x /= np.maximum(np.sqrt(np.einsum("i...,i...->...", x, x)), 1e-300)
+    return x
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

@@ -55,9 +55,9 @@ def leak_findings(dataset: Dataset) -> Iterator[Finding]:
     else:
         numeric = np.array([encoder.kind == "numeric" for encoder in dataset.schema.feature_encoders])
         usable = np.flatnonzero(numeric[dataset.feature_of] & ~np.isin(dataset.feature_of, list(alone)))
-        names = [dataset.columns[column] for column in usable]
-        yield from _combined(dataset.schema.target, names, x[:, usable], y)
-        yield from _proxies(dataset.schema.target, names, x[:, usable], y)
+        names, x = [dataset.columns[column] for column in usable], x.take(usable, axis=1)
+        yield from _combined(dataset.schema.target, names, x, y)
+        yield from _proxies(dataset.schema.target, names, x, y)
 
 
 def _leak(message: str, names: list[str], exact: bool) -> Finding:
@@ -175,7 +175,7 @@ def _short_sum(x: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray, flo
     most = min(_MOST_TERMS, len(usable), len(y) // 10)
     if most < 2:
         return None
-    unit, goal = unit_columns(x[:, usable]), unit_columns(y)
+    unit, goal = unit_columns(x.take(usable, axis=1)), unit_columns(y)
     candidates = [forward_selection(unit, goal, most)]
     if len(usable) <= min(500, len(y) / 2):
         # A greedy search misses the difference of two nearly equal columns, which the full fit shows at once.

@@ -58,7 +58,7 @@ def _codes_by_label(codes: tuple[str, ...], labels: tuple[str, ...]) -> dict[str
 @lru_cache(maxsize=16)  # Several checks in a row ask about one column.
 def words(name: str) -> list[str]:
     """The words of a column name: "MouseID" and "mouse_id" both give mouse, id."""
-    return [word.lower() for word in _WORDS.findall(name)]
+    return list(map(str.lower, _WORDS.findall(name)))
 
 
 def are_places(keys: Sequence[str]) -> bool:

@@ -78,8 +78,9 @@ def shortlist(
     uneven = np.minimum(by_feature(posterior.inclusion * is_uneven) / inclusion.clip(1e-9, 1), 1)
     listed = _likely(inclusion, len(rows))
     # Among near copies, each wins by its probability: a rule would pick the same one by this table's accident.
-    priority = inclusion * listed / rng.exponential(size=len(listed))
-    listed[_redundant(space.dictionary, posterior, priority)] = False
+    likely = listed.nonzero()[0]
+    priority = inclusion[likely] / rng.exponential(size=len(likely))
+    listed[_redundant(space.dictionary, posterior, likely, priority)] = False
     return Shortlist(listed, uneven)
 
 
@@ -92,20 +93,21 @@ def _likely(inclusion: np.ndarray, rows: int) -> np.ndarray:
     bar = _LIKELY * np.clip(rows / len(inclusion), 0.05, 1) ** 0.75
     listed = inclusion > bar
     if rows < len(inclusion):
-        few = np.argsort(-inclusion, kind="stable")[: min(_FEW, rows // 3)]
-        listed[few] |= inclusion[few] > bar * inclusion.max()
+        near = (inclusion > bar * inclusion.max()).nonzero()[0]
+        listed[near[np.argsort(-inclusion[near], kind="stable")[: min(_FEW, rows // 3)]]] = True
     return listed
 
 
-def _redundant(dictionary: Dictionary, posterior: Posterior, priority: np.ndarray) -> np.ndarray:
-    """The features with a `priority` (d,) that take turns with a near copy of a higher one in the sampler's models."""
-    features = np.flatnonzero(priority)
+def _redundant(
+    dictionary: Dictionary, posterior: Posterior, features: np.ndarray, priority: np.ndarray
+) -> np.ndarray:
+    """The `features` that take turns with a near copy of a higher `priority` in the sampler's models."""
     lines = unit_lines(dictionary.columns, features)
     of_term = np.vstack([dictionary.features(posterior.terms), [NONE, NONE]])
     held = (of_term[posterior.draws.slots] == features[:, None, None, None, None]).any((3, 4))
     held = held.reshape(len(features), posterior.sizes.size).astype(float)
     apart = held @ held.T <= held.sum(1, keepdims=True) / 2
-    outranked = priority[features, None] < priority[features]
+    outranked = priority[:, None] < priority
     return features[((np.abs(lines @ lines.T) >= LEAST_CORRELATION) & apart & outranked).any(1)]
 
 
