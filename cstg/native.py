@@ -50,7 +50,7 @@ def compiled(stem: str = _STEP) -> tuple[ctypes.CDLL | None, str]:
 
 
 def pointers(*arrays: np.ndarray) -> Any:
-    """Where some contiguous, writable arrays lie: a struct for C, or with * that many arguments. They must outlive the call."""
+    """A struct of pointers for C, or with * that many arguments. The arrays must be contiguous and writable."""
     starts = [ctypes.addressof(_Bytes.from_buffer(array.data)) for array in arrays]
     return (_Address * len(arrays))(*starts)
 

@@ -85,9 +85,9 @@ def _promising(
         parts.append(make_terms(gapped[best(of_gaps, others)], MISSING))
 
     by_curve = np.abs(curves.products(profiles.values[profiles.coarse] * residuals))
-    for profile, products in zip(profiles.coarse, by_curve, strict=True):
-        column, shape = best(products, 2 * (others // 4 if profile else others))
-        parts.append(make_terms(column, shape, profile=profile))
+    for coarse, products in zip(profiles.coarse, by_curve, strict=True):
+        column, shape = best(products, 2 * (others // 4 if coarse else others))
+        parts.append(make_terms(column, shape, profile=coarse))
     peak = np.ascontiguousarray(evidence.T).max(0)
     ranking = priority + peak / (peak.max() + 1e-9) / 2
     # A rare level's products with other columns have too few rows to be found by themselves.

@@ -129,7 +129,7 @@ def _names_date(name: str) -> bool:
 def _are_serial_dates(cells: Numbers) -> bool:
     """Whether numbers are a spreadsheet's days from 1900, between 1910 and 2100, but for a few missing codes."""
     values, first, last = cells.present, 3_653, 73_051
-    return cells.ends[1] > first and np.count_nonzero((values > first) & (values < last)) >= 0.8 * len(values)
+    return cells.ends[1] > first and bool(np.mean((values > first) & (values < last)) >= 0.8)
 
 
 def _many_labels(name: str, distinct: int, rows: int) -> bool:
