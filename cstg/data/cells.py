@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +44,16 @@ class Rules:
     limits: tuple[float, ...] = ()
 
 
+class Spread(NamedTuple):
+    """A column's lowest and highest number, and from a sample its 5%, 50% and 95% points. NaN if it has none."""
+
+    low: float
+    high: float
+    bottom: float
+    middle: float
+    top: float
+
+
 @dataclass
 class Numbers:
     """float64 `values`, NaN where missing. `strays` are the words that stood among them.
@@ -75,23 +85,21 @@ class Numbers:
         return len(self.values) - len(self.present)
 
     @cached_property
-    def sample(self) -> np.ndarray:
-        """The present values in rising order, or an even sample of a thousand or two."""
-        sample = self.present[:: len(self.present) // 1000 or 1].copy()
+    def spread(self) -> Spread:
+        present = self.present
+        if not len(present):
+            return Spread(*[np.nan] * 5)
+        sample = present[:: len(present) // 1000 or 1].copy()
         sample.sort()
-        return sample
-
-    @cached_property
-    def ends(self) -> tuple[float, float]:
-        """The lowest and the highest value, or NaN if there is none."""
-        if len(self.sample) < len(self.present):
-            return float(self.present.min()), float(self.present.max())
-        return (float(self.sample[0]), float(self.sample[-1])) if len(self.sample) else (np.nan, np.nan)
+        size, tail = len(sample), len(sample) // 20
+        low, *inner, high = map(sample.item, (0, tail, size // 2, -1 - tail, -1))
+        if size < len(present):
+            low, high = float(present.min()), float(present.max())
+        return Spread(low, high, *inner)
 
     @cached_property
     def whole(self) -> bool:
-        may_be = not len(self.present) or self.present.item(len(self.present) // 2) % 1 == 0
-        return may_be and bool((self.present == np.rint(self.present)).all())
+        return not self.spread.high % 1 > 0 and not np.count_nonzero(self.present != np.rint(self.present))
 
     def take(self, rows: np.ndarray | None) -> "Numbers":
         """These rows, or all for None."""

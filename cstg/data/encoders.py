@@ -51,13 +51,11 @@ def feature_encoder(name: str, cells: Cells, min_rows: int, missing: tuple[str, 
 
 def _float32_range(cells: Numbers) -> tuple[float, float]:
     """A centre and a scale: 0 and 1, unless float32 could not tell the values apart without them."""
-    sample = cells.sample
-    if not len(sample):
+    if not len(cells.present):
         return 0.0, 1.0
-    margin = len(sample) // 20
-    low, middle, high = map(sample.item, (margin, len(sample) // 2, -1 - margin))
-    if low == high:
-        low, high = cells.ends
+    low, high, bottom, middle, top = cells.spread
+    if bottom < top:
+        low, high = bottom, top
     spread = high / 2 - low / 2
     if spread == 0:
         return 0.0, 1.0

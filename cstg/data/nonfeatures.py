@@ -44,7 +44,7 @@ def emptiness(cells: Cells) -> str | None:
         return {0: "empty", 1: "constant"}.get(len(cells.keys))
     if not len(cells.present):
         return "empty"
-    return "constant" if cells.ends[0] == cells.ends[1] else None
+    return "constant" if cells.spread.low == cells.spread.high else None
 
 
 def guess_role(name: str, cells: Cells, *, unnamed: bool = False, first: bool = False) -> str | None:
@@ -129,7 +129,7 @@ def _names_date(name: str) -> bool:
 def _are_serial_dates(cells: Numbers) -> bool:
     """Whether numbers are a spreadsheet's days from 1900, between 1910 and 2100, but for a few missing codes."""
     values, first, last = cells.present, 3_653, 73_051
-    return cells.ends[1] > first and bool(np.mean((values > first) & (values < last)) >= 0.8)
+    return cells.spread.high > first and bool(np.mean((values > first) & (values < last)) >= 0.8)
 
 
 def _many_labels(name: str, distinct: int, rows: int) -> bool:

@@ -25,7 +25,7 @@ def certain_codes(cells: Numbers) -> list[float]:
     -------
     The codes in rising order, if there are any.
     """
-    if not any(map(_is_long_code, cells.ends)):
+    if not (_is_long_code(cells.spread.low) or _is_long_code(cells.spread.high)):
         return []
     distinct, counts = np.unique_counts(cells.present)
     bottom = len(list(itertools.takewhile(_is_long_code, distinct[:_MOST_CODES].clip(max=0))))
@@ -62,7 +62,7 @@ def missing_codes(cells: Numbers) -> list[float]:
     -------
     The codes in rising order, if there are any.
     """
-    values, (low, high) = cells.present, cells.ends
+    values, low, high = cells.present, cells.spread.low, cells.spread.high
     may_be_low, may_be_high = low <= 0 and low.is_integer(), _is_high_code(high)
     codes = certain_codes(cells)
     codes += [float(code) for code in _USUAL_CODES if low <= code <= high and _piles_up(values, code)]
@@ -136,9 +136,8 @@ def _stand_apart(distinct: np.ndarray, counts: np.ndarray, size: int) -> bool:
 
 def extreme_value(cells: Numbers) -> float | None:
     """The furthest value, if it is over 100 times as far from the middle 90% as that is wide."""
-    sample, (low, high) = cells.sample, cells.ends
-    if len(sample) < 20:
+    if len(cells.present) < 20:
         return None
-    bottom, top = float(sample[len(sample) // 20]), float(sample[-1 - len(sample) // 20])
+    low, high, bottom, _, top = cells.spread
     distance, value = max((bottom - low, low), (high - top, high))
     return value if distance > 100 * (top - bottom) > 0 else None

@@ -131,8 +131,8 @@ class Profile:
                 self.pooled[encoder.name] = cells
                 self._note("levels_pooled", index, count(pooled, "level"))
         elif cells.whole and not is_count and index not in self._roles.kinds and len(cells.present) >= 50:
-            low, high = cells.ends
-            if low >= 0 and high <= 9 and 3 <= len(np.unique(cells.present)) <= 7:
+            are_digits = cells.spread.low >= 0 and cells.spread.high <= 9
+            if are_digits and 3 <= np.count_nonzero(np.bincount(cells.present.astype(int))) <= 7:
                 self._note("possible_codes", index)
 
     def add_left_out(self, index: int, cells: Cells, reason: str) -> None:

@@ -34,7 +34,7 @@ def may_count(name: str, cells: Numbers) -> bool:
     """Whether one column, by its name and its values, could be a count of reads."""
     if not len(cells.present):
         return False
-    low, high = cells.present.min(), cells.present.max()
+    low, high = cells.spread.low, cells.spread.high
     return bool(low >= 0 and high > low + 1 and _NOT_READS.isdisjoint(words(name)))
 
 

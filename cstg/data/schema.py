@@ -93,7 +93,7 @@ class Encoder:
         if self.centre != 0 or self.scale != 1:
             with np.errstate(over="ignore", invalid="ignore"):
                 values = ((values - self.centre) / self.scale).clip(-bound, bound)
-        elif max(map(abs, cells.ends)) > bound:
+        elif max(-cells.spread.low, cells.spread.high) > bound:
             values = values.clip(-bound, bound)
         out = values.astype(np.float32)
         out += 0  # Minus zero becomes zero, so that equal tables are equal in every bit.

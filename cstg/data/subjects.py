@@ -96,7 +96,8 @@ def may_name_subjects(cells: Cells) -> bool:
     if isinstance(cells, Levels):
         levels = len(cells.keys)
     else:
-        levels = len(np.unique(cells.present[sample_rows(len(cells.present), 5000)])) if cells.whole else 0
+        has_room = cells.whole and cells.spread.high - cells.spread.low + 1 >= _MANY_SUBJECTS
+        levels = len(np.unique(cells.present[sample_rows(len(cells.present), 5000)])) if has_room else 0
     return _MANY_SUBJECTS <= levels <= len(cells.absent) / 1.5
 
 
