@@ -95,10 +95,8 @@ class Encoder:
                 values = ((values - self.centre) / self.scale).clip(-bound, bound)
         elif max(-cells.spread.low, cells.spread.high) > bound:
             values = values.clip(-bound, bound)
-        out = values.astype(np.float32)
+        out = (np.where(cells.absent, np.nan, values) if cells.missing else values).astype(np.float32)
         out += 0  # Minus zero becomes zero, so that equal tables are equal in every bit.
-        if cells.missing:
-            out[cells.absent] = np.nan
         return out[None]
 
     def read(self, column: Any, decimal: str | None, lab_values: bool) -> Cells:
