@@ -19,6 +19,7 @@ from cstg.io.text import ALWAYS_MISSING, MISSING_AMONG_NUMBERS, fold, number_tex
 from cstg.messages.phrases import quote
 
 Kind = Literal["numeric", "categorical"]
+SAMPLED_FROM = 2000  # rows, from which a column's spread is that of a sample
 _MANY = 64
 _GENOTYPE = re.compile(r"(([a-z])\2){1,4}")
 _UNIT = re.compile(r"(.*[0-9]) ?([^\W\d_][^\d]{0,11}[23]?|°[cf]?)")
@@ -89,7 +90,7 @@ class Numbers:
         present = self.present
         if not len(present):
             return Spread(*[np.nan] * 5)
-        sample = present[:: len(present) // 1000 or 1].copy()
+        sample = present[:: 2 * len(present) // SAMPLED_FROM or 1].copy()
         sample.sort()
         size, tail = len(sample), len(sample) // 20
         low, *inner, high = map(sample.item, (0, tail, size // 2, -1 - tail, -1))

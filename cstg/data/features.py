@@ -1,6 +1,5 @@
 """The columns that have no role: which of them are features, and their encoding."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from cstg.data.cells import Cells, Levels, Numbers
 from cstg.data.encoders import feature_encoder
 from cstg.data.nonfeatures import emptiness, guess_role, names_id
 from cstg.data.outliers import certain_codes
+from cstg.data.plain import plain_columns
 from cstg.data.profile import Profile
 from cstg.data.reads import Normalization, count_columns, may_count
 from cstg.data.roles import Roles
@@ -53,14 +53,12 @@ class Features:
         self.labels: dict[str, Cells] = {}
         self.raw_counts: list[str] = []
 
-        # Columns are read one by one to save memory, unless a row's total is needed first.
-        columns: Iterable[tuple[int, Cells]] = self._read()
-        normalized: dict[int, np.ndarray] = {}
+        taken = {roles.group, roles.id, *roles.drop}.union(*roles.required.values())
+        free = [index for index in range(len(roles.table.names)) if index not in taken]
         if settings.normalize in ("cpm", "clr"):
-            columns = [(index, self._without_codes(index, cells, below=0)) for index, cells in columns]
-            normalized = self._normalize(dict(columns))
-        for index, cells in columns:
-            self._add(index, cells, normalized.get(index))
+            self._add_normalized(free)
+        else:
+            self._add_in_turn(free)
         if not self.encoders and roles.treatment is None:
             raise InputError(f"No feature is left in {roles.table.label}. {profile.why_no_features()}")
 
@@ -74,17 +72,34 @@ class Features:
         blocks, self._blocks = self._blocks, []
         return side_by_side(blocks, self._n)
 
-    def _read(self) -> Iterator[tuple[int, Cells]]:
-        """Each feature's position, and its rows in use."""
-        roles = self._roles
-        taken = {roles.group, roles.id, *roles.drop}.union(*roles.required.values())
-        for index, name in enumerate(roles.table.names):
-            if index in taken or (cells := self._cells(index)) is None:
-                continue
-            if isinstance(cells, Levels):
-                check_levels(name, cells, self._settings)
-                cells = cells if cells.keys else Numbers(np.full(self._n, np.nan))
-            yield index, cells
+    def _add_in_turn(self, indices: list[int]) -> None:
+        """Columns are read one by one, to save memory."""
+        plain = plain_columns(self._roles, indices, self._rows)
+        for index in indices:
+            if index in plain:
+                self._admit(Encoder(self._roles.table.names[index], "numeric"))
+                self._blocks.append(plain[index])
+                self._profile.add_plain(index)
+            elif (cells := self._feature(index)) is not None:
+                self._add(index, cells, None)
+
+    def _add_normalized(self, indices: list[int]) -> None:
+        """All columns are read first, since each row's total is needed."""
+        read = ((index, self._feature(index)) for index in indices)
+        columns = {
+            index: self._without_codes(index, cells, below=0) for index, cells in read if cells is not None
+        }
+        normalized = self._normalize(columns)
+        for index, cells in columns.items():
+            self._add(index, cells, normalized.get(index))
+
+    def _feature(self, index: int) -> Cells | None:
+        """As `_cells`, within the limit on levels."""
+        cells = self._cells(index)
+        if not isinstance(cells, Levels):
+            return cells
+        check_levels(self._roles.table.names[index], cells, self._settings)
+        return cells if cells.keys else Numbers(np.full(self._n, np.nan))
 
     def _cells(self, index: int) -> Cells | None:
         """The rows in use of one column, or None if it is no feature."""
@@ -145,10 +160,7 @@ class Features:
         values = cells if normalized is None else Numbers(normalized)
         min_rows = 1 if self._trusted else settings.min_level_rows
         encoder = feature_encoder(name, values, min_rows, roles.rules(index).missing)
-        self._width += encoder.width
-        if self._n * self._width > settings.max_cells:
-            check_size(f"With a column for each level, {roles.table.label}", self._n, self._width, settings)
-        self.encoders.append(encoder)
+        self._admit(encoder)
         self._blocks.append(encoder.encode(values))
         self._profile.add_feature(index, cells, encoder, is_count=normalized is not None)
         room = _MOST_LABELS * (
@@ -156,6 +168,14 @@ class Features:
         )  # Many counts must not crowd out a label.
         if not self._trusted and len(self.labels) < room and may_name_subjects(values):
             self.labels[name] = values
+
+    def _admit(self, encoder: Encoder) -> None:
+        """Take a feature's encoder, unless its columns make the table too large."""
+        self._width += encoder.width
+        if self._n * self._width > self._settings.max_cells:
+            label = f"With a column for each level, {self._roles.table.label}"
+            check_size(label, self._n, self._width, self._settings)
+        self.encoders.append(encoder)
 
     def _without_codes(self, index: int, cells: Cells, below: float = np.inf) -> Cells:
         """`cells` with a blank for each value that can only be a code for one. New rows are read likewise."""

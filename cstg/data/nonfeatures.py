@@ -28,6 +28,7 @@ _SPAN_NAME = re.compile(r"\w to date|\b(since|between|diff|difference|delta|gap|
 _SOMASCAN_RUN = re.compile(
     r"ScannerID|PlatePosition|SlideId|Subarray|HybControlNormScale|RowCheck|(NormScale|ANMLFractionUsed)_\w+"
 )
+_SERIAL_DAYS = 3_653, 73_051
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d{2}:?(\d{2})?)?"
 _DATE = re.compile(
@@ -66,15 +67,24 @@ def guess_role(name: str, cells: Cells, *, unnamed: bool = False, first: bool = 
     -------
     "index", "id", "date", "text" or "technical", or None for a feature.
     """
-    if name.lower() in ("redcap_repeat_instance", "repeat instance"):
-        return "index"
-    if _SOMASCAN_RUN.fullmatch(name):
-        return "technical"
+    if role := _role_by_name(name):
+        return role
     if isinstance(cells, Levels):
         return None if cells.ticks else _text_role(name, cells, unnamed)
     if _are_serial_dates(cells) and _names_date(name):
         return "date"
     return _number_role(name, cells, unnamed, first) if cells.whole else None
+
+
+def name_may_give_role(name: str, high: float) -> bool:
+    """Whether a column of fractions up to `high` could have a role."""
+    return bool(_role_by_name(name) or (high > _SERIAL_DAYS[0] and _names_date(name)))
+
+
+def _role_by_name(name: str) -> str | None:
+    if name.lower() in ("redcap_repeat_instance", "repeat instance"):
+        return "index"
+    return "technical" if _SOMASCAN_RUN.fullmatch(name) else None
 
 
 def names_subject(name: str) -> bool:
@@ -128,7 +138,7 @@ def _names_date(name: str) -> bool:
 
 def _are_serial_dates(cells: Numbers) -> bool:
     """Whether numbers are a spreadsheet's days from 1900, between 1910 and 2100, but for a few missing codes."""
-    values, first, last = cells.present, 3_653, 73_051
+    values, (first, last) = cells.present, _SERIAL_DAYS
     return cells.spread.high > first and bool(np.mean((values > first) & (values < last)) >= 0.8)
 
 

@@ -12,6 +12,7 @@ _USUAL_CODES = (-9999, -999, -99, 99, 999, 9999, 99999)
 _HIGH_CODE = re.compile(r"[789]|([5-9])\1+|9+[5-8]|9+\.9+")
 _LOW_CODE = re.compile(rf"-(?:{_HIGH_CODE.pattern}|[1-9]00+)")
 _MOST_CODES = 5
+_EXTREME = 100
 _IMPOSSIBLE_GAP = 1.4  # interquartile ranges between 0 and the next value, as for cholesterol or body mass
 
 
@@ -63,7 +64,7 @@ def missing_codes(cells: Numbers) -> list[float]:
     The codes in rising order, if there are any.
     """
     values, low, high = cells.present, cells.spread.low, cells.spread.high
-    may_be_low, may_be_high = low <= 0 and low.is_integer(), _is_high_code(high)
+    may_be_low, may_be_high = _may_be_low_code(low), _is_high_code(high)
     codes = certain_codes(cells)
     codes += [float(code) for code in _USUAL_CODES if low <= code <= high and _piles_up(values, code)]
     if may_be_low or may_be_high:
@@ -76,6 +77,10 @@ def missing_codes(cells: Numbers) -> list[float]:
         below = distinct < min((code for code in codes if code > 0), default=np.inf)
         codes += _low_codes(distinct[below], counts[below]) if may_be_low else []
     return sorted(set(codes))
+
+
+def _may_be_low_code(value: float) -> bool:
+    return value <= 0 and value.is_integer()
 
 
 def _is_high_code(value: float) -> bool:
@@ -140,4 +145,14 @@ def extreme_value(cells: Numbers) -> float | None:
         return None
     low, high, bottom, _, top = cells.spread
     distance, value = max((bottom - low, low), (high - top, high))
-    return value if distance > 100 * (top - bottom) > 0 else None
+    return value if distance > _EXTREME * (top - bottom) > 0 else None
+
+
+def may_stand_apart(ordered: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """(k,) false for sorted columns (k, n) that have no code and no extreme value. `width` is of their middle 90%."""
+    low, high = ordered[:, 0], ordered[:, -1]
+    ends = [
+        _is_long_code(first) or _may_be_low_code(first) or _is_long_code(last) or _is_high_code(last)
+        for first, last in zip(low.tolist(), high.tolist(), strict=True)
+    ]
+    return np.array(ends, bool) | np.isin(ordered, _USUAL_CODES).any(1) | (high - low > _EXTREME * width)

@@ -135,6 +135,10 @@ class Profile:
             if are_digits and 3 <= np.count_nonzero(np.bincount(cells.present.astype(int))) <= 7:
                 self._note("possible_codes", index)
 
+    def add_plain(self, index: int) -> None:
+        """Record a feature of numbers that call for no remark."""
+        self._add(index, "feature", None, type="numeric", missing=0)
+
     def add_left_out(self, index: int, cells: Cells, reason: str) -> None:
         """Record a column that is no feature."""
         self._add(index, "left out", cells, reason=reason)
