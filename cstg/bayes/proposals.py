@@ -18,7 +18,7 @@ _PAIR_OPERATIONS = 4e9
 _FEWEST_PAIRED, _MOST_PAIRED = 300, 2500
 _PAIRED_AT_ONCE, _CELLS_AT_ONCE = 128, 2**17  # so that the work stays in the cache
 _FEW_ENTRIES, _RUN = 8000, 32
-_MIRRORED = np.tri(_PAIRED_AT_ONCE, dtype=bool)
+_ABOVE_DIAGONAL = 1 - np.tri(_PAIRED_AT_ONCE, dtype=np.float32)
 
 
 def propose(dictionary: Dictionary, problem: Whitened, likely: np.ndarray, hints: np.ndarray) -> np.ndarray:
@@ -140,14 +140,14 @@ def _best_pairs(
 ) -> tuple[np.ndarray, ...]:
     """The `count` pairs of `lines` (m, n) whose products have the largest score statistics."""
     squares, found = lines * lines, []
-    goal, mass = alike(residuals, lines), alike(weights, lines)
+    goal, mass, once = (alike(part, lines) for part in (residuals, weights, _ABOVE_DIAGONAL))
     for start in range(0, len(lines) - 1, _PAIRED_AT_ONCE):
         block = slice(start, start + _PAIRED_AT_ONCE)
         statistics = (lines[block] * goal) @ lines[start:].T
         statistics *= statistics
         statistics /= (squares[block] * mass) @ squares[start:].T + 1e-6
         size = len(statistics)
-        statistics[:, :size][_MIRRORED[:size, :size]] = -1
+        statistics[:, :size] *= once[:size, :size]
         # The best of them all are among the rows with the best maxima.
         [rows] = best(fetched(namespace(lines).max(statistics, axis=1)), count)
         evidence = fetched(statistics[rows])

@@ -118,7 +118,7 @@ class Dictionary:
         if len(paired := (partner != NONE).nonzero()[0]):
             values[paired] *= lines[partner[paired]]
         if len(varying := profile.nonzero()[0]):
-            values[varying] *= alike(self.profiles.values[profile[varying]], values)
+            values[varying] *= self._profile_values[profile[varying]]
         return values
 
     def features(self, terms: np.ndarray) -> np.ndarray:
@@ -147,6 +147,10 @@ class Dictionary:
         filled = self.columns.filled[column]
         share = np.where(shape == PRESENT, filled, 1 - filled * (kinds == KINDS.index("line")))
         return share * self.profiles.weights[terms["profile"]] / choices
+
+    @cached_property
+    def _profile_values(self) -> Array:
+        return alike(self.profiles.values, self.columns.lines)
 
     @cached_property
     def _feature_of(self) -> np.ndarray:

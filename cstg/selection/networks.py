@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cstg.arrays import Put
 from cstg.config import ModelSettings, RunSettings
+from cstg.messages import progress
 from cstg.model.engines import arrays_on, resolve_device, stack_size
 from cstg.model.inference import Model
 from cstg.model.layout import Architecture
@@ -83,7 +85,19 @@ class NetworkLearner:
         return [results[place] for place in range(len(trials))]
 
     def _screen(self, problem: Problem, trials: Trials) -> list[Screened]:
-        """Each trial's features. Tuning comes back to its folds, so the latest screens are remembered."""
+        """Each trial's features. They are found on the device, unless it lacks the memory."""
+        try:
+            with arrays_on(self.device) as put:
+                return self._screen_with(put, problem, trials)
+        except MemoryError:
+            if self.device == "cpu":
+                raise
+        progress.warn("The GPU has too little memory for the search, which goes on with the processor.")
+        self._screens = {}
+        return self._screen_with(np.asarray, problem, trials)
+
+    def _screen_with(self, put: Put, problem: Problem, trials: Trials) -> list[Screened]:
+        """Tuning comes back to its folds, so the latest screens are remembered."""
         resamples = {id(resample): resample for _, resample in trials}
         wanted: dict[int, list[Candidate]] = {key: [] for key in resamples}
         for candidate, resample in trials:
@@ -93,20 +107,15 @@ class NetworkLearner:
         def screen(key: int) -> None:
             results[key] = {candidate: self._screens[key].result(candidate) for candidate in wanted[key]}
 
-        with arrays_on(self.device) as put:
-            for start in range(0, len(resamples), _SCREENED_TOGETHER):
-                keys = list(resamples)[start : start + _SCREENED_TOGETHER]
-                for key in keys:
-                    one = resamples[key]
-                    self._screens.setdefault(
-                        key, Screen(one.shuffled or problem, one, self.settings.screen, put)
-                    )
-                wide = [
-                    self._screens[key] for key in keys if any(map(self._screens[key].narrows, wanted[key]))
-                ]
-                Screen.weigh_together(wide, self.cores)
-                spread(screen, keys, self.cores)
-                self._screens = dict([*self._screens.items()][-2 * self.settings.folds :])
+        for start in range(0, len(resamples), _SCREENED_TOGETHER):
+            keys = list(resamples)[start : start + _SCREENED_TOGETHER]
+            for key in keys:
+                one = resamples[key]
+                self._screens.setdefault(key, Screen(one.shuffled or problem, one, self.settings.screen, put))
+            wide = [self._screens[key] for key in keys if any(map(self._screens[key].narrows, wanted[key]))]
+            Screen.weigh_together(wide, self.cores)
+            spread(screen, keys, self.cores)
+            self._screens = dict([*self._screens.items()][-2 * self.settings.folds :])
         return [results[id(resample)][candidate] for candidate, resample in trials]
 
     def _stacks(self, problem: Problem, trials: Trials, screened: Sequence[Screened]) -> list[_Batch]:

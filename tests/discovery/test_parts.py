@@ -13,9 +13,10 @@ from cstg import native
 from cstg.bayes import sampler as sampling
 from cstg.bayes.moments import moments_of
 from cstg.bayes.prior import Prior
+from cstg.bayes.proposals import best
 from cstg.bayes.sampler import Chains, Climb
 from cstg.bayes.space import search_space
-from cstg.bayes.terms import make_terms
+from cstg.bayes.terms import TERM, distinct, make_terms
 from cstg.config import AuditConfig
 from cstg.data import build_dataset
 from cstg.discovery.groups import listed
@@ -142,3 +143,20 @@ def test_the_curves_products_are_those_of_their_values(normal, rng, monkeypatch,
     products, (columns, shapes) = curves.products(vectors), np.nonzero(curves.offered)
     assert products[:, columns, shapes] == pytest.approx(vectors @ curves.values(columns, shapes).T, abs=1e-3)
     assert set(columns) == {1, 2, 3} and not products[:, ~curves.offered].any()
+
+
+@given(st.integers(0, 2**32), st.sampled_from([(5,), (40, 26), (900, 26), (30_001,)]), st.integers(1, 300))
+def test_the_best_entries_are_the_largest(seed, shape, count):
+    rng = np.random.default_rng(seed)
+    evidence = rng.exponential(size=shape).round(rng.integers(4)) * (rng.random(shape) < rng.random() ** 4)
+    places = best(evidence, count)
+    assert sorted(evidence[places]) == np.sort(evidence, axis=None)[-count:].tolist()
+    assert len(set(zip(*places, strict=True))) == min(count, evidence.size)
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([-1, 0, 1, 256, 70_000])] * 5), max_size=30), st.integers(0, 30))
+def test_distinct_terms_are_sorted_and_found_again(fields, cut):
+    terms = np.array(fields, TERM)
+    found, place = distinct(terms[:cut], terms[cut:][::-1])
+    assert found.tolist() == sorted(set(fields))
+    assert found[place].tolist() == fields[:cut] + fields[cut:][::-1]

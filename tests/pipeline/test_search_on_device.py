@@ -107,3 +107,25 @@ def test_an_audit_screens_and_searches_on_its_device(put, monkeypatch):
     on_device = cstg.audit(table, **settings)
     assert {(400, 1600), (1600, 400)} <= placed
     assert on_device.Z.any(1)[:, 0].all() and (on_device.Z != on_host.Z).sum() <= on_host.Z.sum() / 2
+
+
+def test_a_search_that_the_gpu_has_no_memory_for_goes_on_with_the_processor(monkeypatch):
+    config, _dataset, problem = prepared(*study("amount"))
+    learner = networks.NetworkLearner(config.model, config)
+    trials = [(learner.simplest(problem, 1), draw(problem, config, Job("resample", k))) for k in range(2)]
+    on_host = learner._screen(problem, trials)
+
+    def full(array):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    @contextmanager
+    def arrays_on(device):
+        with devices.using(torch.device("cpu")):
+            yield full
+
+    monkeypatch.setattr(networks, "arrays_on", arrays_on)
+    learner = networks.NetworkLearner(config.model, config)
+    learner.device = "cuda"
+    with pytest.warns(UserWarning, match="too little memory"):
+        found = learner._screen(problem, trials)
+    assert [one.uneven.tolist() for one in found] == [one.uneven.tolist() for one in on_host]
