@@ -27,9 +27,11 @@ def choose(folds: Folds, size: int | None, *, may_bend: bool) -> tuple[Plan, lis
     plans = [Plan(size)] if size else [Plan(each, discoveries=True) for each in SIZES]
     everywhere = np.ones(len(folds.fold), bool)
     plan = _fewest(folds, plans, everywhere)
-    if may_bend and _gains(folds, plan, replace(plan, nonlinear=True)):
-        plans = [replace(each, nonlinear=True) for each in plans]
-        plan = _fewest(folds, plans, everywhere)
+    if may_bend:
+        # Each kind is judged at its own size. Idle features cost a nonlinear panel far more than they cost a line.
+        bent = [replace(each, nonlinear=True) for each in plans]
+        if _gains(folds, plan, other := _fewest(folds, bent, everywhere)):
+            plans, plan = bent, other
     count = len(folds.splits)
     return plan, [_fewest(folds, plans, folds.fold != fold) for fold in range(count)] if count > 1 else [plan]
 

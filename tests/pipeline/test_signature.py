@@ -1,5 +1,7 @@
 """The signature: what is in it, what it is said to score, when there is none, and its forecast."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +13,10 @@ from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.metrics import r2_score, roc_auc_score
 
 import cstg
+from cstg.signature.folds import Plan
 from cstg.signature.forecast import forecast
 from cstg.signature.ranking import Votes
+from cstg.signature.size import choose
 
 QUICK = {"target": "y", "resamples": 20, "threads": 1}
 LASSO = QUICK | {"selector": "lasso"}
@@ -98,6 +102,19 @@ def test_the_panel_is_nonlinear_only_where_that_clearly_predicts_better():
     assert roc_auc_score(fresh.y, result.panel.predict_proba(fresh)[:, 1]) > 0.86
     line = cstg.audit(draw(8, 600, 5, three), model={"hidden": [8]}, **QUICK | {"resamples": 6})
     assert not line.summary["signature"]["nonlinear"]
+
+
+def test_a_small_nonlinear_panel_beats_a_linear_one_that_needs_more_features():
+    noise = np.random.default_rng(0).normal(0, 0.1, 500)
+
+    def losses(plan):
+        linear, bent = 1 - 0.03 * min(plan.size, 10), 0.5 + 0.06 * abs(plan.size - 5)
+        return noise + (bent if plan.nonlinear else linear)
+
+    rows = np.arange(500)
+    folds = SimpleNamespace(losses=losses, fold=rows % 5, splits=range(5), sample=SimpleNamespace(units=rows))
+    assert choose(folds, None, may_bend=False)[0] == Plan(10, discoveries=True)
+    assert choose(folds, None, may_bend=True)[0] == Plan(5, discoveries=True, nonlinear=True)
 
 
 def test_noise_seldom_gets_a_panel_and_its_score_owes_nothing_to_the_selection():
