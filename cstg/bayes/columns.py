@@ -12,6 +12,7 @@ from cstg.glm.penalties import tuned_ridge
 _MOST_IMPUTED = 300
 _MOST_PREDICTORS = 40
 _MOST_IMPUTING_ROWS = 5000
+_PROBES = np.array([1, 2, 3])
 _MANY_LEVELS, _RARE = 16, 0.005
 
 
@@ -117,12 +118,17 @@ def prepare(x: np.ndarray, feature_of: np.ndarray, signal: np.ndarray) -> Standa
 def _copies(lines: np.ndarray, feature_of: np.ndarray, varies: np.ndarray) -> dict[int, list[int]]:
     """Features of one column that equal an earlier one but for their units."""
     alone = np.flatnonzero(varies & (np.bincount(feature_of)[feature_of] == 1))
-    probe = np.cos(np.arange(lines.shape[1]) ** 2.0) / np.sqrt(lines.shape[1])
-    prints = np.abs(lines[alone] @ probe)
-    order = np.argsort(prints, kind="stable")
+    probes = np.cos(np.arange(lines.shape[1])[:, None] ** 2.0 * _PROBES) / np.sqrt(lines.shape[1])
+    # Copies have the same product with any probe. Among very many columns, it takes several to part the others.
+    set_of = np.zeros(len(alone), int)
+    for prints in np.abs(lines[alone] @ probes).T:
+        order = np.lexsort((prints, set_of))
+        is_new = (np.diff(prints[order], prepend=-1) > 1e-5) | (np.diff(set_of[order], prepend=-1) > 0)
+        set_of[order] = is_new.cumsum()
+    shared = np.flatnonzero(np.bincount(set_of)[set_of] > 1)
+    shared = shared[np.argsort(set_of[shared], kind="stable")]
     copies: dict[int, list[int]] = {}
-    for run in np.split(alone[order], np.flatnonzero(np.diff(prints[order]) > 1e-5) + 1):
-        run = np.sort(run)
+    for run in np.split(alone[shared], np.flatnonzero(np.diff(set_of[shared])) + 1):
         while len(run) > 1:
             first, rest = lines[run[0]], lines[run[1:]]
             same = np.abs(rest * np.sign(rest @ first)[:, None] - first).max(1) < 1e-4

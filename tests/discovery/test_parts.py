@@ -11,6 +11,7 @@ from scipy import special
 
 from cstg import native
 from cstg.bayes import sampler as sampling
+from cstg.bayes.columns import prepare
 from cstg.bayes.moments import moments_of
 from cstg.bayes.prior import Prior
 from cstg.bayes.proposals import best
@@ -160,3 +161,11 @@ def test_distinct_terms_are_sorted_and_found_again(fields, cut):
     found, place = distinct(terms[:cut], terms[cut:][::-1])
     assert found.tolist() == sorted(set(fields))
     assert found[place].tolist() == fields[:cut] + fields[cut:][::-1]
+
+
+@pytest.mark.parametrize("columns", [3, 5000])
+def test_copies_in_other_units_are_found_among_any_number_of_columns(rng, columns):
+    x = rng.normal(size=(30, columns))
+    x = np.column_stack([x, 3 - 2 * x[:, 2], x[:, 0], 1e3 * x[:, 2], x[:, 1] + 0.01 * x[:, 0]])
+    found = prepare(x, np.arange(columns + 4), np.ones((1, 30), np.float32))
+    assert found.copies == {0: [columns + 1], 2: [columns, columns + 2]}
