@@ -12,7 +12,8 @@ from cstg.glm.penalties import tuned_ridge
 _MOST_IMPUTED = 300
 _MOST_PREDICTORS = 40
 _MOST_IMPUTING_ROWS = 5000
-_PROBES = np.array([1, 2, 3])
+# By which copies' products with each probe may differ. With more in the first, all of a wide table would run together.
+_PROBE_GAPS = (1e-5, 1e-4, 1e-4)
 _MANY_LEVELS, _RARE = 16, 0.005
 
 
@@ -118,12 +119,13 @@ def prepare(x: np.ndarray, feature_of: np.ndarray, signal: np.ndarray) -> Standa
 def _copies(lines: np.ndarray, feature_of: np.ndarray, varies: np.ndarray) -> dict[int, list[int]]:
     """Features of one column that equal an earlier one but for their units."""
     alone = np.flatnonzero(varies & (np.bincount(feature_of)[feature_of] == 1))
-    probes = np.cos(np.arange(lines.shape[1])[:, None] ** 2.0 * _PROBES) / np.sqrt(lines.shape[1])
+    phases = np.outer(np.arange(lines.shape[1]) ** 2.0, 1 + np.arange(len(_PROBE_GAPS)))
+    probes = np.cos(phases) / np.sqrt(lines.shape[1])
     # Copies have the same product with any probe. Among very many columns, it takes several to part the others.
     set_of = np.zeros(len(alone), int)
-    for prints in np.abs(lines[alone] @ probes).T:
+    for prints, gap in zip(np.abs(lines[alone] @ probes).T, _PROBE_GAPS, strict=True):
         order = np.lexsort((prints, set_of))
-        is_new = (np.diff(prints[order], prepend=-1) > 1e-5) | (np.diff(set_of[order], prepend=-1) > 0)
+        is_new = (np.diff(prints[order], prepend=-1) > gap) | (np.diff(set_of[order], prepend=-1) > 0)
         set_of[order] = is_new.cumsum()
     shared = np.flatnonzero(np.bincount(set_of)[set_of] > 1)
     shared = shared[np.argsort(set_of[shared], kind="stable")]

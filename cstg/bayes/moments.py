@@ -49,11 +49,11 @@ def moments_of(dictionary: Dictionary, problem: Whitened, terms: np.ndarray) -> 
     weighted = problem.weighted(dictionary.values(terms), terms["output"].astype(int))
     whole = fetched(weighted @ weighted.T)
     products = fetched(beside(np.vstack([problem.response, problem.basis]), weighted) @ weighted.T)
-    gram = np.zeros((len(terms) + 1, len(terms) + 1))
-    beyond = whole - products[1:].T.copy() @ products[1:]
+    beyond = whole - products[1:].T.copy() @ products[1:]  # the copy avoids a slower, symmetric product
     # An effect of the usual size gives less evidence if it is confined to some of the rows.
     reach = dictionary.profiles.reach[terms["profile"]]
     multipliers = to_unit_length(beyond.diagonal(), whole.diagonal()) * reach
+    gram = np.zeros((len(terms) + 1, len(terms) + 1))
     beyond *= multipliers
     np.multiply(beyond, multipliers[:, None], out=gram[:-1, :-1])
     total = float(problem.response @ problem.response)

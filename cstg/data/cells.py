@@ -100,7 +100,9 @@ class Numbers:
 
     @cached_property
     def whole(self) -> bool:
-        return not self.spread.high % 1 > 0 and not np.count_nonzero(self.present != np.rint(self.present))
+        if self.spread.high % 1 > 0:  # which settles it for most columns
+            return False
+        return not np.count_nonzero(self.present != np.rint(self.present))
 
     def take(self, rows: np.ndarray | None) -> "Numbers":
         """These rows, or all for None."""

@@ -16,7 +16,7 @@ from cstg.selection.scoring import held_out
 from cstg.selection.tuning import Scheme, Tuning, choose
 
 # Raise this whenever the same data, settings and seed would give other fits: stored ones are keyed on it.
-ALGORITHM_VERSION = 4
+ALGORITHM_VERSION = 5
 NULL_RESAMPLES = 10
 # Each use of the seed has its own stream. The index comes before the stream, since NumPy ignores trailing zeros.
 _ROWS, _TRAINING, _AGAIN, _SHUFFLE, _FINAL, _FOLDS = 1, 2, 3, 5, 6, 7  # tuning has 4
