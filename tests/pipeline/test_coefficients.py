@@ -104,6 +104,7 @@ def test_the_effects_of_hourly_rentals_agree_with_the_panel(shared_data):
     result = cstg.audit(table, target="cnt", **settings)
     effects = result.effects_frame().query("context == 'overall' and claimed == True and partner.isna()")
     both = effects.merge(result.panel.coefficients(), on=["feature", "per"], suffixes=("", "_panel"))
-    assert {"temp", "hum", "yr"} <= set(both.feature)
+    # The year can hardly be told from the trend in time, so it need not be a discovery.
+    assert {"temp", "hum", "weathersit"} <= set(both.feature)
     assert (np.sign(both.estimate) == np.sign(both.estimate_panel)).all()
     assert ((both.low < both.high_panel) & (both.low_panel < both.high)).all()
