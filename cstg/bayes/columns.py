@@ -55,12 +55,7 @@ class StandardColumns:
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "StandardColumns":
         """Some rows of some ascending columns, on the same scale."""
-        lines = cells(self.lines, columns, rows)
-        missing = (
-            cells(self.missing, columns, rows)
-            if len(self.gapped)
-            else namespace(lines).zeros_like(lines, dtype=self.missing.dtype)
-        )
+        lines, missing = (cells(part, columns, rows) for part in (self.lines, self.missing))
         each = {
             name: getattr(self, name)[columns]
             for name in ("centre", "scale", "low", "high", "feature_of", "usable", "filled")
@@ -78,7 +73,7 @@ class StandardColumns:
 
 def cells(matrix: Array, columns: np.ndarray, rows: np.ndarray) -> Array:
     """(p, n) -> (len(columns), len(rows))."""
-    is_all = len(columns) == len(matrix) and (columns == np.arange(len(matrix))).all()
+    is_all = np.array_equal(columns, np.arange(len(matrix)))
     return namespace(matrix).take(matrix if is_all else matrix[columns], beside(rows, matrix), axis=1)
 
 

@@ -51,13 +51,9 @@ class Votes:
         """(c,) each feature's frequency, in the context where it is highest."""
         return self.selected.sum(0).max(0) / max(len(self.selected), 1)
 
-    def among(self, features: Collection[int]) -> np.ndarray:
-        """(c,) whether each is one of a few of the table's `features`."""
-        return (self.features == np.array(list(features))[:, None]).any(0)
-
     def frequency(self, features: Collection[int]) -> np.ndarray:
         """(K,) the share of the fits that selected any of some of the table's `features`."""
-        chosen = self.selected[:, :, self.among(features)].any(2)
+        chosen = self.selected[:, :, np.isin(self.features, list(features))].any(2)
         return chosen.sum(0) / max(len(self.selected), 1)
 
 
@@ -98,7 +94,7 @@ def rank(
 
     def merit(place: int) -> tuple[float, float]:
         together = candidates[(leader == place) | (np.arange(len(leader)) == place)]
-        return votes.frequency(together).max(), importance[votes.among(together)].sum()
+        return votes.frequency(together).max(), importance[np.isin(votes.features, together)].sum()
 
     waiting = sorted(range(len(candidates)), key=merit, reverse=True)
     ranked: list[int] = []

@@ -179,7 +179,7 @@ def _completed(dictionary: Dictionary, terms: np.ndarray) -> np.ndarray:
     columns, terms = dictionary.columns, terms.astype(TERM)
     terms["output"] = 0
     used = np.setdiff1d([terms["column"], terms["partner"]], NONE)
-    is_small = np.bincount(columns.feature_of)[columns.feature_of] <= MOST_LEVELS
+    is_small = columns.widths <= MOST_LEVELS
     lines = np.flatnonzero(np.isin(columns.feature_of, columns.feature_of[used]) & is_small)
     return distinct(terms, make_terms(np.union1d(used, lines)))[0]
 

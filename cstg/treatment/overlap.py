@@ -33,7 +33,7 @@ def inseparable(space: SearchSpace, arms: Arms) -> np.ndarray:
     gaps = columns.missing.mean(1, keepdims=True)
     of_gaps = (columns.missing @ against) / np.sqrt(gaps * (1 - gaps) + 1e-12)
     closeness = np.maximum(np.abs(columns.lines @ against), np.abs(of_gaps)).max(1)
-    is_level = np.bincount(columns.feature_of)[columns.feature_of] > 1
+    is_level = columns.widths > 1
     found = []
     for feature in np.unique(columns.feature_of[columns.usable & (is_level | (closeness > _WORTH_A_LOOK))]):
         own = columns.of(feature)
